@@ -1,0 +1,45 @@
+"""What a fit returns: plain arrays and numbers, with no solver attached."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.settings import Settings
+
+
+class Progress(NamedTuple):
+    """One certified point of a fit: an entry of `history_`, and what a progress callback receives."""
+
+    iteration: int
+    seconds: float
+    objective: float
+    gap: float
+
+
+@dataclass(frozen=True)
+class TuningCurve:
+    """Held-out scores along the path of C."""
+
+    Cs: np.ndarray  # ascending
+    scores: np.ndarray  # (values of C, folds); higher is better
+    scoring: str
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A trained linear classifier with its certificate."""
+
+    settings: Settings  # with the C that was chosen
+    classes: np.ndarray
+    coef: Any  # (1 or classes, features), float64
+    intercept: Any  # (1 or classes,)
+    objective: float
+    gap: float
+    n_iter: int
+    solver: str  # the one that ran
+    history: list[Progress] = field(default_factory=list)
+    curve: TuningCurve | None = None
+    # Probabilities are softmax(sharpness · scores), so the likeliest class is the predicted one.
+    # 1 for the softmax loss, calibrated for a tuned SVM, None for an SVM that has no probabilities.
+    sharpness: float | None = None

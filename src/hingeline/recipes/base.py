@@ -1,0 +1,46 @@
+"""A recipe is everything between a user's raw input and the matrix that the classifier sees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+
+@dataclass
+class Examples:
+    """Raw input turned into features: one row of `X` for each input row, in input order."""
+
+    X: Any  # a dense array or a CSR matrix
+    y: np.ndarray | None = None
+    # Columns that tell the user which row is which (IDs, file names); echoed beside predictions.
+    echo: dict[str, Sequence[str]] = field(default_factory=dict)
+    # Rows that could not be read, with the cause. Training skips them; prediction marks them.
+    unreadable: dict[int, str] = field(default_factory=dict)
+    # What the user should know, one line each: "3 values of 'city' are new".
+    notes: list[str] = field(default_factory=list)
+    # For images: the paths or the array, so that a report can draw thumbnails.
+    images: Any = None
+
+
+class Recipe(Protocol):
+    """Learnt from the training data, kept in the model file, and applied unchanged to later data."""
+
+    kind: ClassVar[str]
+
+    def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
+        """Features, and labels where present, of a path or of data in memory."""
+
+    def feature_names(self, columns: Sequence[int]) -> list[str]:
+        """The names of these columns of `X`."""
+
+    def describe(self) -> list[str]:
+        """Lines that tell a user what the recipe does."""
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """JSON values and numeric arrays for the model file."""
+
+    @classmethod
+    def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """The inverse of `to_state`. The file may be damaged, so check what compiled code will trust."""

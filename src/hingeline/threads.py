@@ -1,0 +1,79 @@
+"""One `n_jobs` for our threads and BLAS's."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core this process may use, -2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+class _SerialBlas:
+    """Holds BLAS at one thread while any team works. The limit is process-wide, so holders are counted."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limiter: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._holders == 0:
+                self._limiter = _controller().limit(limits=1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._limiter.restore_original_limits()
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()  # it scans the loaded libraries, which takes longer than a small fit
+
+
+_serial_blas = _SerialBlas()
+
+
+class Team:
+    """Threads for work that releases the GIL: BLAS calls, Numba kernels, image decoders."""
+
+    def __init__(self, size: int = 1, pool: ThreadPoolExecutor | None = None) -> None:
+        self.size = size
+        self._pool = pool
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Results in the order of `items`. Do not call it from inside one of its own tasks."""
+        items = list(items)
+        if self._pool is None or len(items) < 2:
+            return [function(item) for item in items]
+        return list(self._pool.map(function, items))
+
+
+@contextmanager
+def team(n_jobs: int | None = None) -> Iterator[Team]:
+    """`n_jobs` threads, each calling a one-thread BLAS. They end with the block, so forking is safe."""
+    size = thread_count(n_jobs)
+    with _serial_blas:
+        pool = ThreadPoolExecutor(size) if size > 1 else None
+        try:
+            yield Team(size, pool)
+        finally:
+            if pool is not None:
+                pool.shutdown(cancel_futures=True)
