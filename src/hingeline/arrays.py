@@ -1,0 +1,56 @@
+"""The array API, so that one copy of the maths serves NumPy, PyTorch and CuPy."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any
+
+
+def namespace(array: Array) -> Any:
+    """The functions that go with `array`. SciPy's sparse matrices go with NumPy."""
+    if isinstance(array, np.ndarray) or is_sparse(array):
+        return np
+    from array_api_compat import array_namespace
+
+    return array_namespace(array)
+
+
+def is_sparse(array: Array) -> bool:
+    """`scipy.sparse.issparse`, without the time that importing it takes."""
+    return hasattr(array, "tocsr")
+
+
+def like(values: Array, model: Array, dtype: Any = None) -> Array:
+    """`values` on the device of `model`, with its dtype unless another is given."""
+    dtype = model.dtype if dtype is None else dtype
+    if isinstance(model, np.ndarray) or is_sparse(model):
+        return np.asarray(values, dtype=dtype)
+    return namespace(model).asarray(values, dtype=dtype, device=model.device)
+
+
+def to_host(array: Array) -> np.ndarray:
+    """`array` as NumPy's. For a device array this waits for the device."""
+    if isinstance(array, np.ndarray | np.generic | float | int):
+        return np.asarray(array)
+    return np.from_dlpack(array, device="cpu")
+
+
+def at_least(values: Array, floor: float) -> Array:
+    if isinstance(values, np.ndarray):
+        return np.maximum(values, floor)  # several times faster than np.clip on small arrays
+    return namespace(values).clip(values, min=floor)
+
+
+def at_most(values: Array, ceiling: float) -> Array:
+    if isinstance(values, np.ndarray):
+        return np.minimum(values, ceiling)
+    return namespace(values).clip(values, max=ceiling)
+
+
+def row_sums(values: Array) -> Array:
+    return namespace(values).sum(values, axis=1, keepdims=True)
+
+
+def row_maxima(values: Array) -> Array:
+    return namespace(values).max(values, axis=1, keepdims=True)

@@ -1,0 +1,79 @@
+"""A loss is a shape (hinge, softmax, …) over a form (joint or one-vs-rest). It sees scores, never X."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hingeline.arrays import Array, at_least, namespace, row_sums
+from hingeline.losses.forms import Form, Joint, OneVsRest
+from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Shape, Softmax, SquaredHinge
+
+# Each loss's shape for two classes, and for three or more jointly.
+_SHAPES: dict[str, tuple[Shape, Shape]] = {
+    "softmax": (Logistic(), Softmax()),
+    "hinge": (Hinge(), Hinge()),
+    "squared_hinge": (SquaredHinge(), SquaredHinge()),
+    "crammer_singer": (Hinge(), CrammerSinger()),
+}
+
+
+class Curvature(NamedTuple):
+    """Each row's Hessian in its scores: diag(h) − m cᵀ − c mᵀ. One-vs-rest has only h."""
+
+    h: Array
+    m: Array | None = None
+    c: Array | None = None
+
+    def diagonal(self) -> Array:
+        return self.h if self.m is None else at_least(self.h - 2 * self.m * self.c, 0.0)
+
+
+@dataclass(frozen=True)
+class Loss:
+    shape: Shape
+    form: Form
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.form.classes)
+
+    @property
+    def joint(self) -> bool:
+        return isinstance(self.form, Joint)
+
+    @property
+    def degree(self) -> int | None:
+        return self.shape.degree
+
+    def value(self, scores: Array, labels: Array) -> Array:
+        """Each row's cost."""
+        costs, _ = self.shape.at(self.form.excess(scores, self.form.targets(labels, scores)))
+        return namespace(scores).sum(costs, axis=1)
+
+    def gradient(self, scores: Array, labels: Array) -> Array:
+        """Each row's gradient in its scores; a subgradient at a kink."""
+        targets = self.form.targets(labels, scores)
+        _, multipliers = self.shape.at(self.form.excess(scores, targets))
+        return self.form.gradient(multipliers, targets)
+
+    def curvature(self, multipliers: Array, targets: Array, weights: Array) -> Curvature:
+        """Each row's Hessian, times its weight.
+
+        A joint loss ignores a shift of all scores, so its Hessian is Σ_k h_k (e_k − c)(e_k − c)ᵀ about a
+        centre c: the true class, or for a coupled loss the h-weighted mean of the classes.
+        """
+        if self.shape.coupled:
+            h = self.shape.curvature(multipliers + targets * at_least(1 - row_sums(multipliers), 0.0))
+            centre = h / row_sums(h)
+        else:
+            h, centre = self.shape.curvature(multipliers), targets
+        h = h * weights[:, None]
+        return Curvature(h, h - centre * (row_sums(h) / 2), centre) if self.joint else Curvature(h)
+
+
+def make_loss(name: str, multiclass: str, n_classes: int) -> Loss:
+    two_class, joint = _SHAPES[name]
+    if n_classes == 2:
+        return Loss(two_class, OneVsRest(range(1, 2)))
+    if multiclass == "ovr":
+        return Loss(two_class, OneVsRest(range(n_classes)))
+    return Loss(joint, Joint(range(n_classes)))
