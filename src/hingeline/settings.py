@@ -9,7 +9,7 @@ from hingeline.errors import InputError
 
 LOSSES = ("softmax", "hinge", "squared_hinge", "crammer_singer")
 MULTICLASS_FORMS = ("joint", "ovr")
-SOLVERS = ("auto", "newton", "lbfgs", "dual", "sgd")
+SOLVERS = ("auto", "newton", "dual", "coordinate", "sgd")
 
 
 @dataclass(frozen=True)
