@@ -1,0 +1,42 @@
+"""Results to standard output, everything else to standard error. Users' text is never acted on."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from hingeline.text import plain
+
+
+def say(line: str = "") -> None:
+    """One line of a result."""
+    _write(plain(line) + "\n")
+
+
+def note(line: str) -> None:
+    """One line of progress, warning or error."""
+    print(plain(line), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
+    """Aligned columns, never cut to fit: the first `left` to the left, the others to the right."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(plain(title), justify="left" if position < left else "right")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    console = Console(width=100_000, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        console.print(table)
+    _write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def _write(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))

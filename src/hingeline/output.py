@@ -1,0 +1,85 @@
+"""Writing files: checked before the work starts, and whole or not at all."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from hingeline.errors import InputError
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only once it is complete and on disk."""
+    with _explained(path):
+        if _is_stream(Path(path)):
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))  # write through a link instead of replacing it
+        draft = target.with_name(f".hingeline-{os.urandom(6).hex()}.tmp")
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse outputs that cannot be written, or that would overwrite an input or each other."""
+    taken = [(path, "an input") for path in inputs if path is not None]
+    for path in outputs:
+        if path is None:
+            continue
+        with _explained(path):
+            if _is_stream(path):
+                continue
+            for other, role in taken:
+                if _same_file(path, other):
+                    raise InputError(f"{path}: is also {role}; choose another name for the output")
+            if path.is_dir():
+                raise InputError(f"{path}: is a folder; give the name of a file to write")
+            if path.exists() and not os.access(path, os.W_OK):
+                raise InputError(f"{path}: cannot be written: the file is read-only")
+            tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+        taken.append((path, "another output"))
+
+
+def csv_cell(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text.strip(" ")) else text
+
+
+def _is_stream(path: Path) -> bool:
+    """Pipes and devices such as /dev/stdout are written in place: renaming would destroy them."""
+    return path.is_fifo() or path.is_char_device()
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if os.path.exists(first) and os.path.exists(second):  # noqa: PTH110 (Path.exists raises on long names)
+        return first.samefile(second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+@contextmanager
+def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: cannot be written: its folder does not exist") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error

@@ -1,0 +1,45 @@
+"""Files to arrays. This module only tells the kinds of file apart, and imports no reader's libraries."""
+
+from pathlib import Path
+from typing import Literal
+
+from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
+
+Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm"]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+_LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
+_ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK": "npz", b"\0\0": "idx"}
+
+
+def file_kind(path: Path) -> Kind:
+    """By suffix where there is a telling one. LIBSVM and IDX files often have none, so then by content."""
+    if path.is_dir():
+        return "folder"
+    suffix = path.suffix.lower()
+    if suffix in COMPRESSED_SUFFIXES:
+        suffix = Path(path.stem).suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        return "table"
+    if suffix in _IMAGE_SUFFIXES:
+        return "image"
+    if suffix in (".npy", ".npz"):
+        return "npy" if suffix == ".npy" else "npz"
+    if suffix in _LIBSVM_SUFFIXES or path.is_fifo():  # a pipe can be read only once
+        return "libsvm"
+    with open_input(path) as file:
+        head = file.read(2**14)
+    for signature, kind in _ARRAY_SIGNATURES.items():
+        if head.startswith(signature) and (kind != "npz" or head[2:4] == b"\3\4"):
+            return kind
+    return "table" if _looks_delimited(head) else "libsvm"
+
+
+def _looks_delimited(head: bytes) -> bool:
+    """Text such as adult.data: most lines have a separator and do not end in index:value."""
+    lines = [line.partition(b"#")[0].strip() for line in head.splitlines()[:50]]
+    lines = [line for line in lines if line]
+    pairs = sum(b":" in (last := line.split()[-1]) and last.partition(b":")[0].isdigit() for line in lines)
+    delimited = sum(any(mark in line for mark in (b",", b";", b"\t", b"|")) for line in lines)
+    return 2 * delimited > len(lines) and 2 * pairs < len(lines)

@@ -1,0 +1,158 @@
+"""Arrays and their labels from .npy, .npz and IDX files. Pickled content is never loaded."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hingeline.errors import InputError
+from hingeline.labels import typed_labels
+from hingeline.readers import file_kind
+from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
+from hingeline.readers.idx import read_idx
+from hingeline.text import counted
+
+_SPARSE_PARTS = {"data", "indices", "indptr", "shape", "format"}
+
+
+def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray | None]:
+    """X, of two or more dimensions, and y from the `labels` file or else from the .npz itself."""
+    kind = file_kind(path)
+    if kind == "npz":
+        X, y = _read_npz(path)
+    else:
+        X, y = _read_npy(path) if kind == "npy" else read_idx(path), None
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"{path}: the features must be real numbers, not {X.dtype.name}")
+    if X.ndim < 2 or 0 in X.shape:
+        hint = "; a file of labels goes after --labels" if X.ndim == 1 else ""
+        raise InputError(f"{path}: an array shaped {X.shape} is not rows of features or images{hint}")
+    if labels is not None:
+        return X, read_labels(Path(labels), X.shape[0])
+    return X, None if y is None else _label_vector(y, X.shape[0], path)
+
+
+def holds_images(path: Path) -> bool:
+    """Whether an array file has three or more dimensions, judged from its header alone."""
+    kind = file_kind(path)
+    if kind == "npy":
+        return _read_npy(path).ndim > 2
+    if kind == "idx":
+        with open_input(path) as file:
+            return file.read(4)[3:] > b"\2"
+    with _numpy_errors(path), _open_npz(path) as archive:
+        if (name := _member(archive, "X")) is None:
+            return False
+        with archive.zip.open(f"{name}.npy") as file:
+            if np.lib.format.read_magic(file) == (1, 0):
+                return len(np.lib.format.read_array_header_1_0(file)[0]) > 2
+            return len(np.lib.format.read_array_header_2_0(file)[0]) > 2
+
+
+def read_labels(path: Path, n_rows: int) -> np.ndarray:
+    """Labels from an .npy or IDX file, the `y` of an .npz, or text with one label a line."""
+    kind = file_kind(path)
+    if kind == "npz":
+        with _numpy_errors(path), _open_npz(path) as archive:
+            if (name := _member(archive, "y")) is None:
+                raise InputError(f"{path}: has no array named y (it has {archive.files[:8]})")
+            return _label_vector(archive[name], n_rows, path)
+    if kind in ("npy", "idx"):
+        return _label_vector(_read_npy(path) if kind == "npy" else read_idx(path), n_rows, path)
+    with open_input(path) as file:
+        content = file.read()
+    try:
+        lines = [line.strip() for line in content.decode("utf-8-sig").rstrip().splitlines()]
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: labels must be an .npy or IDX file, or UTF-8 text") from error
+    if "" in lines:
+        raise InputError(f"{path}, line {lines.index('') + 1}: the label is missing")
+    distinct = {text: index for index, text in enumerate(dict.fromkeys(lines))}
+    codes = np.array([distinct[text] for text in lines], dtype=np.intp)
+    return _label_vector(typed_labels(list(distinct), path)[codes], n_rows, path)
+
+
+def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
+    if y.ndim == 2 and 1 in y.shape:
+        y = y.reshape(-1)
+    if y.ndim != 1 or y.dtype.kind not in "biufUS":
+        raise InputError(
+            f"{path}: labels must be one number or name a row, not {y.dtype.name} shaped {y.shape}"
+        )
+    if len(y) != n_rows:
+        raise InputError(f"{path}: has {counted(len(y), 'label')} for {counted(n_rows, 'row')}")
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise InputError(f"{path}: y[{np.argmin(np.isfinite(y))}] is not a finite number")
+    if y.dtype.kind == "S":
+        return np.strings.decode(y, "utf-8", "backslashreplace")
+    return y.astype(y.dtype.newbyteorder("="))
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    with _numpy_errors(path):
+        if path.suffix.lower() not in COMPRESSED_SUFFIXES:
+            return np.lib.format.open_memmap(path, mode="r")
+        with open_input(path) as file:
+            return np.lib.format.read_array(_Unmappable(file), allow_pickle=False)
+
+
+class _Unmappable:
+    """Hides a decompressor's file descriptor, from which NumPy would read the compressed bytes."""
+
+    def __init__(self, file: Any) -> None:
+        self.read = file.read
+
+
+@contextmanager
+def _open_npz(path: Path) -> Iterator[Any]:
+    with open_input(path) as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        yield archive
+
+
+def _read_npz(path: Path) -> tuple[Any, np.ndarray | None]:
+    with _numpy_errors(path), _open_npz(path) as archive:
+        X_name, y_name = _member(archive, "X"), _member(archive, "y")
+        if X_name is None and not set(archive.files) >= _SPARSE_PARTS:
+            raise InputError(f"{path}: needs an array named X, and y for labels (it has {archive.files[:8]})")
+        X = _sparse_matrix(archive) if X_name is None else np.asarray(archive[X_name])
+        return X, None if y_name is None else np.asarray(archive[y_name])
+
+
+def _member(archive: Any, name: str) -> str | None:
+    return next((spelling for spelling in (name, name.swapcase()) if spelling in archive.files), None)
+
+
+def _sparse_matrix(archive: Any) -> Any:
+    """The layout of `scipy.sparse.save_npz`."""
+    from scipy import sparse
+
+    layout = {"csr": sparse.csr_array, "csc": sparse.csc_array}[archive["format"].astype(str).item()]
+    X = layout((archive["data"], archive["indices"], archive["indptr"]), shape=tuple(archive["shape"]))
+    X.check_format(full_check=True)  # compiled code will trust the indices
+    return X.tocsr()
+
+
+@contextmanager
+def _numpy_errors(path: Path) -> Iterator[None]:
+    from tokenize import TokenError
+    from zipfile import BadZipFile
+
+    damage = (ValueError, TypeError, KeyError, EOFError, OverflowError, RuntimeError, SyntaxError)
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: does not fit in memory: {error}") from error
+    except (*damage, TokenError, BadZipFile, zlib.error) as error:
+        if "pickle" in str(error) or "Python objects" in str(error):
+            raise InputError(
+                f"{path}: holds pickled Python objects, which could run code: save X as numbers, "
+                "and text labels with y.astype(str)"
+            ) from error
+        raise InputError(f"{path}: not a NumPy file, or damaged or cut short ({error!s:.100})") from error

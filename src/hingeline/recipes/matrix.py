@@ -1,0 +1,173 @@
+"""The recipe for input that is numbers already: arrays, frames of numbers, and LIBSVM or array files."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hingeline.errors import InputError
+from hingeline.readers import file_kind
+from hingeline.readers.arrays import read_arrays, read_labels
+from hingeline.readers.libsvm import SparseRows, read_libsvm
+from hingeline.recipes.base import Examples
+from hingeline.text import counted
+
+# With indices beyond this and few of them in use (hashed features), only those in use get a column.
+_ALWAYS_KEPT_INDICES = 2**18
+
+
+class MatrixRecipe:
+    """Passes numbers through unchanged, after making sure that each lands in the column it was trained in."""
+
+    kind: ClassVar[str] = "matrix"
+
+    def __init__(
+        self,
+        n_features: int,
+        feature_names: Sequence[str] | None = None,
+        *,
+        index_base: int | None = None,
+        indices: np.ndarray | None = None,
+    ) -> None:
+        """After training on a LIBSVM file, column j is index `index_base + j`, or `indices[j]` (ascending)."""
+        self.n_features = int(n_features)
+        self.names = None if feature_names is None else [str(name) for name in feature_names]
+        self.index_base = index_base
+        self.indices = indices
+
+    @classmethod
+    def learn(cls, data: Any, *, labels: Any = None, n_jobs: int | None = None) -> tuple[Self, Examples]:
+        """The recipe and the examples for a LIBSVM file, an array file, or a matrix in memory."""
+        if not isinstance(data, Path):
+            X = _matrix(data, "X")
+            return cls(X.shape[1]), Examples(X, _given_labels(labels, X.shape[0]))
+        if file_kind(data) != "libsvm":
+            X, y = read_arrays(data, labels)
+            return cls(_matrix(X, data).shape[1]), Examples(X, y)
+        rows = read_libsvm(data, n_jobs)
+        if len(rows.indices) == 0:
+            raise InputError(f"{data}: no line has an index:value pair, so this is not LIBSVM data")
+        base = min(int(rows.indices.min()), 1)
+        width = int(rows.indices.max()) + 1 - base
+        if width > max(_ALWAYS_KEPT_INDICES, len(rows.indices)):
+            used = np.unique(rows.indices)
+            recipe = cls(len(used), index_base=base, indices=used)
+        else:
+            recipe = cls(width, index_base=base)
+        return recipe, recipe._from_libsvm(rows, data, labels)
+
+    def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
+        if not isinstance(data, str | os.PathLike):
+            X = self._checked(self._by_name(data) if hasattr(data, "columns") else data, "X")
+            return Examples(X, _given_labels(labels, X.shape[0]))
+        path = Path(data)
+        kind = file_kind(path)
+        if kind == "libsvm":
+            return self._from_libsvm(read_libsvm(path, n_jobs), path, labels)
+        if kind in ("folder", "image", "table"):
+            raise InputError(f"{path}: this model reads LIBSVM, .npz, .npy or IDX files, and this is not one")
+        X, y = read_arrays(path, labels)
+        return Examples(self._checked(X, path), y)
+
+    def _by_name(self, frame: Any) -> Any:
+        if self.names is None or (present := [str(name) for name in frame.columns]) == self.names:
+            return frame
+        by_name = dict(zip(present, frame.columns, strict=True))
+        if absent := [name for name in self.names if name not in by_name]:
+            raise InputError(f"the data lacks {counted(len(absent), 'column')} of the model's: {absent[:5]}")
+        return frame[[by_name[name] for name in self.names]]
+
+    def _checked(self, data: Any, source: object) -> Any:
+        X = _matrix(data, source)
+        if self.indices is not None and hasattr(X, "tocsr") and X.shape[1] != self.n_features:
+            X = X.tocsr()  # as wide as the file's largest index
+            rows = SparseRows(None, X.indptr, X.indices.astype(np.int64) + (self.index_base or 0), X.data)
+            return self._from_libsvm(rows, source, None).X
+        if X.shape[1] != self.n_features:
+            raise InputError(
+                f"{source}: has {counted(X.shape[1], 'column')}, but the model was trained on {self.n_features:,}"
+            )
+        return X
+
+    def _from_libsvm(self, rows: SparseRows, source: object, labels: Path | None) -> Examples:
+        if self.indices is None:
+            columns = rows.indices - self._base_of(rows, source)
+            known = (columns >= 0) & (columns < self.n_features)
+        else:
+            columns = np.searchsorted(self.indices, rows.indices).clip(max=self.n_features - 1)
+            known = self.indices[columns] == rows.indices
+        y = rows.labels if labels is None else _given_labels(labels, rows.n_rows)
+        examples = Examples(rows.matrix(columns, known, self.n_features), y)
+        if ignored := len(known) - int(np.count_nonzero(known)):
+            extra = len(np.unique(rows.indices[~known]))
+            examples.notes.append(
+                f"ignored {counted(ignored, 'value')} of {counted(extra, 'feature')} that training did not have"
+            )
+        return examples
+
+    def _base_of(self, rows: SparseRows, source: object) -> int:
+        """A model trained on an array has no index base, so the file has to leave no doubt."""
+        if self.index_base is not None:
+            return self.index_base
+        if len(rows.indices) == 0 or rows.indices.min() == 0:
+            return 0
+        if rows.indices.max() == self.n_features:
+            return 1
+        raise InputError(
+            f"{source}: cannot tell whether its indices start at 0 or 1, as the model was trained on an array: "
+            f"add 0:0 (if at 0) or {self.n_features}:0 (if at 1) to a line, or train on a LIBSVM file"
+        )
+
+    def feature_names(self, columns: Sequence[int]) -> list[str]:
+        if self.names is not None:
+            return [self.names[column] for column in columns]
+        if self.indices is not None:
+            return [f"feature {self.indices[column]}" for column in columns]
+        return [f"feature {column + (self.index_base or 0)}" for column in columns]
+
+    def describe(self) -> list[str]:
+        line = f"{counted(self.n_features, 'numeric feature')}, used as given"
+        if self.indices is not None:
+            return [f"{line}: the LIBSVM indices seen in training, up to {self.indices[-1]:,}"]
+        if self.index_base is not None:
+            return [f"{line}; LIBSVM indices start at {self.index_base}"]
+        return [line if self.names is None else f"{line}; columns are matched by name"]
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        values = {"n_features": self.n_features, "names": self.names, "index_base": self.index_base}
+        return values, {} if self.indices is None else {"indices": self.indices}
+
+    @classmethod
+    def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        recipe = cls(values["n_features"], values["names"], index_base=values["index_base"])
+        if recipe.n_features < 1 or not (recipe.index_base is None or str(recipe.index_base) in ("0", "1")):
+            raise ValueError("its columns are out of range")
+        if recipe.names is not None and len(recipe.names) != recipe.n_features:
+            raise ValueError("its column names do not match its columns")
+        if (indices := arrays.get("indices")) is not None:
+            if indices.shape != (recipe.n_features,) or (indices[1:] <= indices[:-1]).any():
+                raise ValueError("its indices do not match its columns")
+            recipe.indices = indices
+        return recipe
+
+
+def _matrix(data: Any, source: object) -> Any:
+    try:
+        X = data if hasattr(data, "tocsr") else np.asarray(data)
+        if X.dtype == object:  # a frame whose columns differ in type
+            X = X.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{source}: must be a matrix of numbers ({error})") from error
+    if X.dtype.kind not in "biuf":
+        raise InputError(f"{source}: must hold real numbers, not {X.dtype.name}")
+    if X.ndim != 2:
+        raise InputError(f"{source}: must be shaped (rows, features), not {X.shape}")
+    return X
+
+
+def _given_labels(labels: Any, n_rows: int) -> np.ndarray | None:
+    if labels is None:
+        return None
+    return read_labels(Path(labels), n_rows) if isinstance(labels, str | os.PathLike) else np.asarray(labels)
