@@ -168,7 +168,7 @@ def _restore_classes(state: dict[str, Any]) -> np.ndarray:
     values = state["values"]
     _require(state["type"].isalnum() and state["type"] in np.sctypeDict, "its labels have an unknown type")
     dtype = np.dtype(state["type"])
-    allowed = (bool, int, float, str) if dtype == object else _CLASS_KINDS[dtype.kind]
+    allowed = (bool, int, float, str) if dtype.kind == "O" else _CLASS_KINDS[dtype.kind]
     _require(all(isinstance(value, allowed) for value in values), "its labels do not match their type")
     _require(
         isinstance(values, list) and len(set(values)) == len(values) >= 2, "its classes are not distinct"

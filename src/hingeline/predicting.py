@@ -30,19 +30,25 @@ def predicted_indices(scores: np.ndarray) -> np.ndarray:
 
 def probabilities(scores: np.ndarray, fitted: Fitted) -> np.ndarray:
     """softmax(sharpness · scores), shaped (rows, classes). The largest entry is the predicted class."""
-    if fitted.sharpness is None:
-        raise InputError(
-            f"this {fitted.settings.loss} model has no probabilities, because they are calibrated while "
-            "tuning: train it without a fixed C, or with the softmax loss"
-        )
+    sharpness = require_probabilities(fitted)
     logits = np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
-    result = np.exp(fitted.sharpness * (logits - logits.max(axis=1, keepdims=True)))
+    result = np.exp(sharpness * (logits - logits.max(axis=1, keepdims=True)))
     result /= result.sum(axis=1, keepdims=True)
     # Rounding can tie scores that differ by a hair; the tie must go to the predicted class.
     predicted = predicted_indices(scores)
     tied = np.flatnonzero(result.argmax(axis=1) != predicted)
     result[tied, predicted[tied]] = np.nextafter(result[tied].max(axis=1), 1)
     return result
+
+
+def require_probabilities(fitted: Fitted) -> float:
+    """The model's sharpness, or an error that says how to get a model with probabilities."""
+    if fitted.sharpness is None:
+        raise InputError(
+            f"this {fitted.settings.loss} model has no probabilities, because they are calibrated while "
+            "tuning: train it without a fixed C, or with the softmax loss"
+        )
+    return fitted.sharpness
 
 
 def _dense_product(X: np.ndarray, coef: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -3,22 +3,37 @@
 from argparse import Namespace
 from pathlib import Path
 
+from hingeline.cli.options import check_inputs
+from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError
 from hingeline.model import Model, load
-from hingeline.recipes.base import Examples
+from hingeline.recipes.base import Examples, Recipe
 from hingeline.text import counted
 
 _UNREADABLE_SHOWN = 10
+_LABEL_HINTS = {
+    "matrix": "; an .npy or IDX file needs --labels (or --test-labels)",
+    "image": "; images need a folder for each class, or --labels (or --test-labels) beside an array",
+    "table": ", as the target column is absent",
+}
 
 
 def model_and_examples(args: Namespace, *, labelled: bool = False) -> tuple[Model, Examples]:
     model = load(args.model)
-    examples = model.read(args.data, labels=args.labels, n_jobs=args.jobs)
+    return model, read_examples(model.recipe, args.data, args.labels, args.jobs, labelled=labelled)
+
+
+def read_examples(
+    recipe: Recipe, data: Path, labels: Path | None, n_jobs: int | None, *, labelled: bool = False
+) -> Examples:
+    check_inputs(data, labels)
+    with progress_bar(f"reading {data.name}"):
+        examples = recipe.apply(data, labels=labels, n_jobs=n_jobs)
     if labelled and examples.y is None:
-        raise InputError(f"{args.data}: has no labels; for an .npy or IDX file, give them with --labels")
-    tell_notes(args.data, examples)
-    return model, examples
+        raise InputError(f"{data}: has no labels to compare with{_LABEL_HINTS.get(recipe.kind, '')}")
+    tell_notes(data, examples)
+    return examples
 
 
 def tell_notes(path: Path, examples: Examples) -> None:

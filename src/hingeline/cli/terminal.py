@@ -2,8 +2,11 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
+from hingeline.errors import InputError
 from hingeline.text import plain
 
 
@@ -15,6 +18,15 @@ def say(line: str = "") -> None:
 def note(line: str) -> None:
     """One line of progress, warning or error."""
     print(plain(line), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Name the file in errors from code that sees only its arrays."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def print_json(value: object) -> None:

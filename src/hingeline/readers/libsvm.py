@@ -38,7 +38,7 @@ class SparseRows:
         return len(self.indptr) - 1
 
     def matrix(self, columns: np.ndarray, kept: np.ndarray, width: int) -> Any:
-        """The `kept` values, each in its column. Dense if small or mostly filled, which spares SciPy's start-up."""
+        """The `kept` values in their columns. Dense if small or half filled, which spares importing SciPy."""
         indptr, values = self.indptr, self.values
         if not kept.all():
             indptr = indptr - np.searchsorted(np.flatnonzero(~kept), indptr)
@@ -78,7 +78,7 @@ def read_libsvm(path: Path, n_jobs: int | None = None) -> SparseRows:
 
 
 def read_chunks(path: Path, n_jobs: int | None = None) -> Iterator[SparseRows]:
-    """The file's rows in order and in bounded memory. Labels stay text: only the whole file tells their type."""
+    """The rows in order, in bounded memory. Labels stay text: only the whole file tells their type."""
     from hingeline.threads import team
 
     labelled: bool | None = None

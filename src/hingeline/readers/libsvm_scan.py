@@ -83,7 +83,7 @@ def scan(text: Any, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -
 
 
 def _is_gap(byte: int) -> bool:
-    return byte == _SPACE or byte == _LF or byte == _CR or byte == _TAB  # noqa: SIM109 (compiles faster)
+    return byte == _SPACE or byte == _LF or byte == _CR or byte == _TAB
 
 
 def _number(text: Any, at: int) -> tuple[float, int]:

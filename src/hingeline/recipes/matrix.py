@@ -31,7 +31,7 @@ class MatrixRecipe:
         index_base: int | None = None,
         indices: np.ndarray | None = None,
     ) -> None:
-        """After training on a LIBSVM file, column j is index `index_base + j`, or `indices[j]` (ascending)."""
+        """For a LIBSVM file, column j is index `index_base + j`, or `indices[j]` (ascending)."""
         self.n_features = int(n_features)
         self.names = None if feature_names is None else [str(name) for name in feature_names]
         self.index_base = index_base
@@ -87,7 +87,7 @@ class MatrixRecipe:
             return self._from_libsvm(rows, source, None).X
         if X.shape[1] != self.n_features:
             raise InputError(
-                f"{source}: has {counted(X.shape[1], 'column')}, but the model was trained on {self.n_features:,}"
+                f"{source}: has {counted(X.shape[1], 'column')}, but the model has {self.n_features:,}"
             )
         return X
 
@@ -103,7 +103,7 @@ class MatrixRecipe:
         if ignored := len(known) - int(np.count_nonzero(known)):
             extra = len(np.unique(rows.indices[~known]))
             examples.notes.append(
-                f"ignored {counted(ignored, 'value')} of {counted(extra, 'feature')} that training did not have"
+                f"ignored {counted(ignored, 'value')} of {counted(extra, 'feature')} not seen in training"
             )
         return examples
 
@@ -116,7 +116,7 @@ class MatrixRecipe:
         if rows.indices.max() == self.n_features:
             return 1
         raise InputError(
-            f"{source}: cannot tell whether its indices start at 0 or 1, as the model was trained on an array: "
+            f"{source}: cannot tell whether its indices start at 0 or 1, as the model comes from an array: "
             f"add 0:0 (if at 0) or {self.n_features}:0 (if at 1) to a line, or train on a LIBSVM file"
         )
 

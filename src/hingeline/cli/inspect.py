@@ -1,0 +1,35 @@
+"""Show a model's recipe, its certificate and each class's strongest features."""
+
+from argparse import ArgumentParser, Namespace
+
+from hingeline.cli import options
+from hingeline.cli.terminal import print_json, print_table, say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    parser.add_argument(
+        "--top", type=options.positive, default=5, metavar="N", help="features a class (default: %(default)s)"
+    )
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from hingeline.cli import summaries
+    from hingeline.evaluation import strongest_features
+    from hingeline.model import load
+
+    model = load(args.model)
+    strongest = strongest_features(model, args.top)
+    if args.json:
+        print_json({**summaries.model_json(model), "strongest_features": strongest})
+        return
+    for position, line in enumerate(model.recipe.describe()):
+        say(f"{'' if position else 'Recipe':<12} {line}")
+    summaries.print_fit(model)
+    say()
+    rows = []
+    for name, features in strongest.items():
+        cells = [(feature, f"{weight:.4g}") for feature, weight in features] or [("(none)", "")]
+        rows += [("" if rank else name, *cell) for rank, cell in enumerate(cells)]
+    print_table(["class", "strongest features", "weight"], rows, left=2)

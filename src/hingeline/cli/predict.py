@@ -1,0 +1,37 @@
+"""Write a CSV with a prediction for each row or image, in input order."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from hingeline.cli import options
+from hingeline.cli.terminal import about
+from hingeline.output import atomic_write, check_outputs
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model_and_data(parser, labels=False)
+    parser.add_argument(
+        "-o", "--output", type=options.path, metavar="FILE.csv", help="default: standard output"
+    )
+    parser.add_argument("--proba", action="store_true", help="add a column of probabilities for each class")
+
+
+def run(args: Namespace) -> None:
+    check_outputs([args.output], [args.model, args.data])
+    from hingeline.cli.loading import read_examples
+    from hingeline.model import load
+    from hingeline.predicting import require_probabilities
+    from hingeline.prediction_csv import write_predictions
+
+    model = load(args.model)
+    if args.proba:
+        with about(args.model):
+            require_probabilities(model.fitted)
+    examples = read_examples(model.recipe, args.data, None, args.jobs)
+    with about(args.data):
+        scores = model.scores(examples, args.jobs)
+    if args.output is None:
+        write_predictions(sys.stdout.buffer, model.fitted, examples, scores, proba=args.proba)
+    else:
+        with atomic_write(args.output) as file:
+            write_predictions(file, model.fitted, examples, scores, proba=args.proba)

@@ -1,0 +1,157 @@
+"""Train a model and save it. Without -C, C is tuned."""
+
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+from hingeline.cli import options
+from hingeline.cli.progress import progress_bar
+from hingeline.cli.terminal import about, note, print_json, say
+from hingeline.errors import InputError
+from hingeline.output import check_outputs
+from hingeline.settings import LOSSES, MULTICLASS_FORMS, SOLVERS, Settings
+from hingeline.text import counted
+
+ROLES = ("number", "category", "date", "text", "id", "ignore")
+_CLASSES_SHOWN = 12
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    add = parser.add_argument
+    add("-o", "--output", type=options.path, required=True, metavar="MODEL", help="the model file to write")
+    add(
+        "--test",
+        type=options.path,
+        metavar="DATA",
+        help="data to score the model on; it never affects training",
+    )
+    add("--test-labels", type=options.path, metavar="FILE", help="as --labels, for --test")
+    options.add_report(parser)
+    options.add_json(parser)
+
+    add = parser.add_argument_group("the problem").add_argument
+    add(
+        "--loss",
+        choices=LOSSES,
+        default=Settings.loss,
+        metavar="L",
+        help=f"{', '.join(LOSSES)} (default: %(default)s)",
+    )
+    add("--multiclass", choices=MULTICLASS_FORMS, default=Settings.multiclass, help="default: %(default)s")
+    add("-C", type=float, metavar="VALUE", help="the weight of the loss against the penalty (default: tuned)")
+    add(
+        "--l1-ratio",
+        type=float,
+        default=0.0,
+        metavar="R",
+        help="0 for L2 (the default), 1 for L1, or between",
+    )
+    add("--class-weight", choices=["balanced"], help="give every class the same total weight")
+    add("--no-intercept", action="store_true", help="fit no intercept")
+
+    add = parser.add_argument_group("solving and tuning").add_argument
+    add("--tol", type=float, default=Settings.tol, help="the relative gap to certify (default: %(default)g)")
+    add("--solver", choices=SOLVERS, default=Settings.solver, help="default: %(default)s")
+    add("--max-iter", type=options.positive, metavar="N", help="stop after this many steps, certified or not")
+    add("--cv", type=options.positive, metavar="FOLDS", help="folds for tuning (default: 5)")
+    add("--scoring", metavar="RULE", help="what tuning maximises, such as accuracy or balanced_accuracy")
+    options.add_seed(add)
+
+    add = parser.add_argument_group("tables and images").add_argument
+    add("--target", metavar="COLUMN", help="the table's column of labels")
+    add(
+        "--role",
+        type=_role,
+        action="append",
+        default=[],
+        metavar="COLUMN=ROLE",
+        help=f"override a column's role with {', '.join(ROLES)}; may be repeated",
+    )
+    options.add_features(add)
+
+
+def run(args: Namespace) -> None:
+    started = time.perf_counter()
+    settings = _settings(args)
+    check_outputs([args.output, args.report], [args.data, args.labels, args.test, args.test_labels])
+    options.check_inputs(args.data, args.labels, args.test, args.test_labels)
+    from hingeline.cli import summaries
+    from hingeline.cli.loading import read_examples, tell_notes
+    from hingeline.evaluation import evaluate
+    from hingeline.training import fit_model, learn_recipe
+
+    with progress_bar("reading") as bar:
+        recipe, examples = learn_recipe(
+            args.data,
+            settings,
+            labels=args.labels,
+            target=args.target,
+            roles=dict(args.role),
+            features=args.features,
+            progress=bar.stage,
+        )
+    note(f"{args.data}: {counted(examples.X.shape[0], 'row')}")
+    for line in recipe.describe():
+        note(f"  {line}")
+    tell_notes(args.data, examples)
+    # Read before fitting, so that a fault in it costs no training time.
+    test = args.test and read_examples(recipe, args.test, args.test_labels, args.jobs, labelled=True)
+
+    tuned = args.C is None
+    with progress_bar("tuning" if tuned else "fitting", settings.tol) as bar, about(args.data):
+        model = fit_model(
+            recipe, examples, settings, tuned=tuned, cv=args.cv or 5, scoring=args.scoring, callback=bar.gap
+        )
+    model.save(args.output)
+
+    scores = {"train": evaluate(model, examples, args.jobs)}
+    if test:
+        with about(args.test):
+            scores["test"] = evaluate(model, test, args.jobs)
+    if args.report:
+        from hingeline.report import write_report
+
+        write_report(args.report, model, test or examples, on_training_data=not test)
+    seconds = time.perf_counter() - started
+    if args.json:
+        scores_json: dict[str, Any] = {name: result.to_json() for name, result in scores.items()}
+        print_json(
+            {"model": str(args.output), "seconds": seconds, **summaries.model_json(model), **scores_json}
+        )
+        return
+    summaries.print_fit(model)
+    for name, result in scores.items():
+        summaries.print_scores(name.capitalize(), result)
+    written = " and ".join(str(path) for path in (args.output, args.report) if path)
+    say(f"Saved        {written} after {seconds:.2f} s")
+    summaries.print_classes(
+        scores["test" if test else "train"], "test" if test else "training", _CLASSES_SHOWN
+    )
+
+
+def _settings(args: Namespace) -> Settings:
+    if args.C is not None and (args.cv or args.scoring):
+        raise InputError("--cv and --scoring govern tuning, which -C turns off: leave out one or the other")
+    if args.test_labels and not args.test:
+        raise InputError("--test-labels needs --test")
+    return Settings(
+        loss=args.loss,
+        C=Settings.C if args.C is None else args.C,
+        l1_ratio=args.l1_ratio,
+        multiclass=args.multiclass,
+        fit_intercept=not args.no_intercept,
+        class_weight=args.class_weight,
+        solver=args.solver,
+        tol=args.tol,
+        max_iter=args.max_iter,
+        n_jobs=args.jobs,
+        random_state=args.seed,
+    )
+
+
+def _role(text: str) -> tuple[str, str]:
+    column, equals, role = text.rpartition("=")
+    if not equals or role not in ROLES:
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=ROLE, with ROLE one of {', '.join(ROLES)}")
+    return column, role

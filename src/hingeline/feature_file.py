@@ -1,0 +1,30 @@
+"""Features as an .npz file that `numpy.load` and `hingeline train` both read, with no pickle."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from hingeline.evaluation import scored_rows
+from hingeline.recipes.base import Examples
+
+
+def write_features(file: BinaryIO, examples: Examples) -> int:
+    """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are."""
+    rows = scored_rows(examples)
+    X = examples.X[rows] if examples.unreadable else examples.X
+    arrays: dict[str, Any] = {"X": X}
+    if not isinstance(X, np.ndarray):  # the layout of scipy.sparse.save_npz
+        arrays = {
+            "format": b"csr",
+            "shape": X.shape,
+            "data": X.data,
+            "indices": X.indices,
+            "indptr": X.indptr,
+        }
+    if examples.y is not None:
+        y = np.asarray(examples.y)[rows]
+        arrays["y"] = y.astype(str) if y.dtype == object else y
+    if examples.echo:
+        arrays["ids"] = np.array(list(next(iter(examples.echo.values()))), dtype=str)[rows]
+    np.savez(file, **arrays)
+    return len(rows)

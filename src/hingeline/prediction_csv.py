@@ -1,0 +1,55 @@
+"""Predictions as UTF-8 CSV that is safe to open in a spreadsheet or print on a terminal."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+import numpy as np
+
+from hingeline.fitted import Fitted
+from hingeline.labels import label_names
+from hingeline.output import csv_cell
+from hingeline.predicting import predicted_indices, probabilities
+from hingeline.recipes.base import Examples
+from hingeline.text import plain
+
+_BLOCK_CELLS = 2**17
+
+
+def write_predictions(
+    file: BinaryIO, fitted: Fitted, examples: Examples, scores: np.ndarray, *, proba: bool = False
+) -> None:
+    """Echoed IDs or file names, `prediction`, `p(class)` if asked for, and `error` if a row was unreadable."""
+    escape = plain if file.isatty() else str
+    names = label_names(fitted.classes)
+    own = [
+        "prediction",
+        *(f"p({name})" for name in names if proba),
+        *(["error"] if examples.unreadable else []),
+    ]
+    echoed = [f"input {name}" if name in own else name for name in examples.echo]
+    _write_rows(file, [[csv_cell(escape(name)) for name in echoed + own]])
+
+    cells = np.array([csv_cell(escape(name)) for name in names], dtype=object)
+    step = max(1, _BLOCK_CELLS // len(own))
+    for start in range(0, len(scores), step):
+        block = slice(start, start + step)
+        columns = [cells[predicted_indices(scores[block])].tolist()]
+        if proba:  # in full, so that the largest is still the predicted class when read back
+            columns += probabilities(scores[block], fitted).T.tolist()
+        if examples.unreadable:
+            causes = [examples.unreadable.get(row) for row in range(len(scores))[block]]
+            columns = [
+                [cell if cause is None else "" for cell, cause in zip(column, causes, strict=True)]
+                for column in columns
+            ]
+            columns.append([csv_cell(escape(cause or "")) for cause in causes])
+        echoes = [[csv_cell(escape(value)) for value in column[block]] for column in examples.echo.values()]
+        _write_rows(file, zip(*echoes, *columns, strict=True))
+
+
+def _write_rows(file: BinaryIO, rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    file.write(text.getvalue().encode(errors="backslashreplace"))
