@@ -23,7 +23,7 @@ class Evaluation:
     confusion: np.ndarray  # [true class, predicted class]
     n_predicted: np.ndarray  # for each class, rows of new classes included
     new_classes: dict[str, int]  # with their numbers of rows
-    n_unreadable: int = 0  # left out of every score
+    n_left_out: int = 0  # unreadable or unlabelled
 
     @property
     def support(self) -> np.ndarray:
@@ -67,7 +67,7 @@ class Evaluation:
             "balanced_accuracy": self.balanced_accuracy,
             "majority_baseline": self.majority_baseline,
             "rows": self.n_rows,
-            "unreadable": self.n_unreadable,
+            "left_out": self.n_left_out,
             "classes": self.classes,
             "precision": [None if np.isnan(value) else value for value in self.precision.tolist()],
             "recall": [None if np.isnan(value) else value for value in self.recall.tolist()],
@@ -78,8 +78,12 @@ class Evaluation:
 
 
 def scored_rows(examples: Examples) -> np.ndarray:
-    """The positions of the rows that could be read."""
-    return np.delete(np.arange(examples.X.shape[0]), list(examples.unreadable))
+    """The positions of the rows that could be read, less any whose label was left empty."""
+    kept = np.ones(examples.X.shape[0], dtype=bool)
+    kept[list(examples.unreadable)] = False
+    if examples.y is not None and examples.y.dtype == object and len(examples.y) == len(kept):
+        kept &= [label is not None for label in examples.y]
+    return np.flatnonzero(kept)
 
 
 def evaluate(model: Model, examples: Examples, n_jobs: int | None = None) -> Evaluation:
@@ -99,7 +103,7 @@ def evaluate(model: Model, examples: Examples, n_jobs: int | None = None) -> Eva
         confusion=pairs.reshape(n_classes, n_classes),
         n_predicted=np.bincount(predicted, minlength=n_classes),
         new_classes=dict(Counter(label_names(y[~known])).most_common()),
-        n_unreadable=len(examples.unreadable),
+        n_left_out=examples.X.shape[0] - len(rows),
     )
 
 

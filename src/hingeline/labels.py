@@ -25,7 +25,7 @@ def label_value(text: str) -> int | float | str:
 
 
 def typed_labels(spellings: Sequence[str], source: object) -> np.ndarray:
-    """Integers, else floats, if every label is one; otherwise text as it was typed."""
+    """Integers, else floats, if every label is one; otherwise text, with each number as first spelled."""
     if len(longest := max(spellings, key=len, default="")) > MAX_LABEL_LENGTH:
         raise InputError(
             f"{source}: the label {quoted(longest)} is longer than {MAX_LABEL_LENGTH} characters"
@@ -35,7 +35,8 @@ def typed_labels(spellings: Sequence[str], source: object) -> np.ndarray:
         numbers = np.array(values)
         if numbers.tolist() == values:  # a float beside a 19-digit integer would round it
             return numbers
-    return np.array(spellings, dtype=str)
+    first: dict[object, str] = {}
+    return np.array([first.setdefault(*pair) for pair in zip(values, spellings, strict=True)], dtype=str)
 
 
 def label_names(labels: Any) -> list[str]:

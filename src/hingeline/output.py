@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 from hingeline.errors import InputError
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+# Numbers, and the bare signs that some data sets use as labels.
+_HARMLESS = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+", re.ASCII)
 
 
 @contextmanager
@@ -59,7 +60,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
 def csv_cell(text: str) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
     is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_formula and not _NUMBER.fullmatch(text.strip(" ")) else text
+    return f"'{text}" if is_formula and not _HARMLESS.fullmatch(text.strip(" ")) else text
 
 
 def _is_stream(path: Path) -> bool:

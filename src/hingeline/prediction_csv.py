@@ -20,7 +20,7 @@ _BLOCK_CELLS = 2**17
 def write_predictions(
     file: BinaryIO, fitted: Fitted, examples: Examples, scores: np.ndarray, *, proba: bool = False
 ) -> None:
-    """Echoed IDs or file names, `prediction`, `p(class)` if asked for, and `error` if a row was unreadable."""
+    """Echoed IDs or file names, `prediction`, `p(class)` if asked for, and `error` if any is unreadable."""
     escape = plain if file.isatty() else str
     names = label_names(fitted.classes)
     own = [

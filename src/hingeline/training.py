@@ -1,7 +1,8 @@
 """From raw input to a model: read it, learn a recipe, then tune or fit."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -13,68 +14,53 @@ from hingeline.fitted import Progress
 from hingeline.model import Model
 from hingeline.readers import file_kind
 from hingeline.readers.arrays import holds_images
+from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe
-from hingeline.recipes.matrix import MatrixRecipe
 from hingeline.settings import Settings
 
-StageCallback = Callable[[str, int, int], None]
+_KIND_NAMES = {"table": "a table", "image": "images", "matrix": "a matrix of numbers"}
 
 
 def train(
     data: Any,
     *,
-    labels: Any = None,
-    target: str | None = None,
-    roles: Mapping[str, str] | None = None,
-    features: Sequence[str] | None = None,
-    C: float | None = None,
-    cv: int = 5,
+    cv: Any = None,
     scoring: str | None = None,
     callback: Callable[[Progress], None] | None = None,
-    **settings: Any,
+    **options: Any,
 ) -> Model:
-    """What `hingeline train` does. Without `C` it is tuned; `settings` are those of `LinearClassifier`.
+    """What `hingeline train` does, for a path, a data frame with a `target`, or an array with `labels`.
 
-    `data` is a path, a data frame with a `target` column, or a matrix or images with `labels`.
+    `options` are the parameters of `LinearClassifier` and the recipe's own, such as `target` or `features`.
+    Without `C`, it is tuned.
     """
-    chosen = Settings(**settings) if C is None else Settings(C=C, **settings)
-    recipe, examples = learn_recipe(
-        data, chosen, labels=labels, target=target, roles=roles, features=features
-    )
-    return fit_model(recipe, examples, chosen, tuned=C is None, cv=cv, scoring=scoring, callback=callback)
+    tuned = options.get("C") is None
+    given = {field.name: options.pop(field.name, None) for field in fields(Settings)}
+    settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    recipe, examples = learn_recipe(data, settings, **options)
+    return fit_model(recipe, examples, settings, tuned=tuned, cv=cv, scoring=scoring, callback=callback)
 
 
 def learn_recipe(
-    data: Any,
-    settings: Settings,
-    *,
-    labels: Any = None,
-    target: str | None = None,
-    roles: Mapping[str, str] | None = None,
-    features: Sequence[str] | None = None,
-    progress: StageCallback | None = None,
+    data: Any, settings: Settings, *, progress: Callable[[str, int, int], None] | None = None, **options: Any
 ) -> tuple[Recipe, Examples]:
     """Choose the kind of recipe from the data, learn it, and turn the data into features."""
-    data, labels = _as_path(data), _as_path(labels)
-    source = data if isinstance(data, Path) else "the data"
-    kind = _input_kind(data)
-    for option, value, applies in (
-        ("target", target, kind == "table"),
-        ("role", roles or None, kind == "table"),
-        ("features", features, kind == "image"),
-        ("labels", labels, kind != "table"),
-    ):
-        if value is not None and not applies:
-            raise InputError(f"{source}: is read as {_KIND_NAMES[kind]}, so --{option} does not apply")
+    options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(data, str | os.PathLike):
+        data = Path(data)
+    if isinstance(options.get("labels"), str | os.PathLike):
+        options["labels"] = Path(options["labels"])
+    kind = _input_kind(data, has_target="target" in options)
+    for name in options:
+        if name not in RECIPE_OPTIONS[kind]:
+            source = data if isinstance(data, Path) else "the data"
+            raise InputError(f"{source}: is read as {_KIND_NAMES[kind]}, to which {name!r} does not apply")
     if kind == "table":
-        from hingeline.recipes.table import TableRecipe
-
-        return TableRecipe.learn(data, target=target, roles=roles, n_jobs=settings.n_jobs)
+        options.setdefault("target", None)  # the recipe's error lists the columns to choose from
     if kind == "image":
-        from hingeline.recipes.image import ImageRecipe
-
-        return ImageRecipe.learn(data, labels=labels, features=features, settings=settings, progress=progress)
-    return MatrixRecipe.learn(data, labels=labels, n_jobs=settings.n_jobs)
+        options |= {"settings": settings, "progress": progress}
+    learner: Any = recipe_class(kind)
+    return learner.learn(data, n_jobs=settings.n_jobs, **options)
 
 
 def fit_model(
@@ -83,41 +69,38 @@ def fit_model(
     settings: Settings,
     *,
     tuned: bool,
-    cv: int = 5,
+    cv: Any = None,
     scoring: str | None = None,
     callback: Callable[[Progress], None] | None = None,
 ) -> Model:
     """Fit on the readable rows: with the best C on held-out rows if `tuned`, else with `settings.C`."""
-    X, y = examples.X, examples.y
-    if y is None:
-        raise InputError("has no labels to train on; for an array or IDX file, give them with --labels")
-    if examples.unreadable:
-        rows = scored_rows(examples)
-        X, y = X[rows], np.asarray(y)[rows]
-    if tuned:
-        from hingeline.tuning import tune
+    if not tuned and (cv, scoring) != (None, None):
+        raise InputError("cv and scoring govern tuning, which a fixed C turns off")
+    if examples.y is None:
+        raise InputError("has no labels to train on; an .npy or IDX file needs --labels")
+    X, y, rows = examples.X, np.asarray(examples.y), scored_rows(examples)
+    if len(rows) < X.shape[0]:
+        X, y = X[rows], y[rows]
+    if not tuned:
+        from hingeline.fit import fit
 
-        return Model(tune(X, y, settings, cv=cv, scoring=scoring, callback=callback), recipe)
-    from hingeline.fit import fit
+        return Model(fit(X, y, settings, callback=callback), recipe)
+    from hingeline.tuning import tune
 
-    return Model(fit(X, y, settings, callback=callback), recipe)
-
-
-_KIND_NAMES = {"table": "a table", "image": "images", "matrix": "a matrix of numbers"}
-
-
-def _as_path(value: Any) -> Any:
-    return Path(value) if isinstance(value, str | os.PathLike) else value
+    if examples.held_out is not None:  # features that learnt from the other rows flatter every fold of them
+        unseen = np.isin(rows, examples.held_out)
+        cv = [(np.flatnonzero(~unseen), np.flatnonzero(unseen))]
+    return Model(tune(X, y, settings, cv=5 if cv is None else cv, scoring=scoring, callback=callback), recipe)
 
 
-def _input_kind(data: Any) -> str:
+def _input_kind(data: Any, *, has_target: bool) -> str:
     if not isinstance(data, Path):
         if hasattr(data, "columns"):
             return "table"
         if hasattr(data, "ndim"):
             return "image" if data.ndim > 2 else "matrix"
         return "image" if len(data) and np.ndim(data[0]) != 1 else "matrix"
-    kind = file_kind(data)
+    kind = file_kind(data, fallback="table" if has_target else "libsvm")
     if kind in ("npy", "npz", "idx"):
         return "image" if holds_images(data) else "matrix"
     return {"folder": "image", "libsvm": "matrix"}.get(kind, kind)

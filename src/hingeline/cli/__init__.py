@@ -14,7 +14,7 @@ from hingeline.cli.progress import compile_notice
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError, MissingExtraError
 
-COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "features")
+COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "features")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,7 +42,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return the exit status. Whatever a user can cause ends in one line, not a traceback."""
+    """Run a command and return the exit status. What a user can cause ends in one line, not a traceback."""
     args = build_parser().parse_args(argv)
     try:
         with warnings.catch_warnings(), compile_notice():

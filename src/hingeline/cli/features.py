@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hingeline.cli import options
-from hingeline.cli.progress import progress_bar
-from hingeline.cli.terminal import note, say
+from hingeline.cli.terminal import say
 from hingeline.errors import InputError
 from hingeline.output import atomic_write, check_outputs
 from hingeline.settings import Settings
@@ -15,45 +14,29 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_data(parser)
     add = parser.add_argument
     add("-o", "--output", type=options.path, required=True, metavar="FILE.npz", help="gets arrays X and y")
-    options.add_features(add)
-    add("--target", metavar="COLUMN", help="the table's column of labels")
     add("--model", type=options.path, help="use this model's recipe instead of learning one from DATA")
-    add("--test", type=options.path, metavar="DATA", help="more data, turned into the same features")
-    add("--test-labels", type=options.path, metavar="FILE", help="as --labels, for --test")
+    options.add_test(parser, "more data, to be turned into the same features")
     add("--test-output", type=options.path, metavar="FILE.npz", help="where the features of --test go")
-    options.add_seed(add)
+    options.add_recipe(parser)
 
 
 def run(args: Namespace) -> None:
-    if args.model and (args.features or args.target):
-        raise InputError("--model brings its own recipe, so --features and --target do not apply")
+    if args.model and (unused := [name for name in options.recipe_options(args) if name != "labels"]):
+        raise InputError(f"--model brings its own recipe, so {unused[0]!r} does not apply")
     if bool(args.test) != bool(args.test_output):
         raise InputError("--test and --test-output go together")
     inputs = [args.data, args.labels, args.model, args.test, args.test_labels]
     check_outputs([args.output, args.test_output], inputs)
     options.check_inputs(*inputs)
-    from hingeline.cli.loading import read_examples, tell_notes
+    from hingeline.cli.loading import learnt_examples, read_examples
     from hingeline.feature_file import write_features
     from hingeline.model import load
-    from hingeline.training import learn_recipe
 
     if args.model:
         recipe = load(args.model).recipe
         examples = read_examples(recipe, args.data, args.labels, args.jobs)
     else:
-        settings = Settings(n_jobs=args.jobs, random_state=args.seed)
-        with progress_bar("reading") as bar:
-            recipe, examples = learn_recipe(
-                args.data,
-                settings,
-                labels=args.labels,
-                target=args.target,
-                features=args.features,
-                progress=bar.stage,
-            )
-        tell_notes(args.data, examples)
-    for line in recipe.describe():
-        note(line)
+        recipe, examples = learnt_examples(args, Settings(n_jobs=args.jobs, random_state=args.seed))
     outputs = {args.output: examples}
     if args.test:
         outputs[args.test_output] = read_examples(recipe, args.test, args.test_labels, args.jobs)

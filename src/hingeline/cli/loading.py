@@ -2,13 +2,15 @@
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
-from hingeline.cli.options import check_inputs
+from hingeline.cli.options import check_inputs, recipe_options
 from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError
 from hingeline.model import Model, load
 from hingeline.recipes.base import Examples, Recipe
+from hingeline.settings import Settings
 from hingeline.text import counted
 
 _UNREADABLE_SHOWN = 10
@@ -24,19 +26,33 @@ def model_and_examples(args: Namespace, *, labelled: bool = False) -> tuple[Mode
     return model, read_examples(model.recipe, args.data, args.labels, args.jobs, labelled=labelled)
 
 
+def learnt_examples(args: Namespace, settings: Settings) -> tuple[Recipe, Examples]:
+    """Learn a recipe from the command's DATA, and say what was chosen."""
+    from hingeline.training import learn_recipe
+
+    with progress_bar(f"reading {args.data.name}") as bar:
+        recipe, examples = learn_recipe(args.data, settings, progress=bar.stage, **recipe_options(args))
+    note(f"{args.data}: {counted(examples.X.shape[0], 'row')}")
+    for line in recipe.describe():
+        note(f"  {line}")
+    _tell_notes(args.data, examples)
+    return recipe, examples
+
+
 def read_examples(
     recipe: Recipe, data: Path, labels: Path | None, n_jobs: int | None, *, labelled: bool = False
 ) -> Examples:
     check_inputs(data, labels)
-    with progress_bar(f"reading {data.name}"):
-        examples = recipe.apply(data, labels=labels, n_jobs=n_jobs)
+    with progress_bar(f"reading {data.name}") as bar:
+        extras: dict[str, Any] = {"progress": bar.stage} if recipe.kind == "image" else {}
+        examples = recipe.apply(data, labels=labels, n_jobs=n_jobs, **extras)
     if labelled and examples.y is None:
         raise InputError(f"{data}: has no labels to compare with{_LABEL_HINTS.get(recipe.kind, '')}")
-    tell_notes(data, examples)
+    _tell_notes(data, examples)
     return examples
 
 
-def tell_notes(path: Path, examples: Examples) -> None:
+def _tell_notes(path: Path, examples: Examples) -> None:
     for line in examples.notes:
         note(f"{path}: {line}")
     if examples.unreadable:

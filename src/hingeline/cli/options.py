@@ -1,10 +1,12 @@
 """Arguments that several commands share."""
 
-from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import Any
 
 from hingeline.errors import InputError
+
+ROLES = ("number", "category", "date", "text", "id", "ignore")
 
 
 def add_data(parser: ArgumentParser, *, labels: bool = True) -> None:
@@ -35,18 +37,46 @@ def add_report(parser: ArgumentParser) -> None:
     parser.add_argument("--report", type=path, metavar="FILE.html", help="also write a self-contained report")
 
 
-def add_features(add: Callable[..., object]) -> None:
+def add_test(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--test", type=path, metavar="DATA", help=purpose)
+    parser.add_argument("--test-labels", type=path, metavar="FILE", help="as --labels, for --test")
+
+
+def add_recipe(parser: ArgumentParser) -> None:
+    """How raw input becomes features. The model file keeps all of it."""
+    parser.add_argument(
+        "--seed", type=_seed, default=0, metavar="N", help="for all random choices (default: 0)"
+    )
+    add = parser.add_argument_group("tables").add_argument
+    add("--target", metavar="COLUMN", help="the column of labels: a name, a position from 1, or 'last'")
+    roles = f"override a column's role with {', '.join(ROLES)}; may be repeated"
+    add("--role", dest="roles", type=_role, action="append", metavar="COLUMN=ROLE", help=roles)
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1252 (default: detected)")
+    add("--decimal", choices=["point", "comma"], help="the decimal mark, where the file leaves it in doubt")
+    add(
+        "--dates",
+        choices=["dmy", "mdy"],
+        help="the order of day and month, where the file leaves it in doubt",
+    )
+    add = parser.add_argument_group("images").add_argument
     add(
         "--features",
         type=lambda text: [name.strip() for name in text.split(",")],
         metavar="NAME,...",
-        help="for images: pixels, color, hog, words, convnet, or a pretrained network such as "
-        "facebook/dinov2-small (default: chosen from the images)",
+        help="pixels, color, hog, words, convnet, or a pretrained network such as facebook/dinov2-small; "
+        "options follow colons, as in hog:cell=4 (default: chosen from the images)",
     )
+    add("--bgr", action="store_true", default=None, help="image arrays are in OpenCV's channel order")
 
 
-def add_seed(add: Callable[..., object]) -> None:
-    add("--seed", type=_seed, default=0, metavar="N", help="for every random choice (default: 0)")
+def recipe_options(args: Namespace) -> dict[str, Any]:
+    """The keywords for `learn_recipe` that the user gave."""
+    from hingeline.recipes import RECIPE_OPTIONS
+
+    given = {name: getattr(args, name, None) for names in RECIPE_OPTIONS.values() for name in names}
+    given["roles"] = args.roles and dict(args.roles)
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def check_inputs(*paths: Path | None) -> None:
@@ -74,3 +104,10 @@ def _seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**32 - 1}")
     return int(text)
+
+
+def _role(text: str) -> tuple[str, str]:
+    column, equals, role = text.rpartition("=")
+    if not equals or role not in ROLES:
+        raise ArgumentTypeError(f"{text!r} is not COLUMN=ROLE, with ROLE one of {', '.join(ROLES)}")
+    return column, role

@@ -68,9 +68,10 @@ def print_scores(title: str, result: Evaluation) -> None:
     )
     if result.new_classes:
         names = ", ".join(f"{name} ({rows:,})" for name, rows in list(result.new_classes.items())[:10])
-        say(
-            f"{'':<12} {counted(len(result.new_classes), 'class', 'classes')} not in training, scored as errors: {names}"
-        )
+        new = counted(len(result.new_classes), "new class", "new classes")
+        say(f"{'':<12} {new}, not seen in training and scored as errors: {names}")
+    if result.n_left_out:
+        say(f"{'':<12} left out {counted(result.n_left_out, 'row')} with no label or unreadable")
 
 
 def print_classes(result: Evaluation, data: str = "", limit: int | None = None) -> None:

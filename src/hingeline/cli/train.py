@@ -1,18 +1,16 @@
 """Train a model and save it. Without -C, C is tuned."""
 
 import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from hingeline.cli import options
 from hingeline.cli.progress import progress_bar
-from hingeline.cli.terminal import about, note, print_json, say
+from hingeline.cli.terminal import about, print_json, say
 from hingeline.errors import InputError
 from hingeline.output import check_outputs
 from hingeline.settings import LOSSES, MULTICLASS_FORMS, SOLVERS, Settings
-from hingeline.text import counted
 
-ROLES = ("number", "category", "date", "text", "id", "ignore")
 _CLASSES_SHOWN = 12
 
 
@@ -20,13 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_data(parser)
     add = parser.add_argument
     add("-o", "--output", type=options.path, required=True, metavar="MODEL", help="the model file to write")
-    add(
-        "--test",
-        type=options.path,
-        metavar="DATA",
-        help="data to score the model on; it never affects training",
-    )
-    add("--test-labels", type=options.path, metavar="FILE", help="as --labels, for --test")
+    options.add_test(parser, "data to score the model on; it never affects training")
     options.add_report(parser)
     options.add_json(parser)
 
@@ -56,19 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--max-iter", type=options.positive, metavar="N", help="stop after this many steps, certified or not")
     add("--cv", type=options.positive, metavar="FOLDS", help="folds for tuning (default: 5)")
     add("--scoring", metavar="RULE", help="what tuning maximises, such as accuracy or balanced_accuracy")
-    options.add_seed(add)
-
-    add = parser.add_argument_group("tables and images").add_argument
-    add("--target", metavar="COLUMN", help="the table's column of labels")
-    add(
-        "--role",
-        type=_role,
-        action="append",
-        default=[],
-        metavar="COLUMN=ROLE",
-        help=f"override a column's role with {', '.join(ROLES)}; may be repeated",
-    )
-    options.add_features(add)
+    options.add_recipe(parser)
 
 
 def run(args: Namespace) -> None:
@@ -77,31 +57,18 @@ def run(args: Namespace) -> None:
     check_outputs([args.output, args.report], [args.data, args.labels, args.test, args.test_labels])
     options.check_inputs(args.data, args.labels, args.test, args.test_labels)
     from hingeline.cli import summaries
-    from hingeline.cli.loading import read_examples, tell_notes
+    from hingeline.cli.loading import learnt_examples, read_examples
     from hingeline.evaluation import evaluate
-    from hingeline.training import fit_model, learn_recipe
+    from hingeline.training import fit_model
 
-    with progress_bar("reading") as bar:
-        recipe, examples = learn_recipe(
-            args.data,
-            settings,
-            labels=args.labels,
-            target=args.target,
-            roles=dict(args.role),
-            features=args.features,
-            progress=bar.stage,
-        )
-    note(f"{args.data}: {counted(examples.X.shape[0], 'row')}")
-    for line in recipe.describe():
-        note(f"  {line}")
-    tell_notes(args.data, examples)
+    recipe, examples = learnt_examples(args, settings)
     # Read before fitting, so that a fault in it costs no training time.
     test = args.test and read_examples(recipe, args.test, args.test_labels, args.jobs, labelled=True)
 
     tuned = args.C is None
     with progress_bar("tuning" if tuned else "fitting", settings.tol) as bar, about(args.data):
         model = fit_model(
-            recipe, examples, settings, tuned=tuned, cv=args.cv or 5, scoring=args.scoring, callback=bar.gap
+            recipe, examples, settings, tuned=tuned, cv=args.cv, scoring=args.scoring, callback=bar.gap
         )
     model.save(args.output)
 
@@ -148,10 +115,3 @@ def _settings(args: Namespace) -> Settings:
         n_jobs=args.jobs,
         random_state=args.seed,
     )
-
-
-def _role(text: str) -> tuple[str, str]:
-    column, equals, role = text.rpartition("=")
-    if not equals or role not in ROLES:
-        raise ArgumentTypeError(f"{text!r} is not COLUMN=ROLE, with ROLE one of {', '.join(ROLES)}")
-    return column, role

@@ -7,18 +7,30 @@ from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 
 Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm"]
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".psv",
+    ".parquet",
+    ".pq",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".xlsb",
+    ".ods",
+)
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK": "npz", b"\0\0": "idx"}
 
 
-def file_kind(path: Path) -> Kind:
+def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     """By suffix where there is a telling one. LIBSVM and IDX files often have none, so then by content."""
     if path.is_dir():
         return "folder"
     suffix = path.suffix.lower()
-    if suffix in COMPRESSED_SUFFIXES:
+    if suffix in (*COMPRESSED_SUFFIXES, ".zst"):
         suffix = Path(path.stem).suffix.lower()
     if suffix in TABLE_SUFFIXES:
         return "table"
@@ -26,14 +38,16 @@ def file_kind(path: Path) -> Kind:
         return "image"
     if suffix in (".npy", ".npz"):
         return "npy" if suffix == ".npy" else "npz"
-    if suffix in _LIBSVM_SUFFIXES or path.is_fifo():  # a pipe can be read only once
+    if suffix in _LIBSVM_SUFFIXES:
         return "libsvm"
+    if path.is_fifo():  # looking at a pipe would use it up
+        return fallback
     with open_input(path) as file:
         head = file.read(2**14)
     for signature, kind in _ARRAY_SIGNATURES.items():
         if head.startswith(signature) and (kind != "npz" or head[2:4] == b"\3\4"):
             return kind
-    return "table" if _looks_delimited(head) else "libsvm"
+    return "table" if _looks_delimited(head) else fallback
 
 
 def _looks_delimited(head: bytes) -> bool:

@@ -16,6 +16,7 @@ MAX_DIGITS = 18  # of an index; also the most that a number's digits add to an i
 DONE, NOT_A_PAIR, BAD_INDEX, BAD_VALUE, REPEATED_INDEX = range(5)
 
 _TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _COLON = b"\t\n\r #+-.09:"
+_GAPS = 1 << _SPACE | 1 << _TAB | 1 << _LF | 1 << _CR
 _D, _E, _I, _Q, _UPPER_E = b"deiqE"
 _FULL = 10 ** (MAX_DIGITS - 1)
 _MAX_POWER = 64
@@ -83,7 +84,7 @@ def scan(text: Any, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -
 
 
 def _is_gap(byte: int) -> bool:
-    return byte == _SPACE or byte == _LF or byte == _CR or byte == _TAB
+    return byte <= _SPACE and ((1 << byte) & _GAPS) != 0
 
 
 def _number(text: Any, at: int) -> tuple[float, int]:

@@ -6,6 +6,12 @@ from hingeline.recipes.base import Recipe
 
 # A fixed list, so that a file cannot choose what gets imported.
 RECIPE_KINDS = {"matrix": "MatrixRecipe", "table": "TableRecipe", "image": "ImageRecipe"}
+# What a user may pass to each kind's `learn`.
+RECIPE_OPTIONS = {
+    "matrix": ("labels",),
+    "table": ("target", "roles", "sheet", "encoding", "decimal", "dates"),
+    "image": ("labels", "features", "bgr"),
+}
 
 
 def recipe_class(kind: str) -> type[Recipe]:

@@ -22,6 +22,8 @@ class Examples:
     notes: list[str] = field(default_factory=list)
     # For images: the paths or the array, so that a report can draw thumbnails.
     images: Any = None
+    # The only rows that features trained with the labels (a convnet) never saw; tuning validates on them.
+    held_out: np.ndarray | None = None
 
 
 class Recipe(Protocol):
