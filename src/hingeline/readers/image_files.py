@@ -1,0 +1,166 @@
+"""One image file to the picture that a viewer shows: upright, 8-bit, sRGB, on white."""
+
+import io
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import simplejpeg
+
+from hingeline.errors import InputError, MissingExtraError, import_extra
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+    from PIL.ImageCms import ImageCmsTransform
+
+# Above a 64-megapixel camera, and below the size at which Pillow itself starts to warn.
+MAX_PIXELS = 80_000_000
+HEIF_SUFFIXES = (".heic", ".heif")
+
+# Raster formats only: Pillow would hand an EPS file, whatever its name, to Ghostscript.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
+_SMALL_FILE_BYTES = 8192
+_SMALL_SIDE = 128
+_METADATA_MARKS = (b"Exif\0", b"ICC_PROFILE", b"ns.adobe.com/xap")
+
+
+class UnreadableImage(InputError):
+    """A file that is damaged, too large or not an image. The message is the cause, without the name."""
+
+
+def decode(path: str, least_side: int | None = None) -> np.ndarray:
+    """uint8 pixels, (h, w) or (h, w, 3). A large JPEG may shrink, but keeps `least_side` pixels each way."""
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a tiny JPEG)
+            head = file.read(_SMALL_FILE_BYTES)
+        if not head:
+            raise UnreadableImage("the file is empty")
+        pixels = _decode_thumbnail(head)
+        return _decode_any(path, least_side) if pixels is None else pixels
+    except (UnreadableImage, MissingExtraError, MemoryError):
+        raise
+    except Exception as error:  # decoders report damage with many unrelated exception types
+        raise UnreadableImage(_cause(error)) from error
+
+
+def has_image_header(path: str) -> bool:
+    """Whether a file whose name says nothing is an image."""
+    try:
+        with _open(path):
+            return True
+    except Exception:
+        return False
+
+
+def visible_pixels(image: "Image") -> np.ndarray:
+    """An open Pillow image as uint8 grey or RGB."""
+    from PIL import Image, ImageOps
+
+    image.load()
+    if image.getexif().get(0x0112, 1) != 1:  # the orientation tag
+        image = ImageOps.exif_transpose(image)
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith(("I", "F")):
+        return _deep_grey(image)
+    if image.has_transparency_data:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
+    if profile and image.mode in ("RGB", "CMYK") and (transform := _to_srgb(profile, image.mode)):
+        image = transform.apply(image)
+    shown_mode = "L" if image.mode in ("1", "L") else "RGB"
+    return np.asarray(image if image.mode == shown_mode else image.convert(shown_mode))
+
+
+def _decode_thumbnail(data: bytes) -> np.ndarray | None:
+    """A tiny JPEG without metadata, where Pillow's header parsing would take most of the time."""
+    if len(data) == _SMALL_FILE_BYTES or data[:2] != b"\xff\xd8":
+        return None
+    if any(mark in data for mark in _METADATA_MARKS):
+        return None
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        if max(height, width) > _SMALL_SIDE or colours != "YCbCr":
+            return None
+        return simplejpeg.decode_jpeg(data)
+    except (ValueError, KeyError):  # Pillow decides whether it is damaged
+        return None
+
+
+def _decode_any(path: str, least_side: int | None) -> np.ndarray:
+    with _open(path) as image:
+        width, height = image.size
+        if width * height > MAX_PIXELS:
+            raise UnreadableImage(f"{width}×{height} is over the limit of {MAX_PIXELS:,} pixels")
+        if least_side is not None and max(width, height) > _SMALL_SIDE:
+            image.draft(None, (least_side, least_side))
+        _narrow_colour_key(image)
+        return visible_pixels(image)
+
+
+def _open(path: str) -> "Image":
+    from PIL import Image
+
+    formats: tuple[str, ...] = _FORMATS
+    if path.lower().endswith(HEIF_SUFFIXES):
+        import_extra("pillow_heif", "heic").register_heif_opener()
+        formats += ("HEIF",)
+    return Image.open(path, formats=formats)
+
+
+def _narrow_colour_key(image: "Image") -> None:
+    """Pillow brings a PNG's pixels to 8 bits, but leaves the transparent colour at the file's depth."""
+    key = image.info.get("transparency")
+    if image.format != "PNG" or key is None:
+        return
+    stored_as = image.tile[0].args  # type: ignore[attr-defined]
+    if stored_as == "RGB;16B":
+        image.info["transparency"] = tuple(value >> 8 for value in key)
+    elif stored_as in ("L;2", "L;4"):
+        largest = 2 ** int(stored_as[-1]) - 1
+        image.info["transparency"] = key * 255 // largest if key <= largest else key
+
+
+def _deep_grey(image: "Image") -> np.ndarray:
+    """Pillow's own conversion clips 16-bit and floating-point pixels where it should scale them."""
+    values = np.asarray(image)
+    if not np.isfinite(values).all():
+        raise UnreadableImage("it has NaN or infinite pixels")
+    low, high = min(0.0, float(values.min())), float(values.max())
+    whites = (1.0, 255.0, 65535.0) if image.mode == "F" else (65535.0,)
+    white = next((white for white in whites if high <= white), high)
+    pixels = np.rint((values.astype(np.float32) - low) * (255 / (white - low))).astype(np.uint8)
+    if "transparency" in image.info:
+        pixels[values == image.info["transparency"]] = 255
+    return pixels
+
+
+def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    from PIL import ImageCms
+
+    try:
+        return _build_transform(profile, mode)
+    except (OSError, ImageCms.PyCMSError):  # viewers ignore a broken profile too
+        return None
+
+
+@lru_cache(maxsize=16)
+def _build_transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
+    from PIL import ImageCms
+
+    source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+    if (source.profile.profile_description or "").startswith("sRGB"):
+        return None
+    # Without its one-pixel cache, a transform can be shared by threads.
+    return ImageCms.buildTransform(
+        source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+    )
+
+
+def _cause(error: Exception) -> str:
+    from PIL import Image, UnidentifiedImageError
+
+    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
+        return f"it is over the limit of {MAX_PIXELS:,} pixels"
+    if isinstance(error, UnidentifiedImageError):
+        return "it is not an image in a known format"
+    return getattr(error, "strerror", None) or str(error) or "the file is damaged"
