@@ -1,0 +1,1 @@
+"""Columns of a table as features: what each column is, and how each kind is encoded."""

@@ -1,0 +1,54 @@
+"""The target column's labels, as the user wrote them."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+
+from hingeline.errors import InputError
+from hingeline.features.tables.categories import level_key
+from hingeline.readers.tables.table import Column, Table, as_numpy, shown
+
+_PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+_MAX_LABEL_LENGTH = 1000  # every row's label takes the room of the longest
+_MANY_CLASSES = 50
+
+
+def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    """The labels, and which rows have one. A row that has none holds another row's."""
+    if column.is_numeric or pa.types.is_boolean(column.cells.type):
+        labels = as_numpy(column.cells)
+        present = as_numpy(column.cells.is_valid()) & (labels == labels)
+        return np.where(present, labels, labels[present.argmax()]), present
+    texts, codes = column.distinct
+    present = np.array([bool(text) for text in texts])[codes]
+    if len(longest := max(texts, key=len)) > _MAX_LABEL_LENGTH:
+        row = int((codes == texts.index(longest)).argmax())
+        raise table.error(column, row, f"is longer than a label may be ({_MAX_LABEL_LENGTH:,} characters)")
+    filler = next(filter(None, texts), "")
+    names = [unicodedata.normalize("NFC", text or filler) for text in texts]
+    # In a file, 1 is a number. In a data frame's column of strings it is text.
+    if not table.is_typed and all(map(_PLAIN_INTEGER.fullmatch, names)):
+        return np.array([int(name) for name in names], dtype=np.int64)[codes], present
+    return np.array(names)[codes], present
+
+
+def check_classes(table: Table, column: Column) -> list[str]:
+    """Refuse a target that cannot be a set of classes, and point out classes that look like slips."""
+    texts = [text for text in column.distinct[0] if text]
+    where = f"{table.source}: column {shown(column.name)}"
+    if len(texts) < 2:
+        raise InputError(
+            f"{where} has {'one label only' if texts else 'no labels'}; training needs two classes"
+        )
+    if len(texts) > max(_MANY_CLASSES, len(column) / 2):
+        raise InputError(
+            f"{where} has {len(texts):,} different values in {len(column):,} rows: "
+            "it looks like an ID or a measurement, not a class"
+        )
+    first: dict[str, str] = {}
+    for text in (unicodedata.normalize("NFC", text) for text in texts):
+        if (other := first.setdefault(level_key(text).casefold().rstrip("."), text)) != text:
+            return [f"the labels {shown(other)} and {shown(text)} are kept as two classes"]
+    return []

@@ -1,0 +1,136 @@
+"""Numbers and dates: missing values filled in and flagged, then scaled to mean 0 and variance 1."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from hingeline.features.tables.values import ValueReader, Values
+from hingeline.readers.tables.table import Column, place, shown
+
+_LONG_TAIL = 2.0  # the skewness of an exponential distribution
+_YEAR = 365.2425
+_FURTHEST = 1e12  # standard deviations; float32 holds the square
+
+# Each takes the values and the column's typical size.
+_PARTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
+    "value": lambda values, _: values,
+    "log": lambda values, size: np.arcsinh(values / size),
+    "season sin": lambda days, _: np.sin(2 * np.pi * days / _YEAR),
+    "season cos": lambda days, _: np.cos(2 * np.pi * days / _YEAR),
+    "weekend": lambda days, _: ((days + 3) % 7 >= 5).astype(float),
+    "hour sin": lambda days, _: np.sin(2 * np.pi * (days % 1)),
+    "hour cos": lambda days, _: np.cos(2 * np.pi * (days % 1)),
+}
+
+
+@dataclass
+class NumberEncoder:
+    parts: list[str]
+    means: list[float]
+    scales: list[float]
+    median: float
+    size: float  # where the logarithm takes over from the straight line through zero
+    flags_missing: bool
+    unit: str
+
+    noun: ClassVar[str] = "number"
+
+    def __post_init__(self) -> None:
+        sizes = np.array([self.size, *self.scales], dtype=float)
+        if not (set(self.parts) <= set(_PARTS) and len(self.parts) == len(self.means) == len(self.scales)):
+            raise ValueError("a column's features do not match their scales")
+        if not (np.isfinite([self.median, *self.means, *sizes]).all() and (sizes > 0).all()):
+            raise ValueError("a column's scales are not positive numbers")
+
+    @classmethod
+    def learn(cls, reader: ValueReader, column: Column) -> Self:
+        values = cls._read(reader, column)
+        known = values.numbers[~np.isnan(values.numbers)]
+        if not known.any():
+            return cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), values.unit)
+        size = float(np.median(np.abs(known[known != 0])))
+        parts = {name: _PARTS[name](known, size) for name in cls._parts_for(known)}
+        parts = {name: part for name, part in parts.items() if np.ptp(part) > 0 and part.std() > 0}
+        return cls(
+            parts=list(parts),
+            means=[float(part.mean()) for part in parts.values()],
+            scales=[float(part.std()) for part in parts.values()],
+            median=float(np.median(known)),
+            size=size,
+            flags_missing=len(known) < len(column),
+            unit=values.unit,
+        )
+
+    @staticmethod
+    def _read(reader: ValueReader, column: Column) -> Values:
+        return reader.numbers(column)
+
+    @staticmethod
+    def _parts_for(known: np.ndarray) -> list[str]:
+        """A long tail squeezes most rows together, so such a column gets its logarithm as well."""
+        standard = (known - known.mean()) / (known.std() or 1)
+        is_skewed = abs(np.mean(standard * standard * standard)) > _LONG_TAIL
+        return ["value", "log"] if is_skewed and len(np.unique(known)) > 2 else ["value"]
+
+    @property
+    def width(self) -> int:
+        return len(self.parts) + self.flags_missing
+
+    def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> np.ndarray:
+        values = self._read(reader, column)
+        missing = np.isnan(values.numbers)
+        self._report_unreadable(reader, column, values, notes)
+        filled = np.where(missing, self.median, values.numbers)
+        block = np.empty((len(column), self.width), dtype=np.float32)
+        for index, (name, mean, scale) in enumerate(zip(self.parts, self.means, self.scales, strict=True)):
+            reach = _FURTHEST * scale
+            block[:, index] = (_PARTS[name](filled, self.size) - mean).clip(-reach, reach) / scale
+        if self.flags_missing:
+            block[:, -1] = missing
+        elif count := int(missing.sum()) - len(values.unreadable):
+            notes.append(f"{count:,} missing value(s) in {shown(column.name)} took the training median")
+        return block
+
+    def _report_unreadable(
+        self, reader: ValueReader, column: Column, values: Values, notes: list[str]
+    ) -> None:
+        if values.unit not in ("", self.unit) and (self.unit or values.unit == "%"):
+            row = int(np.isnan(values.numbers).argmin())
+            raise reader.table.error(
+                column, row, f"is not in the unit of the training data ({self.unit or 'none'})"
+            )
+        if count := len(values.unreadable):
+            row = int(values.unreadable[0])
+            if count > np.count_nonzero(~np.isnan(values.numbers)):
+                raise reader.table.error(
+                    column, row, f"is not a {self.noun}, and nor are most of that column's cells"
+                )
+            notes.append(
+                f"{place(column, row)} is not a {self.noun}; {count:,} such cell(s) count as missing"
+            )
+
+    def feature_name(self, column: str, index: int) -> str:
+        part = [*self.parts, "missing"][index]
+        return column if part == "value" else f"{column} ({part})"
+
+    def describe(self) -> str:
+        extras = [part.split()[0] for part in self.parts if part != "value" and not part.endswith("cos")]
+        extras += ["a flag for missing values"] * self.flags_missing
+        return f"with {', '.join(extras)}" if extras else ""
+
+
+class DateEncoder(NumberEncoder):
+    noun = "date"
+
+    @staticmethod
+    def _read(reader: ValueReader, column: Column) -> Values:
+        return reader.days(column)
+
+    @staticmethod
+    def _parts_for(known: np.ndarray) -> list[str]:
+        """Seasons can be told from a trend only once they have come round."""
+        seasons = ["season sin", "season cos"] if np.ptp(known) > 0.9 * _YEAR else []
+        hours = ["hour sin", "hour cos"] if np.ptp(known % 1) > 1e-3 else []
+        return ["value", *seasons, "weekend", *hours]

@@ -1,0 +1,51 @@
+"""Tables as cells with names. Nothing here decides what a column means: see `features.tables`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hingeline.errors import InputError
+
+if TYPE_CHECKING:
+    from hingeline.readers.tables.table import Table
+
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file may leave open. None means: find it from the file."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    # The choices were made for another file, so they yield to what this one plainly is.
+    from_training: bool = False
+
+
+def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions | None = None) -> Table:
+    """Read a path or a data frame. The `expected` column names help to find the header and the sheet."""
+    options = options or ReadOptions()
+    if not isinstance(data, str | os.PathLike):
+        from hingeline.readers.tables.typed import read_frame
+
+        return read_frame(data)
+    path = Path(data)
+    try:
+        if path.suffix.lower() in _PARQUET_SUFFIXES:
+            from hingeline.readers.tables.typed import read_parquet
+
+            return read_parquet(path)
+        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+            from hingeline.readers.tables.workbook import read_workbook
+
+            return read_workbook(path, expected, options)
+        from hingeline.readers.tables.delimited import read_delimited
+
+        return read_delimited(path, expected, options)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error

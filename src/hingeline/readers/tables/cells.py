@@ -1,0 +1,132 @@
+"""How people write numbers, dates and missing values in a cell."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from hingeline.readers.tables.table import plain
+
+# Missing in a column of numbers or dates. In any other column these are values like the rest.
+MISSING = frozenset({
+    "", "?", "na", "n/a", "n.a.", "nan", "nat", "<na>", "null", "none", "nil", "missing", "unknown", "\\n",
+    "-", "--", "–", "—", ".", "..", "...",
+    "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
+})  # fmt: skip
+
+_NUMBER = re.compile(
+    r"(?P<sign>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<late_sign>-?)"
+    r"(?P<digits>[.,]?[0-9][0-9., '’]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r"(?: ?(?P<symbol>[%$€£¥₹]|°[CF]?|[kcm]?[gml]|ms)| (?P<unit>[^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?))?"
+)
+
+
+def _digits_pattern(mark: str, separator: str) -> re.Pattern[str]:
+    thousands = rf"(?:[{separator} '’][0-9]{{3}})+"
+    lakhs = rf"(?:[{separator}][0-9]{{2}})+[{separator}][0-9]{{3}}"
+    grouped = rf"[1-9][0-9]{{0,2}}(?:{thousands}|{lakhs})"
+    return re.compile(rf"({grouped}|[0-9]*)(?:[{mark}]([0-9]*))?")
+
+
+_DIGITS = (_digits_pattern(".", ","), _digits_pattern(",", "."))
+_NOT_DIGIT = re.compile("[^0-9]")
+
+
+class Number(NamedTuple):
+    """A cell's value under each decimal mark, or None where the cell cannot be using that mark."""
+
+    point: float | None
+    comma: float | None
+    unit: str
+
+
+def is_missing(text: str) -> bool:
+    return text.lower() in MISSING
+
+
+def read_number(text: str) -> Number | None:
+    """`-1.5e3`, `1,234.5`, `1 234,5`, `$12`, `(12.50)`, `40%` or `3 kg`."""
+    if len(text) > 60:
+        return None
+    text = plain(text).replace("−", "-")
+    if text.startswith("(") and text.endswith(")"):  # an accountant's negative
+        text = "-" + text[1:-1]
+    parts = _NUMBER.fullmatch(text)
+    if parts is None:
+        return None
+    sign, exponent = parts["late_sign"] or parts["sign"], parts["exponent"] or ""
+    point, comma = (
+        digits and float(f"{sign}0{_NOT_DIGIT.sub('', digits[1])}.{digits[2] or ''}{exponent}")
+        for digits in (pattern.fullmatch(parts["digits"]) for pattern in _DIGITS)
+    )
+    if point is None and comma is None:
+        return None
+    return Number(point, comma, parts["currency"] or parts["symbol"] or parts["unit"] or "")
+
+
+class Moment(NamedTuple):
+    """Days since 1970 with the day first and with the month first, or None where that order is impossible."""
+
+    dmy: float | None
+    mdy: float | None
+
+
+_MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september", "october",
+           "november", "december")  # fmt: skip
+_MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, None)}
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[T ][0-9]{2}:)")
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<first>[0-9]{1,4}|[a-z]{3,9})(?P<separator>[-/. ]) ?(?P<second>[0-9]{1,2}|[a-z]{3,9})"
+    r",?(?P=separator) ?(?P<third>[0-9]{1,4})"
+    r"(?:,?[t ](?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?P<half>am|pm|z|utc|gmt)?)?"
+)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY = timedelta(days=1)
+
+
+def read_date(text: str) -> Moment | None:
+    """ISO 8601, `31/01/2024`, `1/31/24 3:05 PM`, `31.01.2024`, `2024/01/31` or `Jan 31, 2024`."""
+    if len(text) > 60:
+        return None
+    if _ISO.match(text):
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            pass  # perhaps a time that ends in PM or UTC
+        else:
+            days = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / _DAY
+            return Moment(days, days)
+    parts = _DATE.fullmatch(plain(text).lower())
+    if parts is None:
+        return None
+    first, second, third = parts["first"], parts["second"], parts["third"]
+    if len(first) == 4 and first.isdigit():
+        dmy = mdy = _days(first, second, third, parts)
+    elif first.isalpha():
+        dmy = mdy = _days(third, first, second, parts)
+    elif second.isalpha() or parts["separator"] == ".":
+        dmy = mdy = _days(third, second, first, parts)
+    else:
+        dmy, mdy = _days(third, second, first, parts), _days(third, first, second, parts)
+    return None if dmy is None and mdy is None else Moment(dmy, mdy)
+
+
+def _days(year: str, month: str, day: str, parts: re.Match[str]) -> float | None:
+    hour = int(parts["hour"] or 0)
+    if parts["half"] in ("am", "pm"):
+        hour = hour % 12 + 12 * (parts["half"] == "pm")
+    if len(year) == 2:
+        year = ("20" if year < "69" else "19") + year  # as POSIX reads them
+    if len(year) != 4:
+        return None
+    try:
+        month_number = _MONTH_NUMBERS.get(month) or int(month)
+        moment = datetime(int(year), month_number, int(day), hour, int(parts["minute"] or 0), tzinfo=UTC)
+    except ValueError:
+        return None
+    return (moment - _EPOCH + timedelta(seconds=float(parts["seconds"] or 0))) / _DAY
+
+
+def is_quantity(text: str) -> bool:
+    return read_number(text) is not None or read_date(text) is not None

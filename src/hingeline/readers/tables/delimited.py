@@ -1,0 +1,171 @@
+"""CSV, TSV and their relatives, plain or compressed."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import chardet
+import pyarrow as pa
+import pyarrow.csv
+from clevercsv import Detector
+
+from hingeline.errors import InputError
+from hingeline.readers.files import open_input
+from hingeline.readers.tables import ReadOptions
+from hingeline.readers.tables.layout import TOP_ROWS, Layout, assemble, columns_of, find_layout
+from hingeline.readers.tables.table import MAX_BYTES, Table, check_width
+
+# What spreadsheets and databases export. Left to choose among every encoding, a detector picks rare ones.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_LEGACY = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5")
+_DELIMITERS = ",;\t|"
+_SAMPLE_CHARACTERS = 8000
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, from 1
+    offset: int  # of its first character
+    cells: list[str]
+
+
+def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
+    text, notes = _read_text(path, options)
+    delimiter = _find_delimiter(text)
+    try:
+        layout, cells = _split(path, text, expected, delimiter, quoted=True)
+    except InputError as error:
+        if delimiter != "\t":
+            raise
+        try:  # tab-separated files often have no quoting, and then a cell may open with a quotation mark
+            layout, cells = _split(path, text, expected, delimiter, quoted=False)
+        except InputError:
+            raise error from None
+    layout.notes.extend(notes)
+    return assemble(str(path), layout, cells, delimiter)
+
+
+def _read_text(path: Path, options: ReadOptions) -> tuple[str, list[str]]:
+    raw = bytearray()
+    with open_input(path) as file:
+        while chunk := file.read(1 << 24):
+            raw += chunk
+            if len(raw) > MAX_BYTES:
+                raise InputError(f"{path}: more text than the limit of {MAX_BYTES:,} bytes")
+    try:
+        chosen = options.encoding
+        if chosen is None or options.from_training:
+            candidates = (*_UNICODE, chosen) if chosen else _UNICODE + _LEGACY
+            chosen = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=candidates)["encoding"]
+        text = raw.decode(chosen or "utf-8").removeprefix("\ufeff")
+    except (ValueError, LookupError) as error:
+        raise InputError(
+            f"{path}: not readable as text ({error}); save it as UTF-8, or give --encoding"
+        ) from error
+    is_guess = not options.encoding and not (chosen or "utf").lower().startswith(("utf", "ascii"))
+    return text, [f"read as {chosen} text; if letters look wrong, give --encoding"] if is_guess else []
+
+
+def _find_delimiter(text: str) -> str:
+    if hint := _EXCEL_HINT.match(text):
+        return hint[1]
+    sample = "".join(line[0] for line in islice(_LINE.finditer(text[:_SAMPLE_CHARACTERS]), 40))
+    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else ","
+    dialect = Detector().detect(sample, delimiters=candidates)
+    return (dialect and dialect.delimiter) or candidates[0]
+
+
+def _records(path: Path, text: str, delimiter: str, quoted: bool) -> Iterator[Record]:
+    """Every record with its place in the file."""
+    end, ran_out = 0, False
+
+    def lines() -> Iterator[str]:
+        nonlocal end, ran_out
+        for line in _LINE.finditer(text):
+            end = line.end()
+            yield line[0]
+        ran_out = True
+
+    csv.field_size_limit(MAX_BYTES)
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=quoting)  # type: ignore[arg-type]
+    line = offset = 0
+    for cells in reader:
+        spans_lines = reader.line_num > line + 1
+        if ran_out or (spans_lines and not _well_quoted(text[offset:end], delimiter)):
+            raise InputError(f"{path}: line {line + 1}: a quotation mark is opened and never closed")
+        yield Record(line + 1, offset, cells)
+        line, offset = reader.line_num, end
+
+
+def _well_quoted(record: str, delimiter: str) -> bool:
+    """Two stray quotation marks would otherwise turn all the rows between them into one cell."""
+    try:
+        next(
+            csv.reader(
+                io.StringIO(record, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+            )
+        )
+    except csv.Error:
+        return False
+    return True
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return "".join(cells).strip() in ("", "```", "\x1a")
+
+
+def _split(
+    path: Path, text: str, expected: Collection[str], delimiter: str, quoted: bool
+) -> tuple[Layout, list[pa.Array]]:
+    records = (record for record in _records(path, text, delimiter, quoted) if not _is_blank(record.cells))
+    top = list(islice(records, TOP_ROWS))
+    check_width(path, max((len(record.cells) for record in top), default=0))
+    layout = find_layout([record.cells for record in top], expected)
+    body = top[layout.start :]
+    if not body:
+        return layout, []
+    width = (
+        len(layout.header) if layout.header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
+    )
+    if (cells := _split_regular(text[body[0].offset :], delimiter, quoted, width)) is not None:
+        return layout, cells
+    body.extend(records)
+    # A separator at the end of the header alone, or of the rows alone, holds nothing.
+    needed = width - (layout.header is not None and not layout.header[-1])
+    for record in body:
+        if len(record.cells) < needed or "".join(record.cells[width:]).strip():
+            raise InputError(
+                f"{path}: line {record.line}: {len(record.cells)} fields where {width} are expected"
+            )
+    return layout, columns_of([[*record.cells, ""] for record in body], width)
+
+
+def _split_regular(body: str, delimiter: str, quoted: bool, width: int) -> list[pa.Array] | None:
+    """Arrow's fast parser, for a body with one whole record on each line. None for any other."""
+    has_quotes = quoted and '"' in body
+    if has_quotes and (f'{delimiter} "' in body or '\n "' in body):
+        return None
+    names = [str(position) for position in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 4096 * width)),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, quote_char='"' if has_quotes else False, newlines_in_values=has_quotes
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except ValueError:
+        return None
+    if has_quotes and table.num_rows != body.rstrip("\r\n").count("\n") + 1:
+        return None  # Arrow would not notice a quotation mark that is never closed
+    return [column.combine_chunks() for column in table.columns]
