@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.errors import InputError
 from hingeline.text import quoted
 
 MAX_LABEL_LENGTH = 256
 _INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+# Missing values, several labels on a line or a decimal comma, and binary data.
+_NOT_A_LABEL = re.compile(r"[+-]?(nan|inf|infinity)|[-+\d.]*[,;][-+\d.,;]*|.*[\x00-\x1f].*", re.I | re.S)
 
 
 def label_value(text: str) -> int | float | str:
@@ -24,19 +25,26 @@ def label_value(text: str) -> int | float | str:
     return text
 
 
-def typed_labels(spellings: Sequence[str], source: object) -> np.ndarray:
+def label_fault(text: str) -> str | None:
+    """Why text read from a file cannot be a label, if it cannot."""
+    if not text:
+        return "the label is missing"
+    if len(text) > MAX_LABEL_LENGTH:
+        return f"the label {quoted(text)} is longer than {MAX_LABEL_LENGTH} characters"
+    if _NOT_A_LABEL.fullmatch(text):
+        return f"{quoted(text)} is not a label: each line needs one finite number (with a point) or one name"
+    return None
+
+
+def typed_labels(texts: Sequence[str]) -> np.ndarray:
     """Integers, else floats, if every label is one; otherwise text, with each number as first spelled."""
-    if len(longest := max(spellings, key=len, default="")) > MAX_LABEL_LENGTH:
-        raise InputError(
-            f"{source}: the label {quoted(longest)} is longer than {MAX_LABEL_LENGTH} characters"
-        )
-    values = [label_value(text) for text in spellings]
-    if not any(isinstance(value, str) for value in values):
-        numbers = np.array(values)
-        if numbers.tolist() == values:  # a float beside a 19-digit integer would round it
-            return numbers
-    first: dict[object, str] = {}
-    return np.array([first.setdefault(*pair) for pair in zip(values, spellings, strict=True)], dtype=str)
+    codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    values = [label_value(text) for text in codes]
+    typed = np.array(values)
+    if typed.tolist() != values:  # text beside numbers, or a float beside an integer that it would round
+        first: dict[object, str] = {}
+        typed = np.array([first.setdefault(value, text) for value, text in zip(values, codes, strict=True)])
+    return typed[[codes[text] for text in texts]]
 
 
 def label_names(labels: Any) -> list[str]:

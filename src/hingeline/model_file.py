@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import zlib
 from dataclasses import fields
 from pathlib import Path
@@ -22,7 +23,7 @@ FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 100_000_000  # the limit of safetensors itself
 _KEY = "hingeline"  # a single key, since safetensors writes several in a random order
 _RECIPE = "recipe."
-_CLASS_KINDS = {"b": bool, "i": int, "u": int, "f": float, "U": str}
+_CLASS_TYPE = re.compile(r"bool|str|bytes|object|(u?int|float)\d+|(datetime|timedelta)64\[\w+\]")
 _DAMAGE = (
     SafetensorError,
     ValueError,
@@ -127,6 +128,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     settings = description["settings"]
     if isinstance(settings["class_weight"], list):
         settings["class_weight"] = dict(settings["class_weight"])
+    _require(isinstance(settings["random_state"], int | None), "its seed is not a whole number")
     classes = _restore_classes(description["classes"])
     coef, intercept = (arrays[name].astype(np.float64, copy=False) for name in ("coef", "intercept"))
     outputs = 1 if len(classes) == 2 else len(classes)
@@ -157,23 +159,24 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
 
 
 def _classes_state(classes: np.ndarray) -> dict[str, Any]:
+    kind = classes.dtype.kind
+    if kind in "mM":
+        return {"type": classes.dtype.name, "values": classes.view(np.int64).tolist()}
+    if kind == "S":
+        return {"type": "bytes", "values": [value.decode("latin-1") for value in classes.tolist()]}
     values = [value.item() if isinstance(value, np.generic) else value for value in classes.tolist()]
-    if not all(isinstance(value, bool | int | float | str) for value in values) or classes.dtype.kind in "mM":
+    if not all(isinstance(value, bool | int | float | str) for value in values):
         raise InputError(f"labels such as {classes[0]!r} cannot be saved: use numbers, booleans or text")
-    names = {"U": "str", "T": "object"}
-    return {"type": names.get(classes.dtype.kind, classes.dtype.name), "values": values}
+    return {"type": {"U": "str", "T": "object"}.get(kind, classes.dtype.name), "values": values}
 
 
 def _restore_classes(state: dict[str, Any]) -> np.ndarray:
-    values = state["values"]
-    _require(state["type"].isalnum() and state["type"] in np.sctypeDict, "its labels have an unknown type")
-    dtype = np.dtype(state["type"])
-    allowed = (bool, int, float, str) if dtype.kind == "O" else _CLASS_KINDS[dtype.kind]
-    _require(all(isinstance(value, allowed) for value in values), "its labels do not match their type")
-    _require(
-        isinstance(values, list) and len(set(values)) == len(values) >= 2, "its classes are not distinct"
-    )
-    return np.array(values, dtype=dtype)
+    name, values = state["type"], state["values"]
+    _require(_CLASS_TYPE.fullmatch(name), "its labels have an unknown type")
+    _require(isinstance(values, list) and len(set(values)) == len(values) > 1, "its classes are not distinct")
+    classes = np.array([value.encode("latin-1") for value in values] if name == "bytes" else values, name)
+    _require(_classes_state(classes) == state, "its labels do not match their type")
+    return classes
 
 
 def _require(holds: object, otherwise: str) -> None:

@@ -69,5 +69,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _discard_output() -> None:
     """Python flushes standard output again as it exits, and would print the same failure as a traceback."""
-    if sys.stdout is sys.__stdout__:
+    if sys.stdout is sys.__stdout__ is not None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

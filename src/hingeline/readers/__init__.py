@@ -1,5 +1,6 @@
 """Files to arrays. This module only tells the kinds of file apart, and imports no reader's libraries."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -22,7 +23,8 @@ TABLE_SUFFIXES = (
 )
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
-_ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK": "npz", b"\0\0": "idx"}
+_LIBSVM_START = re.compile(rb"([^\s,;]+\s+|[-+\d,]+\s+)?(\d+|qid):")
+_ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK\3\4": "npz", b"\0\0": "idx"}
 
 
 def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
@@ -45,15 +47,15 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     with open_input(path) as file:
         head = file.read(2**14)
     for signature, kind in _ARRAY_SIGNATURES.items():
-        if head.startswith(signature) and (kind != "npz" or head[2:4] == b"\3\4"):
+        if head.startswith(signature):
             return kind
     return "table" if _looks_delimited(head) else fallback
 
 
 def _looks_delimited(head: bytes) -> bool:
-    """Text such as adult.data: most lines have a separator and do not end in index:value."""
+    """Text such as adult.data: most lines have a separator and do not start as LIBSVM lines do."""
     lines = [line.partition(b"#")[0].strip() for line in head.splitlines()[:50]]
     lines = [line for line in lines if line]
-    pairs = sum(b":" in (last := line.split()[-1]) and last.partition(b":")[0].isdigit() for line in lines)
+    pairs = sum(bool(_LIBSVM_START.match(line)) for line in lines)
     delimited = sum(any(mark in line for mark in (b",", b";", b"\t", b"|")) for line in lines)
     return 2 * delimited > len(lines) and 2 * pairs < len(lines)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.labels import typed_labels
+from hingeline.labels import label_fault, typed_labels
 from hingeline.readers import file_kind
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.idx import read_idx
 from hingeline.text import counted
 
-_SPARSE_PARTS = {"data", "indices", "indptr", "shape", "format"}
+_SPARSE_PARTS = {"data", "shape", "format"}
 
 
 def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray | None]:
@@ -68,11 +68,12 @@ def read_labels(path: Path, n_rows: int) -> np.ndarray:
         lines = [line.strip() for line in content.decode("utf-8-sig").rstrip().splitlines()]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: labels must be an .npy or IDX file, or UTF-8 text") from error
-    if "" in lines:
-        raise InputError(f"{path}, line {lines.index('') + 1}: the label is missing")
-    distinct = {text: index for index, text in enumerate(dict.fromkeys(lines))}
-    codes = np.array([distinct[text] for text in lines], dtype=np.intp)
-    return _label_vector(typed_labels(list(distinct), path)[codes], n_rows, path)
+    for text in dict.fromkeys(lines):
+        if fault := label_fault(text):
+            raise InputError(f"{path}, line {lines.index(text) + 1}: {fault}")
+    if len(lines) == n_rows + 1:
+        raise InputError(f"{path}: has one line more than the {n_rows:,} rows; if it is a header, remove it")
+    return _label_vector(typed_labels(lines), n_rows, path)
 
 
 def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
@@ -117,7 +118,7 @@ def _read_npz(path: Path) -> tuple[Any, np.ndarray | None]:
         X_name, y_name = _member(archive, "X"), _member(archive, "y")
         if X_name is None and not set(archive.files) >= _SPARSE_PARTS:
             raise InputError(f"{path}: needs an array named X, and y for labels (it has {archive.files[:8]})")
-        X = _sparse_matrix(archive) if X_name is None else np.asarray(archive[X_name])
+        X = _sparse_matrix(path) if X_name is None else np.asarray(archive[X_name])
         return X, None if y_name is None else np.asarray(archive[y_name])
 
 
@@ -125,13 +126,13 @@ def _member(archive: Any, name: str) -> str | None:
     return next((spelling for spelling in (name, name.swapcase()) if spelling in archive.files), None)
 
 
-def _sparse_matrix(archive: Any) -> Any:
-    """The layout of `scipy.sparse.save_npz`."""
+def _sparse_matrix(path: Path) -> Any:
+    """A file written by `scipy.sparse.save_npz`."""
     from scipy import sparse
 
-    layout = {"csr": sparse.csr_array, "csc": sparse.csc_array}[archive["format"].astype(str).item()]
-    X = layout((archive["data"], archive["indices"], archive["indptr"]), shape=tuple(archive["shape"]))
-    X.check_format(full_check=True)  # compiled code will trust the indices
+    X = sparse.load_npz(path)
+    if hasattr(X, "check_format"):
+        X.check_format(full_check=True)  # compiled code will trust the indices
     return X.tocsr()
 
 

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.labels import typed_labels
+from hingeline.labels import label_fault, typed_labels
 from hingeline.readers import libsvm_scan as scanner
 from hingeline.readers.files import open_input
 from hingeline.text import quoted
@@ -21,7 +21,6 @@ MAX_LINE_BYTES = 2**28
 INTERPRETED_BYTES = 2**19  # about what the interpreter scans in the time Numba takes to start
 _ALWAYS_DENSE_CELLS = 2**16
 _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
-_NOT_A_LABEL = re.compile(r"[+-]?(nan|inf|infinity)|[-+\d.]*([,;][-+\d.]*)+|.*[\x00-\x1f].*", re.I | re.S)
 
 
 @dataclass
@@ -64,9 +63,7 @@ def read_libsvm(path: Path, n_jobs: int | None = None) -> SparseRows:
     offsets = np.cumsum([0] + [len(chunk.values) for chunk in chunks[:-1]])
     labels = None
     if chunks[0].labels is not None:
-        spellings = np.concatenate([chunk.labels for chunk in chunks]).tolist()
-        codes = {text: code for code, text in enumerate(dict.fromkeys(spellings))}
-        labels = typed_labels(list(codes), path)[[codes[text] for text in spellings]]
+        labels = typed_labels(np.concatenate([chunk.labels for chunk in chunks]).tolist())
     return SparseRows(
         labels,
         np.concatenate(
@@ -169,14 +166,12 @@ class _Chunk:
         names = {}
         for spelling in dict.fromkeys(spellings):
             try:
-                names[spelling] = name = spelling.decode()
+                names[spelling] = spelling.decode()
+                cause = label_fault(names[spelling])
             except UnicodeDecodeError:
                 cause = "the label is not UTF-8 text"
-            else:
-                if not _NOT_A_LABEL.fullmatch(name[:200]):
-                    continue
-                cause = f"{quoted(name)} is not a label: each line needs one finite number or one word"
-            raise _Fault(self.rows[spellings.index(spelling), 0], cause)
+            if cause:
+                raise _Fault(self.rows[spellings.index(spelling), 0], cause)
         return np.array([names[spelling] for spelling in spellings], dtype=object)
 
     def _why_it_stopped(self) -> str:

@@ -13,10 +13,10 @@ import numpy as np
 MAX_DIGITS = 18  # of an index; also the most that a number's digits add to an int64
 
 # What `scan` stopped at.
-DONE, NOT_A_PAIR, BAD_INDEX, BAD_VALUE, REPEATED_INDEX = range(5)
+DONE, BAD_INDEX, BAD_VALUE, REPEATED_INDEX = range(4)
 
 _TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _COLON = b"\t\n\r #+-.09:"
-_GAPS = 1 << _SPACE | 1 << _TAB | 1 << _LF | 1 << _CR
+_TOKEN_ENDS = 1 << _SPACE | 1 << _TAB | 1 << _LF | 1 << _CR | 1 << _HASH
 _D, _E, _I, _Q, _UPPER_E = b"deiqE"
 _FULL = 10 ** (MAX_DIGITS - 1)
 _MAX_POWER = 64
@@ -43,11 +43,11 @@ def scan(text: Any, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -
         if text[at] == _HASH:
             while text[at] != _LF and text[at] != _CR:
                 at += 1
-        if _is_gap(text[at]):
+        if _ends_token(text[at]):
             at += 1
             continue
         label_start = at
-        while not _is_gap(text[at]) and text[at] != _COLON:
+        while not _ends_token(text[at]) and text[at] != _COLON:
             at += 1
         if text[at] == _COLON:  # no label: the line starts with a pair
             at = label_start
@@ -64,12 +64,12 @@ def scan(text: Any, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -
             if at == start or text[at] != _COLON:
                 is_query = text[start] == _Q and text[start + 1] == _I and text[start + 2] == _D
                 if not (is_query and text[start + 3] == _COLON):
-                    return NOT_A_PAIR if _is_gap(text[at]) else BAD_INDEX, start, n_rows, n_pairs
-                while not _is_gap(text[at]):
+                    return BAD_INDEX, start, n_rows, n_pairs
+                while not _ends_token(text[at]):
                     at += 1
                 continue
             value, at = _number(text, at + 1)
-            if not (abs(value) < np.inf and (_is_gap(text[at]) or text[at] == _HASH)):
+            if not (abs(value) < np.inf and _ends_token(text[at])):
                 return BAD_VALUE, start, n_rows, n_pairs
             if index == previous:
                 return REPEATED_INDEX, start, n_rows, n_pairs
@@ -83,8 +83,8 @@ def scan(text: Any, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -
     return DONE, at, n_rows, n_pairs
 
 
-def _is_gap(byte: int) -> bool:
-    return byte <= _SPACE and ((1 << byte) & _GAPS) != 0
+def _ends_token(byte: int) -> bool:
+    return byte <= _HASH and ((1 << byte) & _TOKEN_ENDS) != 0
 
 
 def _number(text: Any, at: int) -> tuple[float, int]:
@@ -156,6 +156,6 @@ def compiled_scan() -> Callable[..., tuple[int, int, int, int]]:
 
     from hingeline.jit import exact_kernel
 
-    for helper in (_is_gap, _number, _scaled, _product_error):
+    for helper in (_ends_token, _number, _scaled, _product_error):
         register_jitable(forceinline=True, error_model="numpy")(helper)
     return exact_kernel(scan)
