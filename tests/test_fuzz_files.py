@@ -55,10 +55,10 @@ def test_libsvm(tmp_path, monkeypatch):
     path, accepted = tmp_path / "data.svm", 0
     for content in mutants(b"+1 qid:3 1:0.5 30:-2e-3 # note\n-1 7:1 2:12345.678\r\n\ncat\n", 1500):
         path.write_bytes(content)
+        monkeypatch.setattr(libsvm, "INTERPRETED_BYTES", 2**40)
         outcome = libsvm_outcome(path)
-        with monkeypatch.context() as patch:
-            patch.setattr(libsvm, "INTERPRETED_BYTES", 0)
-            assert libsvm_outcome(path) == outcome, content
+        monkeypatch.setattr(libsvm, "INTERPRETED_BYTES", 0)
+        assert libsvm_outcome(path) == outcome, content
         if outcome is not None:
             accepted += 1
             indptr, indices, values = naive_libsvm(content)

@@ -17,8 +17,8 @@ CLEAN_X = [[0.5, 0, -2], [0, 100, 0], [0, 0, 0]]
 
 @pytest.fixture(autouse=True, params=["interpreted", "compiled"])
 def mode(request, monkeypatch):
+    monkeypatch.setattr(libsvm, "INTERPRETED_BYTES", 0 if request.param == "compiled" else 2**40)
     if request.param == "compiled":
-        monkeypatch.setattr(libsvm, "INTERPRETED_BYTES", 0)
         monkeypatch.setattr(libsvm, "CHUNK_BYTES", 8)
 
 

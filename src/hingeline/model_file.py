@@ -144,7 +144,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     return Fitted(
         settings=Settings(**settings),
         classes=classes,
-        coef=coef,
+        coef=np.asfortranarray(coef),  # prediction reads all the weights of a feature together
         intercept=intercept,
         objective=float(description["objective"]),
         gap=float(description["gap"]),

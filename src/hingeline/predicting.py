@@ -1,5 +1,6 @@
 """From features to scores, and from scores to classes and probabilities."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ _THREADED_VALUES = 2**21
 def decision_scores(X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
     """X·coefᵀ + intercept in float64, shaped (rows, outputs). X is dense or sparse, and is not copied."""
     with np.errstate(invalid="ignore", over="ignore"):
-        scores = _dense_product(X, coef, n_jobs) if isinstance(X, np.ndarray) else _sparse_product(X, coef)
+        scores = (_dense_product if isinstance(X, np.ndarray) else _sparse_product)(X, coef, n_jobs)
         scores += intercept
     # A value that is not finite spoils its row's scores, and they are far fewer to check than X.
     if not np.isfinite(scores).all():
@@ -52,30 +53,53 @@ def require_probabilities(fitted: Fitted) -> float:
 
 
 def _dense_product(X: np.ndarray, coef: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    if X.size <= _BLOCK_VALUES:
+    if X.size <= 2 * _BLOCK_VALUES:
         return np.asarray(X, dtype=np.float64) @ coef.T
-    from hingeline.threads import team
-
-    scores = np.empty((len(X), len(coef)))
     weights = np.ascontiguousarray(coef.T)
+
+    def product(start: int, stop: int) -> np.ndarray:
+        return np.asarray(X[start:stop], dtype=np.float64) @ weights
+
     step = max(64, len(coef), _BLOCK_VALUES // X.shape[1])
-
-    def score_rows(starts: range) -> None:
-        with np.errstate(invalid="ignore", over="ignore"):  # each thread has its own state
-            for start in starts:
-                block = np.asarray(X[start : start + step], dtype=np.float64)
-                np.matmul(block, weights, out=scores[start : start + step])
-
-    starts = range(0, len(X), step)
-    with team(n_jobs if X.size >= _THREADED_VALUES else 1) as threads:
-        threads.map(score_rows, [starts[first : first + 32] for first in range(0, len(starts), 32)])
-    return scores
+    return _by_blocks(product, (len(X), len(coef)), step, n_jobs if X.size >= _THREADED_VALUES else 1)
 
 
-def _sparse_product(X: Any, coef: np.ndarray) -> np.ndarray:
+def _sparse_product(X: Any, coef: np.ndarray, n_jobs: int | None) -> np.ndarray:
     X = X.tocsr()
     if X.shape[0] == 1:
         return (coef[:, X.indices] @ X.data)[None]
     if X.nnz < X.shape[1] // 8:  # few rows: gather their weights instead of transposing all of them
         X, coef = type(X)((X.data, np.arange(X.nnz), X.indptr), (X.shape[0], X.nnz)), coef[:, X.indices]
-    return np.asarray(X @ coef.T)
+    weights = np.ascontiguousarray(coef.T)
+    if X.nnz * len(coef) < 2 * _THREADED_VALUES:
+        return np.asarray(X @ weights)
+
+    def product(start: int, stop: int) -> np.ndarray:
+        indptr = X.indptr[start : stop + 1]
+        stored = slice(indptr[0], indptr[-1])
+        return (
+            type(X)((X.data[stored], X.indices[stored], indptr - indptr[0]), (stop - start, X.shape[1]))
+            @ weights
+        )
+
+    step = max(1, X.shape[0] * 2 * _BLOCK_VALUES // X.nnz)
+    return _by_blocks(product, (X.shape[0], len(coef)), step, n_jobs)
+
+
+def _by_blocks(
+    product: Callable[[int, int], np.ndarray], shape: tuple[int, int], step: int, n_jobs: int | None
+) -> np.ndarray:
+    from hingeline.threads import team
+
+    scores = np.empty(shape)
+
+    def score_blocks(starts: range) -> None:
+        with np.errstate(invalid="ignore", over="ignore"):  # each thread has its own state
+            for start in starts:
+                scores[start : start + step] = product(start, min(start + step, len(scores)))
+
+    starts = range(0, len(scores), step)
+    with team(n_jobs) as threads:
+        share = min(32, -(-len(starts) // threads.size))  # short tasks, so that Ctrl-C is prompt
+        threads.map(score_blocks, [starts[first : first + share] for first in range(0, len(starts), share)])
+    return scores

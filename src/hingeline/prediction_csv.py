@@ -1,8 +1,8 @@
 """Predictions as UTF-8 CSV that is safe to open in a spreadsheet or print on a terminal."""
 
 import csv
-import io
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import numpy as np
@@ -50,6 +50,7 @@ def write_predictions(
 
 
 def _write_rows(file: BinaryIO, rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    file.write(text.getvalue().encode(errors="backslashreplace"))
+    # The writer quotes a carriage return only if its own lines end with one, so theirs is taken off after.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    file.write("".join([f"{line[:-2]}\n" for line in lines]).encode(errors="backslashreplace"))

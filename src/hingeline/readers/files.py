@@ -1,16 +1,17 @@
 """Opening input files, compressed or not, so that every failure names the file."""
 
 import lzma
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
+from isal.igzip_lib import IsalError
+
 from hingeline.errors import InputError
 
-COMPRESSED_SUFFIXES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+COMPRESSED_SUFFIXES = {".gz": "isal.igzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
 @contextmanager
@@ -20,6 +21,6 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
     try:
         with import_module(codec).open(path, "rb") if codec else path.open("rb") as file:
             yield file
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+    except (OSError, EOFError, lzma.LZMAError, IsalError) as error:
         cause = getattr(error, "strerror", None) or f"cannot be decompressed: {error}"
         raise InputError(f"{path}: {cause}") from error

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from hingeline.text import quoted
 
 CHUNK_BYTES = 2**20
 MAX_LINE_BYTES = 2**28
-INTERPRETED_BYTES = 2**19  # about what the interpreter scans in the time Numba takes to start
+INTERPRETED_BYTES = 2**21  # a little less than the interpreter scans in the time Numba takes to start
 _ALWAYS_DENSE_CELLS = 2**16
 _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
 
@@ -53,6 +53,19 @@ class SparseRows:
         return csr_array(parts, shape=(self.n_rows, width))
 
 
+class _ScannerChoice:
+    """Interprets until that has cost this process about as much as starting Numba, then compiles."""
+
+    bytes_seen = 0
+
+    def for_job(self, n_bytes: int) -> scanner.Scan:
+        self.bytes_seen += n_bytes
+        return scanner.scan if self.bytes_seen <= INTERPRETED_BYTES else scanner.compiled_scan()
+
+
+_choice = _ScannerChoice()
+
+
 class _Fault(Exception):
     """A position in a chunk, and what is wrong there."""
 
@@ -82,11 +95,10 @@ def read_chunks(path: Path, n_jobs: int | None = None) -> Iterator[SparseRows]:
     line = 1
     with open_input(path) as file:
         texts = _whole_lines(file, path)
-        head = list(islice(texts, 2))
-        small = sum(map(len, head)) <= INTERPRETED_BYTES
-        scan = scanner.scan if small else scanner.compiled_scan()
+        head = list(islice(texts, INTERPRETED_BYTES // CHUNK_BYTES + 1))
+        scan = _choice.for_job(sum(map(len, head)))
         texts = chain(head, texts)
-        with team(1 if small else n_jobs) as threads:
+        with team(1 if scan is scanner.scan or len(head) < 2 else n_jobs) as threads:
             while batch := list(islice(texts, 4 * threads.size)):
                 for chunk in threads.map(lambda text: _Chunk(text, scan), batch):
                     if labelled is None and len(chunk.rows):
@@ -127,7 +139,7 @@ def _count_lines(text: bytes) -> int:
 class _Chunk:
     """Whole lines, scanned on any thread and then checked in the file's order."""
 
-    def __init__(self, text: bytes, scan: Callable[..., tuple[int, int, int, int]]) -> None:
+    def __init__(self, text: bytes, scan: scanner.Scan) -> None:
         self.text, self.n_lines = text, _count_lines(text)
         room = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":"))
         rows, indices, values = (

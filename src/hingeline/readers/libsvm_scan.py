@@ -6,11 +6,12 @@ Numba would have been imported; large files run the same code compiled.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 MAX_DIGITS = 18  # of an index; also the most that a number's digits add to an int64
+
+Scan = Callable[[bytes, np.ndarray, np.ndarray, np.ndarray], tuple[int, int, int, int]]
 
 # What `scan` stopped at.
 DONE, BAD_INDEX, BAD_VALUE, REPEATED_INDEX = range(4)
@@ -32,7 +33,7 @@ def _power_of_ten(power: int) -> tuple[float, float]:
 _POWERS = np.array([_power_of_ten(power) for power in range(-_MAX_POWER, _MAX_POWER + 1)])
 
 
-def scan(text: Any, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -> tuple[int, int, int, int]:
+def scan(text: bytes, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -> tuple[int, int, int, int]:
     """Fill the arrays from `text`, which must end with a line break: that is what stops every loop.
 
     Each entry of `rows` gets where its label starts and ends, where its pairs end, and whether they are out
@@ -87,7 +88,7 @@ def _ends_token(byte: int) -> bool:
     return byte <= _HASH and ((1 << byte) & _TOKEN_ENDS) != 0
 
 
-def _number(text: Any, at: int) -> tuple[float, int]:
+def _number(text: bytes, at: int) -> tuple[float, int]:
     """The decimal number that starts at `at`, or NaN if none does, and the position after it."""
     sign = -1.0 if text[at] == _MINUS else 1.0
     if text[at] == _MINUS or text[at] == _PLUS:
@@ -150,7 +151,7 @@ def _product_error(a: float, b: float) -> float:
 
 
 @cache
-def compiled_scan() -> Callable[..., tuple[int, int, int, int]]:
+def compiled_scan() -> Scan:
     """`scan` as machine code that runs without the GIL."""
     from numba.extending import register_jitable
 
