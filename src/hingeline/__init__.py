@@ -8,9 +8,10 @@ if TYPE_CHECKING:
     from hingeline.estimators.classifier import LinearClassifier
     from hingeline.estimators.cv import LinearClassifierCV
     from hingeline.model import Model, load
+    from hingeline.training import train
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceWarning", "InputError", "LinearClassifier", "LinearClassifierCV", "Model", "load"]
+__all__ = ["ConvergenceWarning", "InputError", "LinearClassifier", "LinearClassifierCV", "Model", "load", "train"]
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "LinearClassifierCV": "estimators.cv",
     "Model": "model",
     "load": "model",
+    "train": "training",
 }
 
 

@@ -1,9 +1,11 @@
 """How every Numba kernel is compiled. Importing this costs Numba's start-up, so import kernels late."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core import event
 
 # Reordering sums lets loops use vector instructions. NaN and infinity keep their meaning.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -31,3 +33,18 @@ def exact_kernel(function: Callable[..., Any]) -> Any:
 def inline_kernel(function: Callable[..., Any]) -> Any:
     """A small helper that is compiled into its callers."""
     return kernel(function, inline=True)
+
+
+class _CompileLog(event.Listener):
+    """Lets the command line explain the pause on a first run. Loading from the cache raises no event."""
+
+    def on_start(self, started: Any) -> None:
+        function = started.data["dispatcher"].py_func
+        if function.__module__.startswith("hingeline."):
+            logging.getLogger("hingeline.jit").info("compiling %s", function.__qualname__)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileLog())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hingeline.arrays import Array, at_least, namespace, row_sums
+from hingeline.arrays import Array, at_least, at_most, namespace, row_sums
 from hingeline.losses.forms import Form, Joint, OneVsRest
 from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Shape, Softmax, SquaredHinge
 
@@ -54,6 +54,15 @@ class Loss:
         targets = self.form.targets(labels, scores)
         _, multipliers = self.shape.at(self.form.excess(scores, targets))
         return self.form.gradient(multipliers, targets)
+
+    def feasible(self, multipliers: Array, targets: Array) -> Array:
+        """Multipliers from a solver, forced into the dual's domain."""
+        a = at_least(multipliers, 0.0)
+        if self.joint:
+            a *= 1 - targets
+        if self.shape.coupled:
+            return a / at_least(row_sums(a), 1.0)
+        return at_most(a, self.shape.steepest)
 
     def curvature(self, multipliers: Array, targets: Array, weights: Array) -> Curvature:
         """Each row's Hessian, times its weight.

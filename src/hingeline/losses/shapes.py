@@ -8,6 +8,7 @@ A loss with a kink also has `smoothed(u, anchor, sigma)`: the same maximum less 
 its augmented Lagrangian, and `curvature` is then the curvature of that, over σ.
 """
 
+import math
 from typing import ClassVar
 
 from hingeline.arrays import Array, at_least, at_most, namespace, row_maxima, row_sums
@@ -20,6 +21,7 @@ class Shape:
     name: ClassVar[str]
     degree: ClassVar[int | None] = None  # with a margin m the cost is m^degree · cost(u/m)
     kinked: ClassVar[bool] = False
+    steepest: ClassVar[float] = 1.0  # the largest multiplier
     # A coupled loss has one cost for a row, and multipliers that sum to at most 1. What is left of that 1
     # is the true class's share.
     coupled: ClassVar[bool] = False
@@ -82,6 +84,7 @@ class SquaredHinge(Shape):
 
     name = "squared_hinge"
     degree = 2
+    steepest = math.inf
 
     def at(self, u: Array) -> tuple[Array, Array]:
         violation = at_least(1 + u, 0.0)

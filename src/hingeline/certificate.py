@@ -1,0 +1,153 @@
+"""The duality gap: a proof, in float64 on the user's own X, of how near a fit is to the optimum.
+
+For any feasible multipliers a, with G the gradient that they stand for,
+
+    D = Σ s·dual(a) − penalty*(−Xᵀ·(s·G))   ≤   the optimum   ≤   P(W, b).
+
+A solver only suggests a; nothing that it computed is trusted.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline import balance
+from hingeline.arrays import Array, like, namespace
+from hingeline.data import matrix
+from hingeline.data.block import Block, add_up, stacked
+from hingeline.data.rows import Rows, Sums
+from hingeline.losses import Loss
+from hingeline.penalty import Penalty
+from hingeline.problem import Problem
+
+# Up to this many multipliers are kept from the first sweep for the second; more are worked out again.
+_MOST_KEPT = 1 << 22
+
+
+class Point(NamedTuple):
+    W: np.ndarray
+    b: np.ndarray
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Suggested multipliers: the loss's slopes at `point`, smoothed about the rows' anchors by `sigma`.
+
+    With no point, they are the anchors themselves.
+    """
+
+    rows: Rows
+    point: Point | None
+    sigma: float = 0.0
+
+
+class Certificate(NamedTuple):
+    primal: float
+    dual: float
+
+    @property
+    def gap(self) -> float:
+        return max(0.0, (self.primal - self.dual) / self.primal) if self.primal > 0 else 0.0
+
+
+def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
+    sweep = _Sweep(problem.loss, point, witness.point, witness.sigma)
+    if problem.fit_intercept:
+        keep = problem.rows.shape[0] * problem.loss.n_outputs <= _MOST_KEPT
+        rows, (cost, flow) = witness.rows.update(partial(sweep.cost_and_flows, keep))
+        factors = balance.balancing_factors(problem.loss.form, flow)
+        dual, pull, residual = rows.sum(partial(sweep.repaired_dual, factors))
+        # The residual is rounding error, which a column far from 0 would magnify.
+        large = np.flatnonzero(problem.centre**2 > problem.spread)
+        pull[large] -= np.outer(problem.centre[large], residual)
+    else:
+        cost, dual, pull, _ = witness.rows.sum(sweep.cost_and_dual)
+    return Certificate(float(cost) + problem.penalty.value(point.W), dual_bound(problem.penalty, float(dual), pull))
+
+
+def dual_bound(penalty: Penalty, dual: float, pull: np.ndarray) -> float:
+    """The best D over the multipliers scaled by t ≤ 1, which pure L1 needs to be feasible at all.
+
+    `dual` is concave and 0 at 0, so scaled multipliers give at least t times it. The penalty is even.
+    """
+    if not penalty.l1:
+        conjugate = penalty.conjugate(pull)
+        scale = min(1.0, max(dual, 0.0) / (2 * conjugate)) if conjugate > 0 else 1.0
+        return scale * dual - scale * scale * conjugate
+    inside_ball = dual * penalty.l1 / max(penalty.l1, float(pull.max()), -float(pull.min()))
+    return max(0.0, inside_ball, dual - penalty.conjugate(pull) if penalty.l2 else 0.0)
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """The certificate's sums over one block."""
+
+    loss: Loss
+    point: Point
+    witness: Point | None
+    sigma: float
+
+    def cost_and_dual(self, block: Block) -> Sums:
+        pull = matrix.TransposedProduct()
+        sums = []
+        for chunk in self._chunks(block):
+            cost, a, targets = self._cost_and_multipliers(chunk)
+            sums.append((cost, *self._dual(chunk, a, targets, pull)))
+        cost, dual, residual = add_up(sums)
+        return cost, dual, pull.total, residual
+
+    def cost_and_flows(self, keep: bool, block: Block) -> tuple[Block, Sums]:
+        kept = []
+
+        def sums(chunk: Block) -> Sums:
+            cost, a, targets = self._cost_and_multipliers(chunk)
+            if keep:
+                kept.append(a)
+            return cost, balance.flows(self.loss.form, a * chunk.weights[:, None], targets)
+
+        total = add_up(map(sums, self._chunks(block)))
+        return block._replace(notes=stacked(kept) if keep else None), total
+
+    def repaired_dual(self, factors: np.ndarray, block: Block) -> Sums:
+        pull = matrix.TransposedProduct()
+        sums = []
+        for chunk in self._chunks(block):
+            if chunk.notes is None:
+                _, a, targets = self._cost_and_multipliers(chunk)
+            else:
+                a, targets = chunk.notes, self.loss.form.targets(chunk.labels, chunk.notes)
+            a = balance.balanced(self.loss.form, a, targets, chunk.labels, factors)
+            sums.append(self._dual(chunk, a, targets, pull))
+        dual, residual = add_up(sums)
+        return dual, pull.total, residual
+
+    def _chunks(self, block: Block) -> Array:
+        for chunk in block.chunks(self.loss.n_outputs):
+            yield chunk._replace(X=matrix.in_precision(chunk.X, 64))
+
+    def _cost_and_multipliers(self, chunk: Block) -> tuple[Array, Array, Array]:
+        form, shape, xp = self.loss.form, self.loss.shape, namespace(chunk.weights)
+
+        def scores(point: Point) -> Array:
+            return matrix.scores(chunk.X, like(point.W, chunk.weights), like(point.b, chunk.weights))
+
+        z = scores(self.point)
+        targets = form.targets(chunk.labels, z)
+        excess = form.excess(z, targets)
+        costs, a = shape.at(excess)
+        anchor = None if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
+        if self.witness is None:
+            a = self.loss.feasible(anchor, targets)
+        elif self.witness is not self.point or self.sigma:
+            excess = excess if self.witness is self.point else form.excess(scores(self.witness), targets)
+            a = self.loss.feasible(shape.smoothed(excess, anchor, self.sigma)[1], targets)
+        return xp.sum(chunk.weights @ costs), a, targets
+
+    def _dual(self, chunk: Block, a: Array, targets: Array, pull: matrix.TransposedProduct) -> Sums:
+        xp = namespace(a)
+        gradient = self.loss.form.gradient(a, targets)
+        gradient *= chunk.weights[:, None]
+        pull.add(chunk.X, gradient)
+        return xp.sum(chunk.weights @ self.loss.shape.dual(a)), xp.sum(gradient, axis=0)

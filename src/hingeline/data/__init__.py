@@ -1,0 +1,1 @@
+"""What a block of rows is (dense, CSR, device array), and where blocks live. Solvers ask for sums."""

@@ -1,0 +1,57 @@
+"""A block: some rows of the training data, with what a solver remembers about each."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.arrays import Array, is_sparse, namespace
+
+# A chunk of X stays in the processor's cache from X·W to Xᵀ·G, and so do its scores.
+_CHUNK_VALUES = 1 << 20
+_CHUNK_SCORES = 1 << 16
+_DEVICE_CHUNK_VALUES = 1 << 26  # a device wants few, large operations
+
+
+class Block(NamedTuple):
+    X: Array  # dense, `Csr` or on a device; never changed
+    labels: Array  # class indices
+    weights: Array  # float64 sample weight × class weight
+    centred: Array = None  # a working copy of X less its column means, where one is affordable
+    anchor: Array = None  # multipliers: the dual point that a kinked loss is smoothed about
+    notes: Array = None  # what one sweep over the rows leaves for the next
+
+    def rows(self, start: int, stop: int) -> "Block":
+        return Block(*(None if field is None else _run(field, start, stop) for field in self))
+
+    def chunks(self, n_outputs: int) -> Iterator["Block"]:
+        """The block in runs of rows small enough for their scores to be worked on at once."""
+        n_rows, n_features = self.X.shape
+        if namespace(self.X) is not np:
+            step = max(1, _DEVICE_CHUNK_VALUES // (n_features + 4 * n_outputs))
+        else:
+            by_values = n_rows if is_sparse(self.X) else _CHUNK_VALUES // n_features
+            step = 128 * max(2 if n_outputs > 32 else 1, min(by_values + 127, _CHUNK_SCORES // n_outputs) // 128)
+        if n_rows <= step:
+            yield self
+        else:
+            for start in range(0, n_rows, step):
+                yield self.rows(start, min(start + step, n_rows))
+
+
+def _run(field: Array, start: int, stop: int) -> Array:
+    return field[start:stop] if is_sparse(field) else field[start:stop, ...]
+
+
+def add_up(terms: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """The sum, entry by entry, of tuples of arrays or numbers."""
+    terms = iter(terms)
+    total = next(terms)
+    for term in terms:
+        total = tuple(left + right for left, right in zip(total, term, strict=True))
+    return total
+
+
+def stacked(pieces: list[Array]) -> Array:
+    """One array from the arrays of a block's chunks."""
+    return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces, axis=0)

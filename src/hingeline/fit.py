@@ -1,0 +1,78 @@
+"""From X and y to a certified `Fitted`, without scikit-learn."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hingeline.certificate import Point
+from hingeline.data.checks import check_matrix, weighted_labels
+from hingeline.errors import ConvergenceWarning
+from hingeline.fitted import Fitted, Progress
+from hingeline.problem import Problem, make_problem, memory_rows
+from hingeline.settings import Settings
+from hingeline.solve import Solution, solve
+from hingeline.solvers.iterate import Proposal
+from hingeline.threads import team
+
+
+def fit(
+    X: Any,
+    y: Any,
+    settings: Settings,
+    sample_weight: Any = None,
+    callback: Callable[[Progress], object] | None = None,
+    start: Fitted | None = None,
+) -> Fitted:
+    """Check the data, minimise, and warn if the gap is above `tol`. `start` is used if its shape suits."""
+    with posed(X, y, settings, sample_weight) as (problem, classes):
+        solution = solve(problem, settings, _warm_start(start, problem, classes), callback)
+    return fitted_from(solution, problem, classes, settings)
+
+
+@contextmanager
+def posed(X: Any, y: Any, settings: Settings, sample_weight: Any = None) -> Iterator[tuple[Problem, np.ndarray]]:
+    """The checked problem and its classes, with threads to solve it."""
+    X = check_matrix(X)
+    classes, labels, weights = weighted_labels(y, X.shape[0], sample_weight, settings.class_weight)
+    with team(settings.n_jobs) as threads:
+        rows = memory_rows(X, labels, weights, len(classes), threads)
+        yield make_problem(rows, len(classes), settings, threads), classes
+
+
+def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, settings: Settings) -> Fitted:
+    if not solution.gap <= settings.tol:
+        warnings.warn(_shortfall(solution, settings), ConvergenceWarning, stacklevel=4)
+    W, b = solution.proposal.point
+    return Fitted(
+        settings=replace(settings, C=problem.C),
+        classes=classes,
+        coef=W.T,
+        intercept=b - b.mean() if problem.loss.joint else b,
+        objective=solution.objective,
+        gap=solution.gap,
+        n_iter=len(solution.history),
+        solver=solution.solver,
+        history=solution.history,
+        sharpness=1.0 if settings.loss == "softmax" else None,
+    )
+
+
+def _warm_start(start: Fitted | None, problem: Problem, classes: np.ndarray) -> Proposal | None:
+    if start is None or start.coef.T.shape != problem.shape or not np.array_equal(start.classes, classes):
+        return None
+    return Proposal(Point(np.array(start.coef.T, np.float64, order="C"), np.array(start.intercept, np.float64)))
+
+
+def _shortfall(solution: Solution, settings: Settings) -> str:
+    if settings.solver != "auto":
+        advice = "Use solver='auto'"
+    elif solution.out_of_iterations:
+        advice = "Raise max_iter or lower C"
+    else:
+        advice = "Rounding error allows no better here: lower C, rescale the largest columns or raise tol"
+    reached = f"a gap of {solution.gap:.2g}, above tol={settings.tol:g}"
+    return f"the fit stopped after {len(solution.history)} iterations at {reached}. {advice}."

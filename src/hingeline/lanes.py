@@ -1,0 +1,200 @@
+"""A vector register as a Numba type.
+
+A row of W holds a few dozen classes, too few for the compiler to vectorise a loop over them well. Kernels
+work on `Lanes` instead: a fixed number of floats with the arithmetic of one. The number is the length of a
+tuple, `width`, so that it is part of a kernel's signature and each width is compiled and cached apart.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_CACHE_LINE = 64
+_INT = ir.IntType(32)
+
+
+def width_for(n_columns: int) -> tuple[int, ...]:
+    return (0,) * (1 if n_columns == 1 else 16)
+
+
+def aligned_zeros(n_rows: int, n_columns: int, dtype: Any) -> np.ndarray:
+    """Zeros with columns padded to whole registers, none of which straddles two cache lines."""
+    step = len(width_for(n_columns))
+    padded = -(-n_columns // step) * step
+    size = n_rows * padded * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(n_rows, padded)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+
+
+def _splat(builder: Any, scalar: Any, count: int) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, count), None), scalar, _INT(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, count), None))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    return _splat(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
+
+
+def _call(builder: Any, name: str, vector: Any, result: Any, arguments: list[Any], suffix: str = "") -> Any:
+    """Call the LLVM intrinsic that goes with this vector type."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}{suffix}"
+    function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+    return builder.call(function, arguments, fastmath=("reassoc", "nnan") if "reduce" in name else ())
+
+
+def _place(context: Any, builder: Any, kinds: Any, values: Any, vector: Any) -> tuple[Any, Any, Any]:
+    """The address of array[row, column], whether a whole register fits before the row ends, and a mask."""
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    row, column = (context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2))
+    n_columns = builder.extract_value(array.shape, 1)
+    address = builder.gep(array.data, [builder.add(builder.mul(row, n_columns), column)])
+    room = builder.trunc(builder.sub(n_columns, column), _INT)
+    positions = ir.Constant(ir.VectorType(_INT, vector.count), list(range(vector.count)))
+    mask = builder.icmp_signed("<", positions, _splat(builder, room, vector.count))
+    whole = builder.icmp_signed(">=", room, _INT(vector.count)) if vector.count > 1 else cgutils.true_bit
+    return builder.bitcast(address, vector.as_pointer()), whole, mask
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any, width: Any) -> Any:
+    """array[row, column : column + width] of a C-ordered array. Lanes past the row's end are 0."""
+    lanes = Lanes(array.dtype, width.count)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        address, _, mask = _place(context, builder, signature.args, values, vector)
+        if lanes.count == 1:
+            return builder.load(address, align=4, typ=vector)
+        arguments = [address, _INT(4), mask, ir.Constant(vector, None)]
+        return _call(builder, "masked.load", vector, vector, arguments, ".p0")
+
+    return (lanes(array, row, column, width), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """The inverse of `load`. Lanes past the row's end are dropped."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[3].type
+        address, whole, mask = _place(context, builder, signature.args, values, vector)
+        with builder.if_else(whole) as (plain, masked):  # masked stores are slow on some processors
+            with plain:
+                builder.store(values[3], address, align=4)
+            with masked:
+                _call(builder, "masked.store", vector, ir.VoidType(), [values[3], address, _INT(4), mask], ".p0")
+
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.void(array, row, column, lanes), generate) if fits else None
+
+
+@intrinsic
+def zeros(_: Any, array: Any, width: Any) -> Any:
+    """Lanes of 0, in the dtype of `array`."""
+    lanes = Lanes(array.dtype, width.count)
+    return lanes(array, width), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0].type
+        return _call(builder, "vector.reduce.fadd", vector, vector.element, [vector.element(-0.0), values[0]])
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def largest(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.fmax", values[0].type, values[0].type.element, [values[0]])
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def exp(_: Any, lanes: Any) -> Any:
+    """e^x for x ≤ 0, as 2^n times a Taylor series. It is 0 well before it would be subnormal, and slow."""
+    bits = lanes.dtype.bitwidth
+    mantissa, bias, n_terms, lowest = (23, 127, 7, -40.0) if bits == 32 else (52, 1023, 13, -300.0)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        x, vector = values[0], values[0].type
+        integers = ir.VectorType(ir.IntType(bits), lanes.count)
+
+        def constant(value: float, kind: Any = vector) -> Any:
+            return ir.Constant(kind, [value] * lanes.count)
+
+        n = _call(builder, "rint", vector, vector, [builder.fmul(x, constant(1 / math.log(2)))])
+        rest = builder.fsub(x, builder.fmul(n, constant(math.log(2)), flags=["contract"]), flags=["contract"])
+        series = constant(1 / math.factorial(n_terms - 1))
+        for power in reversed(range(n_terms - 1)):
+            series = _call(builder, "fmuladd", vector, vector, [series, rest, constant(1 / math.factorial(power))])
+        exponent = builder.add(builder.fptosi(n, integers), constant(bias, integers))
+        scale = builder.bitcast(builder.shl(exponent, constant(mantissa, integers)), vector)
+        return builder.select(builder.fcmp_ordered(">", x, constant(lowest)), builder.fmul(series, scale), constant(0))
+
+    return lanes(lanes), generate
+
+
+def _define(function: Any, build: Callable[[Any, Any, Any], Any]) -> None:
+    """Give `function` a meaning for two Lanes, or Lanes and a number."""
+
+    @type_callable(function)
+    def _(context: Any) -> Any:
+        return lambda left, right: next((kind for kind in (left, right) if isinstance(kind, Lanes)), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return build(builder, *(_as_lanes(context, builder, *pair, signature.return_type) for pair in pairs))
+
+    for kinds in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(function, *kinds)(generate)
+
+
+def higher(left: Any, right: Any) -> Any:
+    """The larger in each lane."""
+
+
+def lower(left: Any, right: Any) -> Any:
+    """The smaller in each lane."""
+
+
+def exceeds(left: Any, right: Any) -> Any:
+    """1 in the lanes where left > right, else 0."""
+
+
+for _plain, _in_place, _name in (
+    (operator.add, operator.iadd, "fadd"),
+    (operator.sub, operator.isub, "fsub"),
+    (operator.mul, operator.imul, "fmul"),
+    (operator.truediv, operator.itruediv, "fdiv"),
+):
+    for _function in (_plain, _in_place):
+        _define(_function, lambda b, x, y, name=_name: getattr(b, name)(x, y, flags=["contract"]))  # type: ignore[misc]
+_define(higher, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+_define(lower, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
+_define(exceeds, lambda b, x, y: b.uitofp(b.fcmp_ordered(">", x, y), x.type))

@@ -1,0 +1,81 @@
+"""The driver. It owns tolerance, limits, history and progress, and believes only the certificate."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from hingeline.certificate import Certificate, Witness, certify
+from hingeline.fitted import Progress
+from hingeline.problem import Problem
+from hingeline.settings import Settings
+from hingeline.solvers.choice import default_max_iter, solvers_for
+from hingeline.solvers.iterate import Goal, Iterate, Proposal
+
+_ROUNDING_GAP = 1e-13
+
+
+@dataclass(frozen=True)
+class Solution:
+    proposal: Proposal
+    objective: float  # the user's: C times the problem's
+    gap: float
+    history: list[Progress]
+    solver: str
+    out_of_iterations: bool
+
+
+def solve(
+    problem: Problem,
+    settings: Settings,
+    start: Proposal | None = None,
+    callback: Callable[[Progress], object] | None = None,
+) -> Solution:
+    """Run solvers until the certified gap is at most `settings.tol`, or they can do no more."""
+    exact = problem.is_small and settings.solver != "sgd"
+    wanted = min(settings.tol, _ROUNDING_GAP) if exact else settings.tol
+    goal = Goal(wanted * 0.9)
+    max_iter = settings.max_iter or default_max_iter(problem, settings)
+    history: list[Progress] = []
+    began = time.perf_counter()
+
+    def record(objective: float, gap: float, *, amend: bool = False) -> None:
+        if amend:
+            history.pop()
+        history.append(Progress(len(history) + 1, time.perf_counter() - began, problem.C * objective, gap))
+        if callback is not None:
+            callback(history[-1])
+
+    for name, iterate in _iterates(problem, settings, start, goal):
+        proof = None
+        if iterate.gap <= goal.gap:
+            proof = _prove(problem, iterate)
+            record(proof[1].primal, proof[1].gap)
+            if proof[1].gap <= wanted or (proof[1].gap <= settings.tol and iterate.gap < _ROUNDING_GAP / 100):
+                break
+            # The solver's reckoning was too hopeful, so ask that much more of it.
+            goal.gap = max(iterate.gap, 1e-16) * min(0.7, max(0.01, wanted / proof[1].gap))
+        else:
+            record(iterate.objective, iterate.gap)
+        if len(history) >= max_iter:
+            break
+    if proof is None:
+        proof = _prove(problem, iterate)
+        record(proof[1].primal, proof[1].gap, amend=True)
+    proposal, certificate = proof
+    return Solution(proposal, problem.C * certificate.primal, certificate.gap, history, name, len(history) >= max_iter)
+
+
+def _iterates(problem: Problem, settings: Settings, start: Proposal | None, goal: Goal) -> Iterator[tuple[str, Iterate]]:
+    """When a solver gives up, the next carries on from its last point."""
+    plan = solvers_for(problem, settings)
+    for place, (name, solver) in enumerate(plan, 1):
+        goal.last_resort = place == len(plan)
+        for iterate in solver(problem, start, goal):
+            yield name, iterate
+        if not goal.last_resort:
+            start = iterate.propose()
+
+
+def _prove(problem: Problem, iterate: Iterate) -> tuple[Proposal, Certificate]:
+    proposal = iterate.propose()
+    return proposal, certify(problem, proposal.point, proposal.witness or Witness(problem.rows, proposal.point))

@@ -1,0 +1,75 @@
+"""Which solvers to run, from the problem's shape. Compiled solvers are imported only when chosen."""
+
+from functools import partial
+
+from hingeline.arrays import is_sparse
+from hingeline.errors import InputError
+from hingeline.problem import Problem
+from hingeline.settings import Settings
+from hingeline.solvers.iterate import Solver
+from hingeline.solvers.newton import newton
+from hingeline.solvers.span import in_row_span, span_is_affordable
+
+_MOST_ITERATIONS = 5_000
+_MOST_COPIED_VALUES = 1 << 24
+
+
+def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]]:
+    """They run in this order, each when the one before gives up."""
+    if settings.solver == "auto":
+        names = [name for name in [_specialist(problem), "newton"] if name]
+    else:
+        _check_pairing(problem, settings.solver)
+        names = [settings.solver]
+    return [(name, _solver(name, problem, settings)) for name in names]
+
+
+def default_max_iter(problem: Problem, settings: Settings) -> int:
+    if settings.solver != "sgd":
+        return _MOST_ITERATIONS
+    from hingeline.solvers.sgd import default_epochs
+
+    return default_epochs(problem.rows.shape[0])
+
+
+def _specialist(problem: Problem) -> str | None:
+    """A solver that walks single rows or columns, where that beats passes over all the data."""
+    whole = problem.whole
+    if whole is None or problem.is_small:
+        return None
+    (n_rows, n_features), n_outputs = problem.rows.shape, problem.shape[1]
+    sparse = is_sparse(whole.X)
+    if problem.l1_ratio:
+        return "coordinate" if sparse and n_features > 500 else None
+    if sparse:
+        # Rows that share a large offset or one large column are nearly parallel, which stalls the dual.
+        mean, variance = problem.columns.mean, problem.columns.variance
+        parallel = mean @ mean + variance.max() > 2 * variance.sum() - variance.max()
+        return "dual" if n_features > 500 and not parallel else None
+    few_rows_matter = n_rows < n_features * n_outputs / 4 and n_outputs >= 16
+    return "dual" if few_rows_matter and n_rows * n_features <= _MOST_COPIED_VALUES else None
+
+
+def _check_pairing(problem: Problem, name: str) -> None:
+    if name != "newton" and problem.whole is None:
+        raise InputError(f"solver={name!r} needs the data in this computer's memory: use 'auto' or 'newton'")
+    if name == "dual" and problem.l1_ratio:
+        raise InputError("solver='dual' needs l1_ratio=0: use 'auto', 'newton' or 'coordinate'")
+    if name == "coordinate" and not problem.l1_ratio:
+        raise InputError("solver='coordinate' needs l1_ratio above 0: use 'auto', 'newton' or 'dual'")
+
+
+def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
+    if name == "dual":
+        from hingeline.solvers.dual import dual_ascent
+
+        return partial(dual_ascent, seed=settings.random_state)
+    if name == "coordinate":
+        from hingeline.solvers.coordinate import proximal_newton
+
+        return proximal_newton
+    if name == "sgd":
+        from hingeline.solvers.epochs import sgd_epochs
+
+        return partial(sgd_epochs, seed=settings.random_state)
+    return partial(in_row_span, newton) if span_is_affordable(problem) else newton

@@ -1,0 +1,35 @@
+"""What passes between the driver and a solver."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from hingeline.certificate import Point, Witness
+from hingeline.problem import Problem
+
+
+class Proposal(NamedTuple):
+    """A point with the evidence for it. It is also all that a later solve needs to carry on from here."""
+
+    point: Point
+    witness: Witness | None = None
+    memory: Any = None  # the solver's own: a preconditioner, multipliers of the L1 term
+
+
+class Iterate(NamedTuple):
+    """The solver's own reckoning, which tells the driver when a certificate is worth its cost."""
+
+    objective: float
+    gap: float
+    propose: Callable[[], Proposal]  # valid until the solver's next step
+
+
+@dataclass
+class Goal:
+    """The gap, as the solver reckons it, at which the driver will next look. The driver lowers it as needed."""
+
+    gap: float
+    last_resort: bool = False  # no other solver follows, so carry on while there is any progress
+
+
+Solver = Callable[[Problem, Proposal | None, Goal], Iterator[Iterate]]

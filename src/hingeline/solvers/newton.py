@@ -1,0 +1,110 @@
+"""Minimise the smoothed problem by L-BFGS on top of a preconditioner, which at its strongest is Newton's method.
+
+It needs only sums over blocks, so it runs wherever the rows live. See Nocedal and Wright, chapters 3 and 7.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from hingeline.problem import Problem
+from hingeline.solvers.iterate import Goal, Iterate, Proposal
+from hingeline.solvers.line_search import line_search
+from hingeline.solvers.preconditioners import Preconditioner
+from hingeline.solvers.smoothed import Evaluation, Smoothed, T
+
+_MOST_PAIRS = 20
+_MOST_PAIR_VALUES = 1 << 23
+
+
+def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
+    smooth = Smoothed(problem, start, goal)
+    here = smooth.evaluate(smooth.theta_of(start.point if start else None))
+    preconditioner = Preconditioner(problem)
+    memory = _Memory(smooth, preconditioner)
+    watch = StallWatch()
+    while True:
+        yield Iterate(here.objective, here.gap, partial(smooth.propose, here.theta))
+        if preconditioner.renew_if_due(smooth, here):
+            memory.forget(keep=0 if preconditioner.is_newton else int(T("KEEP", 0)))
+        direction = memory.direction(here.gradient)
+        decrease = -smooth.dot(here.gradient, direction).sum() / 2
+        if smooth.wants_tightening(here, decrease):
+            smooth.tighten(here.theta, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2))
+            here = smooth.evaluate(here.theta)
+            preconditioner.spend(T("TS", 5))
+            memory.forget()
+            watch.new_function()
+            continue
+        there, passes = line_search(smooth, here, direction, flatness=T("FN", 0.5) if preconditioner.is_newton else T("FQ", 0.9))
+        preconditioner.spend(passes)
+        memory.remember(there.theta - here.theta, there.gradient - here.gradient)
+        here = there
+        if watch.stalled(here, smooth.bits, patience=2 if preconditioner.is_newton else 10):
+            if smooth.bits == 64:
+                return
+            smooth.use_precision(64)
+            here, watch = smooth.evaluate(here.theta), StallWatch()
+
+
+class StallWatch:
+    """Notices when neither the value nor the gap has fallen by more than rounding for some steps."""
+
+    def __init__(self) -> None:
+        self._value = self._gap = np.inf
+        self._idle = 0
+
+    def new_function(self) -> None:
+        self._value = np.inf
+
+    def stalled(self, here: Evaluation, bits: int, patience: int) -> bool:
+        value = here.value.sum()
+        fell = value < self._value - (1e-6 if bits == 32 else 1e-13) * abs(value)
+        closed = here.gap < 0.9 * self._gap
+        self._value, self._gap = value if fell else self._value, here.gap if closed else self._gap
+        self._idle = 0 if fell or closed else self._idle + 1
+        return self._idle >= patience
+
+
+class _Memory:
+    """Recent steps and changes of gradient. Each independent problem has its own inner products."""
+
+    def __init__(self, smooth: Smoothed, preconditioner: Preconditioner) -> None:
+        self._dot, self._preconditioner = smooth.dot, preconditioner
+        n_weights = smooth.problem.shape[0] * smooth.problem.shape[1]
+        self._pairs: deque[tuple[np.ndarray, np.ndarray, np.ndarray]]
+        self._pairs = deque(maxlen=min(_MOST_PAIRS, max(4, _MOST_PAIR_VALUES // n_weights)))
+        self._joint = smooth.loss.joint
+        self._any_shift_is_worse = smooth.loss.joint and not smooth.penalty.l1
+
+    def forget(self, keep: int = 0) -> None:
+        while len(self._pairs) > keep:
+            self._pairs.popleft()
+
+    def remember(self, step: np.ndarray, change: np.ndarray) -> None:
+        product = self._dot(step, change)
+        self._pairs.append((step, change, np.divide(1, product, out=np.zeros_like(product), where=product > 1e-290)))
+
+    def direction(self, gradient: np.ndarray) -> np.ndarray:
+        direction, amounts = -gradient, []
+        for step, change, inverse in reversed(self._pairs):
+            amounts.append(inverse * self._dot(step, direction))
+            direction -= amounts[-1] * change
+        direction = self._precondition(direction)
+        if self._pairs:
+            _, change, inverse = self._pairs[-1]
+            curvature = inverse * self._dot(change, self._precondition(change))
+            direction /= np.where(curvature > 0, curvature, 1)
+        for (step, change, inverse), amount in zip(self._pairs, reversed(amounts), strict=True):
+            direction += (amount - inverse * self._dot(change, direction)) * step
+        return direction
+
+    def _precondition(self, gradient: np.ndarray) -> np.ndarray:
+        """A joint loss ignores a shift of all classes, so under L2 the best weights sum to 0 over them."""
+        result = np.ascontiguousarray(self._preconditioner(gradient))
+        if self._joint:
+            shiftless = result if self._any_shift_is_worse else result[-1:]
+            shiftless -= shiftless.mean(axis=1, keepdims=True)
+        return result

@@ -1,0 +1,202 @@
+"""The problem as a smooth function of one array, evaluated in one pass over the rows.
+
+A kink, in the loss or in the L1 penalty, is replaced by its augmented Lagrangian about *anchors*: the current
+guess at the multipliers. Minimising that, moving the anchors there and sharpening it converges to the true
+optimum (Rockafellar's method of multipliers), without the sharpness having to go to infinity.
+
+The array θ is W with the intercepts of the *centred* columns as a last row.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.certificate import Point, Witness, dual_bound
+from hingeline.data import matrix
+from hingeline.data.block import Block, add_up, stacked
+from hingeline.data.rows import Sums
+from hingeline.losses import Loss
+from hingeline.problem import Problem
+from hingeline.solvers.iterate import Goal, Proposal
+from hingeline.solvers.precision import with_working_copy, working_bits
+
+import os
+T = lambda k, v: float(os.environ.get(k, v))
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The loss at one point, as a block works it out."""
+
+    loss: Loss
+    W: np.ndarray  # in the working precision
+    b: np.ndarray
+    sigma: float
+
+    def visit(self, block: Block) -> Iterator[tuple[Block, Array, Array, Array, Array]]:
+        """Each chunk, ready for products, with its targets, excesses, smoothed costs and multipliers."""
+        bits, form = 8 * self.W.itemsize, self.loss.form
+        dtype = matrix.float_type(block.X, bits)
+        W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
+        for chunk in block.chunks(self.loss.n_outputs):
+            X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
+            scores = matrix.scores(X, W, b)
+            targets = form.targets(chunk.labels, scores)
+            excess = form.excess(scores, targets)
+            anchor = None
+            if self.sigma:
+                anchor = namespace(W).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
+            costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
+            yield Block(X, chunk.labels, like(chunk.weights, scores), None, anchor), targets, excess, costs, multipliers
+
+    def sums(self, block: Block) -> Sums:
+        pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
+        terms = []
+        for chunk, targets, excess, costs, a in self.visit(block):
+            gradient = self.loss.form.gradient(a, targets)
+            gradient *= chunk.weights[:, None]
+            pull.add(chunk.X, gradient)
+            parts = [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2] if self.sigma else [costs]
+            sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in parts))
+            terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
+        return pull.total, *add_up(terms)
+
+    def moved_anchors(self, block: Block) -> tuple[Block, Sums]:
+        return block._replace(anchor=stacked([a for *_, a in self.visit(block)])), ()
+
+
+class Evaluation(NamedTuple):
+    theta: np.ndarray
+    value: np.ndarray  # smoothed, for each independent problem: one if joint, else one for each column
+    gradient: np.ndarray
+    loss_gradient: np.ndarray
+    objective: float  # not smoothed
+    gap: float  # reckoned without the repair that a free intercept needs
+    slack: float  # the part of objective − dual that only moving the anchors can remove
+    moved: float  # ‖multipliers − anchors‖²/(2σ)
+
+
+class Smoothed:
+    """`smooth_l1=False` leaves the L1 term out of the gradient, for a solver that handles it exactly."""
+
+    def __init__(self, problem: Problem, start: Proposal | None, goal: Goal, smooth_l1: bool = True) -> None:
+        self.problem, self.loss, self.penalty, self.goal = problem, problem.loss, problem.penalty, goal
+        self.centre, spread = problem.centre, problem.spread
+        self.scale = np.sqrt(np.append(spread, 1.0))[:, None]  # how far a unit of each weight moves a score
+        self.free = np.append(spread > 0, problem.fit_intercept)[:, None]
+        self.smooth_l1 = smooth_l1 and self.penalty.l1 > 0
+        witness = start.witness if start else None
+        self.rows = witness.rows if witness else problem.rows
+        self.use_precision(working_bits(problem, goal.gap))
+        self.sharpness = _first_sharpness(problem, witness)
+        self.l1_anchor = np.zeros(problem.shape)
+
+    def use_precision(self, bits: int) -> None:
+        self.bits = bits
+        self.rows, copied = with_working_copy(self.problem, self.rows, bits)
+        self.shift = None if copied or not self.problem.fit_intercept else self.centre
+
+    @property
+    def sigma(self) -> float:
+        return self.sharpness if self.loss.shape.kinked else 0.0
+
+    @property
+    def l1_stiffness(self) -> np.ndarray:
+        """The smoothed L1 term's curvature near 0. It follows each column's scale."""
+        return T("L1K", 100) * self.sharpness * self.penalty.l1 * np.where(self.free[:-1], self.scale[:-1], 1.0)
+
+    def theta_of(self, point: Point | None) -> np.ndarray:
+        n_features, n_outputs = self.problem.shape
+        if point is None:
+            return np.zeros((n_features + 1, n_outputs))
+        return np.vstack([point.W, point.b + self.centre @ point.W]) * self.free
+
+    def point_of(self, theta: np.ndarray) -> Point:
+        return Point(theta[:-1], theta[-1] - self.centre @ theta[:-1])
+
+    def probe(self, theta: np.ndarray) -> Probe:
+        W, b = theta[:-1], theta[-1]
+        if self.shift is not None:
+            b = b - self.shift @ W
+        dtype = np.float32 if self.bits == 32 else np.float64
+        return Probe(self.loss, W.astype(dtype, copy=False), b.astype(dtype, copy=False), self.sigma)
+
+    def dot(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """The inner product within each independent problem."""
+        if self.loss.joint or left.shape[1] == 1:
+            return (left.ravel() @ right.ravel())[None]
+        return np.einsum("jk,jk->k", left, right)
+
+    def evaluate(self, theta: np.ndarray) -> Evaluation:
+        pull, residual, costs, *kinked = self.rows.sum(self.probe(theta).sums)
+        loss_gradient = np.empty_like(theta)
+        loss_gradient[:-1] = pull if self.shift is None else pull - self.shift[:, None] * residual
+        loss_gradient[-1] = residual
+        loss_gradient *= self.free
+        W, pull, l1, l2 = theta[:-1], loss_gradient[:-1], self.penalty.l1, self.penalty.l2
+        value = (costs.sum(keepdims=True) if self.loss.joint else costs) + l2 / 2 * self.dot(W, W)
+        gradient = loss_gradient.copy()
+        gradient[:-1] += l2 * W
+
+        # `dual` is the Lagrangian's part that does not involve W, with the intercept held where it is.
+        cost = float(costs.sum())
+        tangent = float(pull.ravel() @ W.ravel())
+        dual, slack, moved = cost - tangent, 0.0, 0.0
+        if kinked:
+            cost, dual, distance = (float(part.sum()) for part in kinked)
+            dual += float(loss_gradient[-1] @ theta[-1])
+            slack, moved = cost - dual - tangent, distance / (2 * self.sigma)
+        if self.smooth_l1:
+            stiffness = self.l1_stiffness
+            multipliers = self._l1_multipliers(W)
+            step = (multipliers - self.l1_anchor) / stiffness
+            distance = self.dot(step, multipliers - self.l1_anchor) / 2
+            value += self.dot(multipliers, W) - distance
+            gradient[:-1] += multipliers
+            slack += float((l1 * np.abs(W) - multipliers * W).sum())
+            moved += float(distance.sum())
+        elif l1:
+            value += l1 * self.dot(np.sign(W), W)
+        objective = cost + self.penalty.value(W)
+        imbalance = float(loss_gradient[-1] @ loss_gradient[-1]) / objective**2
+        gap = max(0.0, 1 - dual_bound(self.penalty, dual, pull) / objective) + imbalance
+        return Evaluation(theta, value, gradient, loss_gradient, objective, gap, slack, moved)
+
+    def penalty_curvature(self, theta: np.ndarray) -> np.ndarray:
+        curvature = np.zeros_like(theta)
+        curvature[:-1] = self.penalty.l2
+        if self.smooth_l1:
+            curvature[:-1] += self.l1_stiffness * (np.abs(self._l1_multipliers(theta[:-1])) < self.penalty.l1)
+        return curvature
+
+    def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
+        """Whether the step on offer, which promises `decrease`, is worth less than moving the anchors."""
+        needed = here.slack > 0.3 * self.goal.gap * here.objective
+        return needed and decrease < T("ETA", 0.1) * here.moved
+
+    def tighten(self, theta: np.ndarray, growth: float) -> None:
+        if self.sigma:
+            self.rows, _ = self.rows.update(self.probe(theta).moved_anchors)
+        if self.smooth_l1:
+            self.l1_anchor = self._l1_multipliers(theta[:-1])
+        self.sharpness = min(self.sharpness * growth, 1e3 if self.bits == 32 else 1e6)
+
+    def propose(self, theta: np.ndarray, memory: object = None) -> Proposal:
+        point = source = self.point_of(theta)
+        if self.smooth_l1:
+            exact = theta.copy()
+            exact[:-1][np.abs(self._l1_multipliers(theta[:-1])) < self.penalty.l1] = 0
+            point = self.point_of(exact)
+        return Proposal(point, Witness(self.rows, source, self.sigma), memory)
+
+    def _l1_multipliers(self, W: np.ndarray) -> np.ndarray:
+        return np.clip(self.l1_anchor + self.l1_stiffness * W, -self.penalty.l1, self.penalty.l1)
+
+
+def _first_sharpness(problem: Problem, witness: Witness | None) -> float:
+    """Soft enough that the penalty still counts: at a large C the multipliers are far below 1."""
+    return T("S0", 0.3)
