@@ -1,11 +1,11 @@
 """The `hingeline` command. Each command is a module that imports its heavy libraries only when it runs."""
 
 import argparse
-import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from typing import NoReturn
 
@@ -45,20 +45,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return the exit status. What a user can cause ends in one line, not a traceback."""
     args = build_parser().parse_args(argv)
     try:
-        with warnings.catch_warnings(), compile_notice():
+        with warnings.catch_warnings(), compile_notice(), _tidy_termination(), _checked_output():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             args.run(args)
-        sys.stdout.flush()
     except (InputError, MissingExtraError) as error:
         note(f"hingeline: error: {error}")
     except MemoryError as error:
         note(f"hingeline: error: out of memory. {error}")
     except BrokenPipeError:  # the reader, such as `head`, has all it wants
-        _discard_output()
         return 128 + 13
     except OSError as error:
         note(f"hingeline: error: {error.filename or 'standard output'}: {error.strerror or error}")
-        _discard_output()
     except KeyboardInterrupt:
         note("hingeline: interrupted")
         return 128 + signal.SIGINT
@@ -67,7 +64,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 1
 
 
-def _discard_output() -> None:
-    """Python flushes standard output again as it exits, and would print the same failure as a traceback."""
-    if sys.stdout is sys.__stdout__ is not None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """`kill` unwinds the stack as Ctrl-C does, so that half-written files are removed."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def _checked_output() -> Iterator[None]:
+    """Standard output with a buffer of our own, closed while a failure can still be reported.
+
+    Python's stream fails as the interpreter exits, or with PYTHONUNBUFFERED drops the rest of a short write.
+    """
+    if sys.stdout is not sys.__stdout__ or sys.stdout is None:  # a caller has redirected it
+        yield
+        return
+    descriptor, encoding = sys.stdout.fileno(), sys.stdout.encoding
+    with (
+        open(descriptor, "w", encoding=encoding, errors="backslashreplace", closefd=False) as stream,
+        redirect_stdout(stream),
+    ):
+        yield

@@ -15,7 +15,7 @@ from hingeline.text import counted
 
 _UNREADABLE_SHOWN = 10
 _LABEL_HINTS = {
-    "matrix": "; an .npy or IDX file needs --labels (or --test-labels)",
+    "matrix": "; give them with --labels (or --test-labels)",
     "image": "; images need a folder for each class, or --labels (or --test-labels) beside an array",
     "table": ", as the target column is absent",
 }

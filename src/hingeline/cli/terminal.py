@@ -12,7 +12,7 @@ from hingeline.text import plain
 
 def say(line: str = "") -> None:
     """One line of a result."""
-    _write(plain(line) + "\n")
+    print(plain(line))
 
 
 def note(line: str) -> None:
@@ -46,9 +46,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left
     console = Console(width=100_000, markup=False, emoji=False, highlight=False)
     with console.capture() as captured:
         console.print(table)
-    _write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
-
-
-def _write(text: str) -> None:
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))

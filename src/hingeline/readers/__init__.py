@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
+from hingeline.readers.image_folders import IMAGE_SUFFIXES
 
 Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm"]
 
 TABLE_SUFFIXES = (
     ".csv",
     ".tsv",
-    ".tab",
-    ".psv",
     ".parquet",
     ".pq",
     ".xlsx",
@@ -21,7 +20,6 @@ TABLE_SUFFIXES = (
     ".xlsb",
     ".ods",
 )
-_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _LIBSVM_START = re.compile(rb"([^\s,;]+\s+|[-+\d,]+\s+)?(\d+|qid):")
 _ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK\3\4": "npz", b"\0\0": "idx"}
@@ -32,11 +30,11 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     if path.is_dir():
         return "folder"
     suffix = path.suffix.lower()
-    if suffix in (*COMPRESSED_SUFFIXES, ".zst"):
+    if suffix in COMPRESSED_SUFFIXES:
         suffix = Path(path.stem).suffix.lower()
     if suffix in TABLE_SUFFIXES:
         return "table"
-    if suffix in _IMAGE_SUFFIXES:
+    if suffix in IMAGE_SUFFIXES:
         return "image"
     if suffix in (".npy", ".npz"):
         return "npy" if suffix == ".npy" else "npz"

@@ -66,10 +66,29 @@ class MatrixRecipe:
         kind = file_kind(path)
         if kind == "libsvm":
             return self._from_libsvm(read_libsvm(path, n_jobs), path, labels)
-        if kind in ("folder", "image", "table"):
-            raise InputError(f"{path}: this model reads LIBSVM, .npz, .npy or IDX files, and this is not one")
+        if kind == "table":
+            return self._from_table(path, labels)
+        if kind in ("folder", "image"):
+            raise InputError(f"{path}: this model was trained on numbers, not on images or a folder")
         X, y = read_arrays(path, labels)
         return Examples(self._checked(X, path), y)
+
+    def _from_table(self, path: Path, labels: Path | None) -> Examples:
+        """For a model fitted in Python on a frame or an array, and then given the same columns in a file."""
+        from hingeline.features.tables.matching import match_columns
+        from hingeline.features.tables.values import ValueReader
+        from hingeline.readers.tables import read_table
+
+        table = read_table(path, self.names or ())
+        columns = table.columns
+        if self.names is not None:
+            found = match_columns(table, self.names, self.names, None, table.notes)
+            columns = [found[name] for name in self.names]
+        reader = ValueReader(table)
+        X = self._checked(np.column_stack([reader.numbers(column).numbers for column in columns]), path)
+        for row, position in np.argwhere(~np.isfinite(X))[:1].tolist():
+            raise table.error(columns[position], row, "is not a number, and this model fills in no values")
+        return Examples(X, _given_labels(labels, len(X)), notes=table.notes)
 
     def _by_name(self, frame: Any) -> Any:
         if self.names is None or (present := [str(name) for name in frame.columns]) == self.names:
