@@ -14,7 +14,7 @@ from hingeline.cli.progress import compile_notice
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError, MissingExtraError
 
-COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "features")
+COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "features")
 
 
 class _Parser(argparse.ArgumentParser):

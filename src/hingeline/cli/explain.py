@@ -1,0 +1,57 @@
+"""List the examples that cost a model most, to find mislabelled data."""
+
+from argparse import ArgumentParser, Namespace
+
+from hingeline.cli import options
+from hingeline.cli.terminal import about, note, print_json, print_table, say
+from hingeline.text import counted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model_and_data(parser)
+    parser.add_argument(
+        "-n", "--top", type=options.positive, default=20, metavar="N", help="examples to list (default: 20)"
+    )
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> None:
+    from hingeline.cli.loading import model_and_examples
+    from hingeline.explanation import costliest
+    from hingeline.labels import label_names
+
+    model, examples = model_and_examples(args, labelled=True)
+    with about(args.data):
+        found = costliest(model, examples, args.top, args.jobs)
+    if found.left_out:
+        note(
+            f"{args.data}: left out {counted(found.left_out, 'row')}: unreadable, unlabelled or of a new class"
+        )
+    rows = found.rows.tolist()
+    echoes = [{name: str(column[row]) for name, column in examples.echo.items()} for row in rows]
+
+    if args.json:
+        columns = {
+            "row": [row + 1 for row in rows],
+            "ids": echoes,
+            "label": label_names(found.labels),
+            "predicted": label_names(found.predicted),
+            "scores": found.scores.reshape(len(rows), -1).tolist(),
+            "cost": found.losses.tolist(),
+        }
+        listed = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        totals = {name: getattr(found, name) for name in ("data_loss", "penalty", "total", "left_out")}
+        print_json({"classes": label_names(found.classes), "examples": listed, **totals})
+        return
+
+    header, lines = found.table()
+    print_table(
+        ["row", *examples.echo, *header[1:]],
+        [[row + 1, *echo.values(), *line[1:]] for row, echo, line in zip(rows, echoes, lines, strict=True)],
+        left=3 + len(examples.echo),
+    )
+    say()
+    scored = examples.X.shape[0] - found.left_out
+    say(
+        f"Over {counted(scored, 'row')}, counted from 1, at C = {model.fitted.settings.C:g}: {found.totals()}"
+    )
