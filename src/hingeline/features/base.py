@@ -13,6 +13,7 @@ from hingeline.readers.images import Images
 from hingeline.settings import Settings
 
 MAX_FEATURES = 2**22
+PRECISIONS = ("auto", "float32", "bfloat16")
 
 Batch = Sequence[np.ndarray] | np.ndarray
 Encoder = Callable[[Batch, np.ndarray], None]

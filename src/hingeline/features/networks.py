@@ -1,0 +1,35 @@
+"""What the two networks share: PyTorch's device, threads and precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hingeline.errors import InputError, import_extra
+
+torch: Any = import_extra("torch", "torch")
+
+
+def find_device(name: str | None) -> Any:
+    try:
+        return torch.empty(0, device=name or "cpu").device
+    except (RuntimeError, AssertionError, ImportError) as error:  # a build without CUDA asserts
+        raise InputError(f"the device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+def uses_bfloat16(precision: str, device: Any) -> bool:
+    """`auto` takes it only where the hardware has it: emulated, it is slower than float32."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
