@@ -17,8 +17,9 @@ from hingeline.features.tables.roles import ROLES, guess_role
 from hingeline.features.tables.text import TextEncoder
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables import ReadOptions, read_table
-from hingeline.readers.tables.table import Column, Table, shown
+from hingeline.readers.tables.table import Column, Table
 from hingeline.recipes.base import Examples
+from hingeline.text import quoted
 
 _ENCODERS: dict[str, Any] = {
     "number": NumberEncoder,
@@ -116,7 +117,7 @@ class TableRecipe:
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
         if labels is not None:
-            raise InputError(f"{labels}: a table's labels are in its column {shown(self.target or '')}")
+            raise InputError(f"{labels}: a table's labels are in its column {quoted(self.target or '')}")
         names = [column.name for column in self.columns]
         table = read_table(data, names, replace(self.options, from_training=True))
         needed = [column.name for column in self.columns if column.width]
@@ -125,7 +126,7 @@ class TableRecipe:
         if self.target in found:
             y, present = read_labels(table, found[self.target])
             if present.any():
-                examples.y = y if present.all() else np.where(present, y.astype(object), None)
+                examples.y = y if present.all() else np.where(present, y.astype(object), np.array(None))
         return examples
 
     def _encode(self, reader: ValueReader, found: Mapping[str, Column]) -> Examples:
@@ -197,10 +198,10 @@ def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) 
     for name, role in roles.items():
         if role not in ROLES:
             raise InputError(
-                f"the role of {shown(str(name))} must be one of {', '.join(ROLES)}, not {role!r}"
+                f"the role of {quoted(str(name))} must be one of {', '.join(ROLES)}, not {role!r}"
             )
         column = table.column_for(name)
         if column is target:
-            raise InputError(f"{table.source}: {shown(column.name)} is the target, so it cannot have a role")
+            raise InputError(f"{table.source}: {quoted(column.name)} is the target, so it cannot have a role")
         given[column] = role
     return given if target is None else given | {target: "target"}

@@ -10,7 +10,8 @@ import numpy as np
 from hingeline.features.tables.blocks import SparseBlock
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.cells import is_missing
-from hingeline.readers.tables.table import Column, plain, shown
+from hingeline.readers.tables.table import Column, normalised
+from hingeline.text import counted, quoted
 
 MAX_LEVELS = 100_000
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
@@ -19,9 +20,13 @@ _LEADING_ZEROS = re.compile(r"^0+(?=[0-9]+$)")
 
 def level_key(text: str) -> str:
     """What spellings of one value share. Case counts only in short codes, such as the grades `a` and `A`."""
-    text = plain(text)
+    text = normalised(text)
     whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole and not text.endswith("000") else text.casefold() if len(text) > 2 else text
+    if whole and not text.endswith("000"):  # 12.0, but not 12.000, which may be thousands
+        return whole[1]
+    if len(text) <= 2:
+        return text
+    return text.casefold().removesuffix(".") if text[-2].isalpha() else text.casefold()
 
 
 def loose_key(text: str) -> str:
@@ -42,7 +47,7 @@ class CategoryEncoder:
         texts, codes = column.distinct
         spellings: dict[str, str] = {}
         for index in np.argsort(-np.bincount(codes), kind="stable").tolist():
-            spellings.setdefault(level_key(texts[index]), plain(texts[index]))
+            spellings.setdefault(level_key(texts[index]), normalised(texts[index]))
         kept = sorted(list(spellings)[:MAX_LEVELS])
         return cls([spellings[key] for key in kept] if len(kept) > 1 else [])
 
@@ -71,11 +76,9 @@ class CategoryEncoder:
         places = np.array([self._place(text) for text in texts], dtype=np.int32)[codes]
         known = places >= 0
         if not known.all():
-            example = shown(column.cell(int(known.argmin())))
-            notes.append(
-                f"{len(known) - known.sum():,} value(s) of {shown(column.name)} are new, such as {example}, "
-                "and add nothing to the scores"
-            )
+            count = counted(int((~known).sum()), "new value")
+            example = quoted(column.cell(int(known.argmin())))
+            notes.append(f"ignored {count} of {quoted(column.name)}, such as {example}")
         return SparseBlock(np.ones(known.sum(), np.float32), places[known], np.r_[0, known.cumsum()])
 
     def feature_name(self, column: str, index: int) -> str:

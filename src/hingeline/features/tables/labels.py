@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from hingeline.errors import InputError
 from hingeline.features.tables.categories import level_key
-from hingeline.readers.tables.table import Column, Table, as_numpy, shown
+from hingeline.labels import MAX_LABEL_LENGTH
+from hingeline.readers.tables.table import Column, Table, as_numpy
+from hingeline.text import quoted
 
 _PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
-_MAX_LABEL_LENGTH = 1000  # every row's label takes the room of the longest
 _MANY_CLASSES = 50
 
 
@@ -23,21 +24,31 @@ def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
         return np.where(present, labels, labels[present.argmax()]), present
     texts, codes = column.distinct
     present = np.array([bool(text) for text in texts])[codes]
-    if len(longest := max(texts, key=len)) > _MAX_LABEL_LENGTH:
+    if len(longest := max(texts, key=len)) > MAX_LABEL_LENGTH:
         row = int((codes == texts.index(longest)).argmax())
-        raise table.error(column, row, f"is longer than a label may be ({_MAX_LABEL_LENGTH:,} characters)")
+        raise table.error(column, row, f"is longer than a label may be ({MAX_LABEL_LENGTH:,} characters)")
     filler = next(filter(None, texts), "")
-    names = [unicodedata.normalize("NFC", text or filler) for text in texts]
+    first: dict[str, str] = {}
+    names = [first.setdefault(_label_key(text or filler), _composed(text or filler)) for text in texts]
     # In a file, 1 is a number. In a data frame's column of strings it is text.
     if not table.is_typed and all(map(_PLAIN_INTEGER.fullmatch, names)):
         return np.array([int(name) for name in names], dtype=np.int64)[codes], present
     return np.array(names)[codes], present
 
 
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _label_key(text: str) -> str:
+    """`1` and `1.0` are one class, and so are the two ways that Unicode has of writing an accent."""
+    return text[:-2] if text.endswith(".0") and _PLAIN_INTEGER.fullmatch(text[:-2]) else _composed(text)
+
+
 def check_classes(table: Table, column: Column) -> list[str]:
     """Refuse a target that cannot be a set of classes, and point out classes that look like slips."""
-    texts = [text for text in column.distinct[0] if text]
-    where = f"{table.source}: column {shown(column.name)}"
+    texts = list({_label_key(text): text for text in column.distinct[0] if text}.values())
+    where = f"{table.source}: column {quoted(column.name)}"
     if len(texts) < 2:
         raise InputError(
             f"{where} has {'one label only' if texts else 'no labels'}; training needs two classes"
@@ -48,7 +59,7 @@ def check_classes(table: Table, column: Column) -> list[str]:
             "it looks like an ID or a measurement, not a class"
         )
     first: dict[str, str] = {}
-    for text in (unicodedata.normalize("NFC", text) for text in texts):
-        if (other := first.setdefault(level_key(text).casefold().rstrip("."), text)) != text:
-            return [f"the labels {shown(other)} and {shown(text)} are kept as two classes"]
+    for text in texts:
+        if (other := first.setdefault(level_key(text).casefold(), text)) != text:
+            return [f"the labels {quoted(other)} and {quoted(text)} are kept as two classes"]
     return []

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from hingeline.errors import InputError
-from hingeline.readers.tables.table import Column, Table, position_name, shown
+from hingeline.readers.tables.table import Column, Table, position_name
+from hingeline.text import counted, quoted
 
 
 def match_columns(
@@ -19,9 +20,9 @@ def match_columns(
     if not absent:
         return found
     if table.has_header and trained_with_header:
-        listing = ", ".join(map(shown, absent[:10])) + (" and more" if len(absent) > 10 else "")
+        listing = ", ".join(map(quoted, absent[:10])) + (" and more" if len(absent) > 10 else "")
         raise InputError(
-            f"{table.source}: the model needs the column(s) {listing}; there are {table.listing()}"
+            f"{table.source}: lacks {counted(len(absent), 'column')} that the model needs: {listing}"
         )
     for order in (names, [name for name in names if name != target]):
         if len(order) == len(table.columns):

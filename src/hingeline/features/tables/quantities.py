@@ -7,9 +7,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from hingeline.features.tables.values import ValueReader, Values
-from hingeline.readers.tables.table import Column, place, shown
+from hingeline.readers.tables.table import Column, place
+from hingeline.text import counted, quoted
 
 _LONG_TAIL = 2.0  # the skewness of an exponential distribution
+_WIDE_TABLE = 200  # pixels, spectra or embeddings, where twice the features cost more than they bring
 _YEAR = 365.2425
 _FURTHEST = 1e12  # standard deviations; float32 holds the square
 
@@ -23,6 +25,11 @@ _PARTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "hour sin": lambda days, _: np.sin(2 * np.pi * (days % 1)),
     "hour cos": lambda days, _: np.cos(2 * np.pi * (days % 1)),
 }
+
+
+def _varies(name: str, part: np.ndarray) -> bool:
+    """Rounding error in a sine must not be scaled up into a feature."""
+    return bool(np.ptp(part) > (0 if name == "value" else 1e-6) and part.std() > 0)
 
 
 @dataclass
@@ -46,13 +53,13 @@ class NumberEncoder:
 
     @classmethod
     def learn(cls, reader: ValueReader, column: Column) -> Self:
-        values = cls._read(reader, column)
+        values = cls._checked(reader, column)
         known = values.numbers[~np.isnan(values.numbers)]
         if not known.any():
             return cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), values.unit)
         size = float(np.median(np.abs(known[known != 0])))
-        parts = {name: _PARTS[name](known, size) for name in cls._parts_for(known)}
-        parts = {name: part for name, part in parts.items() if np.ptp(part) > 0 and part.std() > 0}
+        parts = {name: _PARTS[name](known, size) for name in cls._parts_for(known, len(reader.table.columns))}
+        parts = {name: part for name, part in parts.items() if _varies(name, part)}
         return cls(
             parts=list(parts),
             means=[float(part.mean()) for part in parts.values()],
@@ -63,13 +70,23 @@ class NumberEncoder:
             unit=values.unit,
         )
 
+    @classmethod
+    def _checked(cls, reader: ValueReader, column: Column) -> Values:
+        values = cls._read(reader, column)
+        if len(values.unreadable) > np.count_nonzero(~np.isnan(values.numbers)):
+            cause = f"is not a {cls.noun}, and nor are most of that column's cells"
+            raise reader.table.error(column, int(values.unreadable[0]), cause)
+        return values
+
     @staticmethod
     def _read(reader: ValueReader, column: Column) -> Values:
         return reader.numbers(column)
 
     @staticmethod
-    def _parts_for(known: np.ndarray) -> list[str]:
+    def _parts_for(known: np.ndarray, n_columns: int) -> list[str]:
         """A long tail squeezes most rows together, so such a column gets its logarithm as well."""
+        if n_columns > _WIDE_TABLE:
+            return ["value"]
         standard = (known - known.mean()) / (known.std() or 1)
         is_skewed = abs(np.mean(standard * standard * standard)) > _LONG_TAIL
         return ["value", "log"] if is_skewed and len(np.unique(known)) > 2 else ["value"]
@@ -79,7 +96,7 @@ class NumberEncoder:
         return len(self.parts) + self.flags_missing
 
     def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> np.ndarray:
-        values = self._read(reader, column)
+        values = self._checked(reader, column)
         missing = np.isnan(values.numbers)
         self._report_unreadable(reader, column, values, notes)
         filled = np.where(missing, self.median, values.numbers)
@@ -90,7 +107,9 @@ class NumberEncoder:
         if self.flags_missing:
             block[:, -1] = missing
         elif count := int(missing.sum()) - len(values.unreadable):
-            notes.append(f"{count:,} missing value(s) in {shown(column.name)} took the training median")
+            notes.append(
+                f"{counted(count, 'missing value')} in {quoted(column.name)} took the training median"
+            )
         return block
 
     def _report_unreadable(
@@ -103,12 +122,8 @@ class NumberEncoder:
             )
         if count := len(values.unreadable):
             row = int(values.unreadable[0])
-            if count > np.count_nonzero(~np.isnan(values.numbers)):
-                raise reader.table.error(
-                    column, row, f"is not a {self.noun}, and nor are most of that column's cells"
-                )
             notes.append(
-                f"{place(column, row)} is not a {self.noun}; {count:,} such cell(s) count as missing"
+                f"{place(column, row)} is not a {self.noun}; {counted(count, 'such cell')} taken as missing"
             )
 
     def feature_name(self, column: str, index: int) -> str:
@@ -129,7 +144,7 @@ class DateEncoder(NumberEncoder):
         return reader.days(column)
 
     @staticmethod
-    def _parts_for(known: np.ndarray) -> list[str]:
+    def _parts_for(known: np.ndarray, n_columns: int) -> list[str]:
         """Seasons can be told from a trend only once they have come round."""
         seasons = ["season sin", "season cos"] if np.ptp(known) > 0.9 * _YEAR else []
         hours = ["hour sin", "hour cos"] if np.ptp(known % 1) > 1e-3 else []

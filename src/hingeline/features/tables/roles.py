@@ -16,6 +16,7 @@ ROLES = ("number", "category", "date", "text", "id", "ignore")
 _ID_WORDS = {"id", "uuid", "guid"}
 _WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "row", "#"}
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "code"}
+_DATE_WORDS = {"date", "day", "dob", "birthday", "datetime", "timestamp", "created", "updated"}
 _PADDED = re.compile("0[0-9]+")
 _SAMPLE_ROWS = 60
 _MOSTLY = 0.9
@@ -72,7 +73,7 @@ def _role_of_numbers(reader: ValueReader, column: Column) -> str:
     if not len(numbers):
         return "number"
     low, high = numbers.min(), numbers.max()
-    if "date" in words and (
+    if _DATE_WORDS.intersection(words) and (
         SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1] or 19000101 <= low <= high <= 21001231
     ):
         return "date"

@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow.compute as pc
@@ -36,6 +37,16 @@ class _Tokens(NamedTuple):
         """Neighbouring words as single numbers, and their rows."""
         same_row = self.rows[1:] == self.rows[:-1]
         return (self.codes[:-1] * len(self.words) + self.codes[1:])[same_row], self.rows[1:][same_row]
+
+
+# Learning and encoding need the same tokens, which go when their table does.
+_TOKENS: WeakKeyDictionary[Column, _Tokens] = WeakKeyDictionary()
+
+
+def _tokens_of(column: Column) -> _Tokens:
+    if column not in _TOKENS:
+        _TOKENS[column] = _tokenise(column)
+    return _TOKENS[column]
 
 
 def _tokenise(column: Column) -> _Tokens:
@@ -84,7 +95,7 @@ class TextEncoder:
 
     @classmethod
     def learn(cls, reader: ValueReader, column: Column) -> Self:
-        tokens = _tokenise(column)
+        tokens = _tokens_of(column)
         words, size = tokens.words, len(tokens.words)
         rows_with = np.bincount(_count_cells(tokens.rows, tokens.codes, size)[1], minlength=size)
         least = 1 if len(column) < _FEW_ROWS else 2
@@ -117,7 +128,7 @@ class TextEncoder:
         return any(" " in term for term in self.terms)
 
     def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> SparseBlock:
-        tokens = _tokenise(column)
+        tokens = _tokens_of(column)
         words, size, place = tokens.words, len(tokens.words), self._places.get
         terms, rows = np.array([place(word, -1) for word in words], dtype=np.int64)[tokens.codes], tokens.rows
         if self._has_pairs:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hingeline.errors import InputError
-
 if TYPE_CHECKING:
     from hingeline.readers.tables.table import Table
 
@@ -35,17 +33,14 @@ def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions |
 
         return read_frame(data)
     path = Path(data)
-    try:
-        if path.suffix.lower() in _PARQUET_SUFFIXES:
-            from hingeline.readers.tables.typed import read_parquet
+    if path.suffix.lower() in _PARQUET_SUFFIXES:
+        from hingeline.readers.tables.typed import read_parquet
 
-            return read_parquet(path)
-        if path.suffix.lower() in _WORKBOOK_SUFFIXES:
-            from hingeline.readers.tables.workbook import read_workbook
+        return read_parquet(path)
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        from hingeline.readers.tables.workbook import read_workbook
 
-            return read_workbook(path, expected, options)
-        from hingeline.readers.tables.delimited import read_delimited
+        return read_workbook(path, expected, options)
+    from hingeline.readers.tables.delimited import read_delimited
 
-        return read_delimited(path, expected, options)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
+    return read_delimited(path, expected, options)

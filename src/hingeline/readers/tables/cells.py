@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from hingeline.readers.tables.table import plain
+from hingeline.readers.tables.table import normalised
 
 # Missing in a column of numbers or dates. In any other column these are values like the rest.
 MISSING = frozenset({
@@ -47,9 +47,11 @@ def read_number(text: str) -> Number | None:
     """`-1.5e3`, `1,234.5`, `1 234,5`, `$12`, `(12.50)`, `40%` or `3 kg`."""
     if len(text) > 60:
         return None
-    text = plain(text).replace("−", "-")
-    if text.startswith("(") and text.endswith(")"):  # an accountant's negative
+    text = normalised(text).replace("−", "-")
+    if text.startswith("(") and text.endswith(")"):  # accountants' negatives
         text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     parts = _NUMBER.fullmatch(text)
     if parts is None:
         return None
@@ -97,7 +99,7 @@ def read_date(text: str) -> Moment | None:
         else:
             days = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / _DAY
             return Moment(days, days)
-    parts = _DATE.fullmatch(plain(text).lower())
+    parts = _DATE.fullmatch(normalised(text).lower())
     if parts is None:
         return None
     first, second, third = parts["first"], parts["second"], parts["third"]

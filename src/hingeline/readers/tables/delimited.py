@@ -12,17 +12,23 @@ from typing import NamedTuple
 import chardet
 import pyarrow as pa
 import pyarrow.csv
-from clevercsv import Detector
 
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
-from hingeline.readers.tables.layout import TOP_ROWS, Layout, assemble, columns_of, find_layout
+from hingeline.readers.tables.layout import (
+    TOP_ROWS,
+    Layout,
+    assemble,
+    columns_of,
+    expected_counts,
+    find_layout,
+)
 from hingeline.readers.tables.table import MAX_BYTES, Table, check_width
+from hingeline.text import counted
 
-# What spreadsheets and databases export. Left to choose among every encoding, a detector picks rare ones.
+# Older encodings cannot be told apart on a table's few accented words, so only one is ever on offer.
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_LEGACY = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5")
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 8000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -37,14 +43,14 @@ class Record(NamedTuple):
 
 def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
     text, notes = _read_text(path, options)
-    delimiter = _find_delimiter(text)
+    delimiter = _find_delimiter(text, expected)
     try:
-        layout, cells = _split(path, text, expected, delimiter, quoted=True)
+        layout, cells = _split(path, text, expected, delimiter, quoting=True)
     except InputError as error:
         if delimiter != "\t":
             raise
         try:  # tab-separated files often have no quoting, and then a cell may open with a quotation mark
-            layout, cells = _split(path, text, expected, delimiter, quoted=False)
+            layout, cells = _split(path, text, expected, delimiter, quoting=False)
         except InputError:
             raise error from None
     layout.notes.extend(notes)
@@ -61,7 +67,7 @@ def _read_text(path: Path, options: ReadOptions) -> tuple[str, list[str]]:
     try:
         chosen = options.encoding
         if chosen is None or options.from_training:
-            candidates = (*_UNICODE, chosen) if chosen else _UNICODE + _LEGACY
+            candidates = (*_UNICODE, chosen or "cp1252")
             chosen = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=candidates)["encoding"]
         text = raw.decode(chosen or "utf-8").removeprefix("\ufeff")
     except (ValueError, LookupError) as error:
@@ -72,18 +78,29 @@ def _read_text(path: Path, options: ReadOptions) -> tuple[str, list[str]]:
     return text, [f"read as {chosen} text; if letters look wrong, give --encoding"] if is_guess else []
 
 
-def _find_delimiter(text: str) -> str:
+def _find_delimiter(text: str, expected: Collection[str]) -> str:
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
-    sample = "".join(line[0] for line in islice(_LINE.finditer(text[:_SAMPLE_CHARACTERS]), 40))
-    candidates = [delimiter for delimiter in _DELIMITERS if delimiter in sample]
+    lines = _LINE.findall(text[:_SAMPLE_CHARACTERS].replace("\0", ""))[:40]
+    sample = "".join(lines)
+    # Cut at the right separator, the header gives the names we look for.
+    matches = {
+        delimiter: max(expected_counts([line.replace('"', "").split(delimiter) for line in lines], expected))
+        for delimiter in _DELIMITERS
+        if delimiter in sample
+    }
+    candidates = [delimiter for delimiter, count in matches.items() if count == max(matches.values())]
+    if lines and expected_counts([[lines[0].replace('"', "")]], expected)[0]:
+        return ","  # a single column, whose cells may hold the other separators
     if len(candidates) < 2:
         return candidates[0] if candidates else ","
+    from clevercsv import Detector  # slow to import, and most files leave no choice
+
     dialect = Detector().detect(sample, delimiters=candidates)
     return (dialect and dialect.delimiter) or candidates[0]
 
 
-def _records(path: Path, text: str, delimiter: str, quoted: bool) -> Iterator[Record]:
+def _records(path: Path, text: str, delimiter: str, quoting: bool) -> Iterator[Record]:
     """Every record with its place in the file."""
     end, ran_out = 0, False
 
@@ -95,8 +112,8 @@ def _records(path: Path, text: str, delimiter: str, quoted: bool) -> Iterator[Re
         ran_out = True
 
     csv.field_size_limit(MAX_BYTES)
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=quoting)  # type: ignore[arg-type]
+    mode = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=mode)  # type: ignore[arg-type]
     line = offset = 0
     for cells in reader:
         spans_lines = reader.line_num > line + 1
@@ -124,9 +141,9 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def _split(
-    path: Path, text: str, expected: Collection[str], delimiter: str, quoted: bool
+    path: Path, text: str, expected: Collection[str], delimiter: str, quoting: bool
 ) -> tuple[Layout, list[pa.Array]]:
-    records = (record for record in _records(path, text, delimiter, quoted) if not _is_blank(record.cells))
+    records = (record for record in _records(path, text, delimiter, quoting) if not _is_blank(record.cells))
     top = list(islice(records, TOP_ROWS))
     check_width(path, max((len(record.cells) for record in top), default=0))
     layout = find_layout([record.cells for record in top], expected)
@@ -136,23 +153,22 @@ def _split(
     width = (
         len(layout.header) if layout.header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
     )
-    if (cells := _split_regular(text[body[0].offset :], delimiter, quoted, width)) is not None:
+    if (cells := _split_regular(text[body[0].offset :], delimiter, quoting, width)) is not None:
         return layout, cells
     body.extend(records)
     # A separator at the end of the header alone, or of the rows alone, holds nothing.
     needed = width - (layout.header is not None and not layout.header[-1])
     for record in body:
         if len(record.cells) < needed or "".join(record.cells[width:]).strip():
-            raise InputError(
-                f"{path}: line {record.line}: {len(record.cells)} fields where {width} are expected"
-            )
+            fields = counted(len(record.cells), "field")
+            raise InputError(f"{path}: line {record.line}: {fields} where {width} are expected")
     return layout, columns_of([[*record.cells, ""] for record in body], width)
 
 
-def _split_regular(body: str, delimiter: str, quoted: bool, width: int) -> list[pa.Array] | None:
+def _split_regular(body: str, delimiter: str, quoting: bool, width: int) -> list[pa.Array] | None:
     """Arrow's fast parser, for a body with one whole record on each line. None for any other."""
-    has_quotes = quoted and '"' in body
-    if has_quotes and (f'{delimiter} "' in body or '\n "' in body):
+    has_quotes = quoting and '"' in body
+    if has_quotes and (body.count('"') % 2 or f'{delimiter} "' in body or '\n "' in body):
         return None
     names = [str(position) for position in range(width)]
     try:

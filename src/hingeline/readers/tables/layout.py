@@ -15,13 +15,14 @@ from hingeline.readers.tables.table import (
     arrow_strings,
     as_numpy,
     name_key,
-    plain,
+    normalised,
     position_name,
-    shown,
 )
+from hingeline.text import counted, quoted
 
 TOP_ROWS = 100  # the header is looked for among these
 _PROBED_COLUMNS = 40
+_FEW_ROWS = 20  # too few to show what a column usually holds
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 Row = Sequence[str]
@@ -45,12 +46,14 @@ def find_layout(top: Sequence[Row], expected: Collection[str]) -> Layout:
     named = max(full, key=lambda index: matches[index])
     first = named if matches[named] else _first_of_table(rows, full)
     above = [next(filter(None, row)) for row in rows[:first] if any(row)]
-    notes = [f"skipped {len(above)} row(s) above the table, from {shown(above[0])}"] if above else []
+    notes = (
+        [f"skipped {counted(len(above), 'row')} above the table, from {quoted(above[0])}"] if above else []
+    )
     below = [row for row in rows[first + 1 :] if any(row)]
-    if not matches[named] and _is_data(rows[first], below):
+    if not matches[named] and _is_data(rows[first], below, if_unsure=position_name(1) in expected):
         return Layout(None, first, notes)
     if below and _is_units(below[0], below[1:]):
-        notes.append(f"skipped a row of units below the header: {shown(' '.join(filter(None, below[0])))}")
+        notes.append(f"skipped a row of units below the header: {quoted(' '.join(filter(None, below[0])))}")
         return Layout(rows[first], rows.index(below[0], first + 1) + 1, notes)
     return Layout(rows[first], first + 1, notes)
 
@@ -94,16 +97,17 @@ def _evidence(row: Row, below: Sequence[Row]) -> tuple[int, int, int]:
     return quantities, words, repeats
 
 
-def _is_data(row: Row, below: Sequence[Row]) -> bool:
+def _is_data(row: Row, below: Sequence[Row], if_unsure: bool = False) -> bool:
     if len(row) > 3 and list(row[:-1]) == [str(index) for index in range(len(row) - 1)]:
         return False  # the names that pandas gives to the columns of an array
     quantities, words, repeats = _evidence(row, below)
-    return quantities + repeats > words and (quantities > 0 or repeats > min(len(row), _PROBED_COLUMNS) / 2)
+    return quantities + repeats > words or (if_unsure and not words and len(below) < _FEW_ROWS)
 
 
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     quantities, words, repeats = _evidence(row, below)
-    return words > 0 and quantities == repeats == 0 and len(below) > 2
+    is_rule = not "".join(row).strip("-=")
+    return (words > 0 or is_rule) and quantities == repeats == 0 and len(below) > 2
 
 
 def columns_of(rows: Sequence[Row], width: int) -> list[pa.Array]:
@@ -111,11 +115,14 @@ def columns_of(rows: Sequence[Row], width: int) -> list[pa.Array]:
 
 
 def assemble(source: str, layout: Layout, cells: Sequence[pa.Array], delimiter: str | None = None) -> Table:
-    """Name the columns, and leave out empty rows, empty nameless columns and a last row of totals."""
-    names = [plain(name) for name in layout.header or ()]
+    """Name the columns, and leave out empty rows and columns, repeats of the header and a row of totals."""
+    names = [normalised(name) for name in layout.header or ()]
     names += [""] * (len(cells) - len(names))
     columns = [Column(name, column) for name, column in zip(names, cells, strict=False)]
-    columns = [column for column in columns if column.name or _filled(column).any()]
+    if layout.header is not None:
+        columns = [column for column in columns if column.name or _filled(column).any()]
+    elif columns and len(columns[-1]) > _FEW_ROWS and not _filled(columns[-1]).any():
+        columns.pop()  # a separator at the end of each line; the other positions must not shift
     for index, column in enumerate(columns):
         column.name = column.name or position_name(index)
     notes = list(layout.notes)
@@ -124,6 +131,9 @@ def assemble(source: str, layout: Layout, cells: Sequence[pa.Array], delimiter: 
         keep |= _filled(column)
         if keep.all():
             break
+    if layout.header is not None and (repeats := _repeated_headers(columns)):
+        keep[repeats] = False
+        notes.append(f"skipped {counted(len(repeats), 'repeat')} of the header")
     if keep.sum() > 2 and _is_total(columns, last := int(np.flatnonzero(keep)[-1])):
         keep[last] = False
         notes.append("skipped a row of totals below the table")
@@ -134,6 +144,15 @@ def assemble(source: str, layout: Layout, cells: Sequence[pa.Array], delimiter: 
 
 def _filled(column: Column) -> np.ndarray:
     return as_numpy(pc.binary_length(column.text)) > 0
+
+
+def _repeated_headers(columns: Sequence[Column]) -> list[int]:
+    """Files joined end to end bring their headers along."""
+    if len(columns) < 2:
+        return []
+    last = columns[-1]
+    suspects = np.flatnonzero(as_numpy(pc.is_in(last.text, arrow_strings([last.name]))))
+    return [row for row in suspects.tolist() if all(column.cell(row) == column.name for column in columns)]
 
 
 def _is_total(columns: Sequence[Column], row: int) -> bool:

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingeline.errors import InputError
+from hingeline.text import quoted
 
 MAX_BYTES = 2_000_000_000  # of text, after decompression; Arrow counts a column's bytes in 31 bits
 MAX_COLUMNS = 100_000
@@ -39,19 +40,14 @@ def as_numpy(array: pa.Array, fill: float = 0) -> np.ndarray:
     return np.where(as_numpy(array.is_valid()), values, fill)
 
 
-def plain(text: str) -> str:
+def normalised(text: str) -> str:
     """One spelling for text that looks the same: accents, full-width forms and kinds of space."""
     return " ".join(unicodedata.normalize("NFKC", text).split())
 
 
 def name_key(name: str) -> str:
     """What two spellings of a column's name share: `Body Mass`, `body_mass` and `bodyMass`."""
-    return plain(name).casefold().replace(" ", "").replace("_", "")
-
-
-def shown(text: str) -> str:
-    """A cell or name, short and safe enough for a one-line message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return normalised(name).casefold().replace(" ", "").replace("_", "")
 
 
 class Column:
@@ -76,7 +72,7 @@ class Column:
         try:
             return pc.utf8_trim(self.cells.cast(pa.string()), " \t\r\n\0\xa0\u202f\u3000\ufeff")
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
-            name = shown(self.name)
+            name = quoted(self.name)
             raise InputError(
                 f"column {name} holds {self.cells.type} values; give it the role ignore"
             ) from error
@@ -138,7 +134,7 @@ class Table:
         exact, alike = self._by_name
         matches = exact.get(name) or alike.get(name_key(name), [])
         if len(matches) > 1:
-            raise InputError(f"{self.source}: {len(matches)} columns are named {shown(name)}; rename them")
+            raise InputError(f"{self.source}: {len(matches)} columns are named {quoted(name)}; rename them")
         return matches[0] if matches else None
 
     def column_for(self, wanted: str | int | None) -> Column:
@@ -151,7 +147,7 @@ class Table:
             position = "-1" if wanted == "last" else str(wanted)
             if re.fullmatch("-?[1-9][0-9]{0,8}", position) and abs(int(position)) <= width:
                 return self.columns[int(position) - (int(position) > 0)]
-            problem = f"no column is named {shown(str(wanted))}"
+            problem = f"no column is named {quoted(str(wanted))}"
         if self.has_header:
             raise InputError(f"{self.source}: {problem}; the columns are {self.listing()}")
         raise InputError(
@@ -159,7 +155,7 @@ class Table:
         )
 
     def listing(self) -> str:
-        names = ", ".join(shown(column.name) for column in self.columns[:30])
+        names = ", ".join(quoted(column.name) for column in self.columns[:30])
         return names + (f" and {len(self.columns) - 30} more" if len(self.columns) > 30 else "")
 
     def error(self, column: Column, row: int, cause: str) -> InputError:
@@ -167,7 +163,7 @@ class Table:
 
 
 def place(column: Column, row: int) -> str:
-    return f"column {shown(column.name)}, data row {row + 1}: {shown(column.cell(row))}"
+    return f"column {quoted(column.name)}, data row {row + 1}: {quoted(column.cell(row))}"
 
 
 def position_name(index: int) -> str:

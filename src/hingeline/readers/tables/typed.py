@@ -7,17 +7,20 @@ from typing import Any
 import pyarrow as pa
 
 from hingeline.errors import InputError
-from hingeline.readers.tables.table import Column, Table, plain
+from hingeline.readers.files import open_input
+from hingeline.readers.tables.table import Column, Table, normalised
+from hingeline.text import plain
 
 
 def read_parquet(path: Path) -> Table:
     from pyarrow.parquet import ParquetFile
 
-    try:
-        with path.open("rb") as file:
+    with open_input(path) as file:
+        try:
             table = ParquetFile(file).read()
-    except (pa.ArrowException, UnicodeError) as error:
-        raise InputError(f"{path}: not a readable Parquet file: {str(error).splitlines()[0]}") from error
+            table.validate(full=True)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise InputError(f"{path}: not a readable Parquet file: {plain(str(error).strip())}") from error
     return _from_arrow(str(path), table)
 
 
@@ -25,7 +28,7 @@ def read_frame(frame: Any) -> Table:
     """A pandas frame, a dict of columns, or anything that Arrow can read, such as a polars frame."""
     source = "the data frame"
     if isinstance(frame, Mapping) or (hasattr(frame, "iloc") and hasattr(frame, "columns")):
-        columns = [Column(plain(str(name)), _from_values(values)) for name, values in frame.items()]
+        columns = [Column(normalised(str(name)), _from_values(values)) for name, values in frame.items()]
         if len({len(column) for column in columns}) > 1:
             raise InputError(f"{source}: the columns differ in length")
         return Table(source, columns, is_typed=True)
@@ -45,5 +48,7 @@ def _from_values(values: Any) -> pa.Array:
 
 def _from_arrow(source: str, table: pa.Table) -> Table:
     named = zip(table.column_names, table.columns, strict=True)
-    columns = [Column(plain(name), cells) for name, cells in named if not name.startswith("__index_level_")]
+    columns = [
+        Column(normalised(name), cells) for name, cells in named if not name.startswith("__index_level_")
+    ]
     return Table(source, columns, is_typed=True)

@@ -1,0 +1,138 @@
+"""What the report says: plain values for the template, cut to a size that a page can show."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline import __version__
+from hingeline.evaluation import Evaluation, evaluate, strongest_features
+from hingeline.explanation import costliest
+from hingeline.labels import class_indices, label_names
+from hingeline.model import Model
+from hingeline.recipes.base import Examples
+from hingeline.report.charts import gap_chart, tuning_chart
+
+MOST_CLASSES = 120  # drawn in the matrix and given a card; those with the most errors are kept
+_MOST_CONFUSIONS = 12
+_COSTLIEST = 20
+_REASONS = 3
+
+
+class Cell(NamedTuple):
+    row: int
+    column: int
+    rows: int
+    share: float  # of the true class's rows
+
+
+class Example(NamedTuple):
+    row: int  # from 1
+    echo: list[str]
+    label: str
+    predicted: str
+    loss: float
+    picture: str | None
+    reasons: list[str]
+
+
+def page_content(model: Model, examples: Examples) -> dict[str, Any]:
+    scores = evaluate(model, examples)
+    errors = scores.support - scores.confusion.diagonal()
+    drawn = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])
+    names = [scores.classes[index] for index in drawn]
+    is_image = model.recipe.kind == "image"
+    strongest = strongest_features(model, 10 if len(names) <= 12 else 5)
+    return {
+        "version": __version__,
+        "fitted": model.fitted,
+        "recipe": model.recipe.describe(),
+        "notes": examples.notes,
+        "scores": scores,
+        "names": names,
+        "cells": _cells(scores, drawn),
+        "confusions": _commonest_confusions(scores),
+        "classes": _class_rows(scores),
+        "tuning": tuning_chart(model.fitted),
+        "gap": gap_chart(model.fitted),
+        "strongest": {name: strongest[name] for name in names},
+        "templates": _templates(model) if is_image else {},
+        "echo_names": list(examples.echo),
+        "costliest": _costliest(model, examples) if scores.support.any() else [],
+    }
+
+
+def _cells(scores: Evaluation, drawn: np.ndarray) -> list[Cell]:
+    counts, support = scores.confusion[np.ix_(drawn, drawn)], scores.support[drawn]
+    return [
+        Cell(row, column, int(counts[row, column]), float(counts[row, column] / support[row]))
+        for row, column in np.argwhere(counts).tolist()
+    ]
+
+
+def _commonest_confusions(scores: Evaluation) -> list[tuple[str, str, int, float]]:
+    pairs = np.argwhere(scores.confusion)
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    counts = scores.confusion[pairs[:, 0], pairs[:, 1]]
+    top = np.argsort(-counts, kind="stable")[:_MOST_CONFUSIONS]
+    return [
+        (scores.classes[true], scores.classes[predicted], count, count / scores.support[true])
+        for (true, predicted), count in zip(pairs[top].tolist(), counts[top].tolist(), strict=True)
+    ]
+
+
+def _class_rows(scores: Evaluation) -> list[tuple[str, int, float, float]]:
+    """Lowest recall first."""
+    rows = list(
+        zip(
+            scores.classes,
+            scores.support.tolist(),
+            scores.precision.tolist(),
+            scores.recall.tolist(),
+            strict=True,
+        )
+    )
+    return [rows[index] for index in np.argsort(scores.recall, kind="stable")]
+
+
+def _templates(model: Model) -> dict[str, str]:
+    from hingeline.report.pictures import template_uris
+
+    return template_uris(model)
+
+
+def _thumbnail(examples: Examples, row: int) -> str | None:
+    if examples.images is None:
+        return None
+    from hingeline.report.pictures import thumbnail_uri
+
+    return thumbnail_uri(examples.images, row)
+
+
+def _costliest(model: Model, examples: Examples) -> list[Example]:
+    found = costliest(model, examples, _COSTLIEST)
+    true, predicted = (class_indices(model.classes, labels) for labels in (found.labels, found.predicted))
+    names = label_names(model.classes)
+    return [
+        Example(
+            row=int(row) + 1,
+            echo=[values[row] for values in examples.echo.values()],
+            label=names[label],
+            predicted=names[guess],
+            loss=float(loss),
+            picture=_thumbnail(examples, int(row)),
+            reasons=_reasons(model, examples.X, int(row), label, guess) if examples.images is None else [],
+        )
+        for row, label, guess, loss in zip(found.rows, true, predicted, found.losses, strict=True)
+    ]
+
+
+def _reasons(model: Model, X: Any, row: int, label: int, guess: int) -> list[str]:
+    """The row's features that did most to lift the predicted class above the labelled one."""
+    coef = model.fitted.coef
+    direction = coef[0] * (guess - label) if len(coef) == 1 else coef[guess] - coef[label]
+    values = X[row : row + 1].toarray()[0] if hasattr(X, "toarray") else np.asarray(X[row])
+    pushes = values * direction
+    top = np.flatnonzero(pushes > 0)
+    top = top[np.argsort(-pushes[top], kind="stable")[:_REASONS]]
+    names = model.recipe.feature_names(top.tolist())
+    return [f"{name} (low)" if values[index] < 0 else name for name, index in zip(names, top, strict=True)]

@@ -1,0 +1,78 @@
+"""Seeded random tables: good ones come back cell for cell, and damaged ones never crash."""
+
+import json
+import os
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables_sample import HEADER, as_text, dense, sample_rows, saved
+
+from hingeline import InputError
+from hingeline.readers.tables import read_table
+from hingeline.recipes.table import TableRecipe
+
+ROUNDS = int(os.environ.get("HINGELINE_FUZZ_ROUNDS", 150))
+PIECES = ["a", "é", "字", "1", "007", "2.5", "1,5", " ", ",", ";", "\t", "|", '"', "'", "\n", "\r\n", "-",
+          "1e999", "1e-320", "2024-01-31", "1/2/24", "\0", "%", "NA", "Total", "label", "\\"]  # fmt: skip
+
+
+def random_cell(rng):
+    return "".join(rng.choices(PIECES, k=rng.choice([0, 1, 1, 1, 2, 4])))
+
+
+def test_cells_survive_any_dialect(tmp_path):
+    rng = random.Random(0)
+    for _ in range(ROUNDS):
+        header = ["x", *"abcd"[: rng.randint(1, 4)], "label"]
+        rows = [
+            [str(row), *(f"<{random_cell(rng)}>" for _ in header[1:])]
+            for row in range(rng.choice([1, 5, 120]))
+        ]
+        text = as_text([header, *rows], delimiter=rng.choice(",;\t|"), lineterminator="\r\n")
+        table = read_table(saved(tmp_path, text.encode(rng.choice(["utf-8-sig", "utf-16"]))), ["label"])
+        assert [list(row) for row in zip(*(column.texts() for column in table.columns), strict=True)] == rows
+
+
+def check_result_or_refusal(path):
+    try:
+        recipe, examples = TableRecipe.learn(path, target="label")
+    except InputError as error:
+        assert str(path) in str(error) and "\n" not in str(error)
+        return False
+    assert np.isfinite(dense(examples.X)).all()
+    assert examples.X.shape == (len(examples.y), len(recipe.feature_names(range(recipe.n_features))))
+    loaded = TableRecipe.from_state(json.loads(json.dumps(recipe.to_state()[0], allow_nan=False)), {})
+    np.testing.assert_array_equal(dense(loaded.apply(path).X), dense(examples.X))
+    return True
+
+
+def test_odd_cells_give_features_or_a_message(tmp_path):
+    rng = random.Random(1)
+    trained = 0
+    for _ in range(ROUNDS):
+        pools = [[random_cell(rng) for _ in range(rng.choice([1, 2, 9]))] for _ in range(2)] + [
+            ["a", "b", ""]
+        ]
+        rows = [[rng.choice(pool) for pool in pools] for _ in range(rng.randint(1, 25))]
+        trained += check_result_or_refusal(saved(tmp_path, [["x", "y", "label"], *rows]))
+    assert trained > ROUNDS / 3
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_damaged_files_give_features_or_a_message(suffix, tmp_path):
+    rng = random.Random(2)
+    path = tmp_path / f"table.{suffix}"
+    frame = pd.DataFrame(sample_rows(12), columns=HEADER)
+    {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[suffix](path, index=False)
+    whole = path.read_bytes()
+    assert check_result_or_refusal(path)
+    for _ in range(ROUNDS):
+        damaged = bytearray(whole)
+        for _ in range(rng.randint(1, 3)):
+            start = rng.randrange(len(damaged))
+            patch = rng.choice([rng.randbytes(1), rng.choice(PIECES).encode()])
+            damaged[start : start + rng.choice([len(patch), len(patch), 0, 9])] = patch
+        path.write_bytes(damaged)
+        check_result_or_refusal(path)
