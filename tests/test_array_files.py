@@ -82,6 +82,7 @@ def test_scipy_sparse_files(tmp_path, layout):
         ({"X": X, "y": [1, np.nan, 2]}, r"y\[1\] is not a finite"),
         ({"X": X, "y": np.eye(3)}, "one number or name a row"),
         ({"X": X.astype(str)}, "real numbers"),
+        ({"format": "csr", "shape": (1, 2**40), "data": [1.0], "indices": [5], "indptr": [0, 1]}, "limit"),
         ({"X": X[:0]}, r"shaped \(0, 2\)"),
         ({"format": "csr", "shape": (1, 2), "data": [1.0], "indices": [5], "indptr": [0, 1]}, "damaged"),
     ],

@@ -62,6 +62,14 @@ def test_an_input_is_recognised_under_any_name(tmp_path):
             check_outputs([tmp_path / name], [data])
 
 
+def test_a_model_may_go_in_an_input_folder_but_not_over_its_images(tmp_path):
+    for name in ("model.hl", "cat.JPG"):
+        (tmp_path / name).touch()
+    check_outputs([tmp_path / "model.hl"], [tmp_path])
+    with pytest.raises(InputError, match="is an image in"):
+        check_outputs([tmp_path / "cat.JPG"], [tmp_path])
+
+
 @pytest.mark.parametrize(
     ("names", "cause"),
     [

@@ -48,6 +48,11 @@ def test_misplaced_options(options, cause):
         train(X, **options)
 
 
+def test_a_regression_target_is_refused():
+    with pytest.raises(InputError, match="200 different numbers"):
+        train(np.eye(200), labels=np.arange(200) / 7)
+
+
 def test_held_out_rows_are_the_only_validation_and_unreadable_rows_are_dropped(monkeypatch):
     seen = {}
     monkeypatch.setattr(tuning, "tune", lambda X, y, settings, cv, **_: seen.update(X=X, cv=cv))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hingeline.errors import InputError
+from hingeline.readers.image_folders import IMAGE_SUFFIXES
 
 # Numbers, and the bare signs that some data sets use as labels.
 _HARMLESS = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+", re.ASCII)
@@ -49,6 +50,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
             for other, role in taken:
                 if _same_file(path, other):
                     raise InputError(f"{path}: is also {role}; choose another name for the output")
+                if _is_image_in(other, path):
+                    raise InputError(f"{path}: is an image in {other}; choose another name for the output")
             if path.is_dir():
                 raise InputError(f"{path}: is a folder; give the name of a file to write")
             if path.exists() and not os.access(path, os.W_OK):
@@ -72,6 +75,11 @@ def _same_file(first: Path, second: Path) -> bool:
     if os.path.exists(first) and os.path.exists(second):  # noqa: PTH110 (Path.exists raises on long names)
         return first.samefile(second)
     return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _is_image_in(folder: Path, path: Path) -> bool:
+    is_image = path.suffix.lower() in IMAGE_SUFFIXES and path.exists()
+    return is_image and path.resolve().is_relative_to(folder.resolve())
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
 
+_MOST_FRACTIONAL_CLASSES = 100
 _KIND_NAMES = {"table": "a table", "image": "images", "matrix": "a matrix of numbers"}
 
 
@@ -42,7 +43,12 @@ def train(
 
 
 def learn_recipe(
-    data: Any, settings: Settings, *, progress: Callable[[str, int, int], None] | None = None, **options: Any
+    data: Any,
+    settings: Settings,
+    *,
+    labelled: bool = True,
+    progress: Callable[[str, int, int], None] | None = None,
+    **options: Any,
 ) -> tuple[Recipe, Examples]:
     """Choose the kind of recipe from the data, learn it, and turn the data into features."""
     options = {name: value for name, value in options.items() if value is not None}
@@ -55,6 +61,8 @@ def learn_recipe(
         if name not in RECIPE_OPTIONS[kind]:
             source = data if isinstance(data, Path) else "the data"
             raise InputError(f"{source}: is read as {_KIND_NAMES[kind]}, to which {name!r} does not apply")
+    if labelled and "labels" not in options and isinstance(data, Path) and file_kind(data) in ("npy", "idx"):
+        raise InputError(f"{data}: has no labels; give them with --labels")  # before features are extracted
     if kind == "table":
         options.setdefault("target", None)  # the recipe's error lists the columns to choose from
     if kind == "image":
@@ -77,10 +85,11 @@ def fit_model(
     if not tuned and (cv, scoring) != (None, None):
         raise InputError("cv and scoring govern tuning, which a fixed C turns off")
     if examples.y is None:
-        raise InputError("has no labels to train on; an .npy or IDX file needs --labels")
+        raise InputError("there are no labels to train on")
     X, y, rows = examples.X, np.asarray(examples.y), scored_rows(examples)
     if len(rows) < X.shape[0]:
         X, y = X[rows], y[rows]
+    _refuse_measurements(y)
     if not tuned:
         from hingeline.fit import fit
 
@@ -91,6 +100,18 @@ def fit_model(
         unseen = np.isin(rows, examples.held_out)
         cv = [(np.flatnonzero(~unseen), np.flatnonzero(unseen))]
     return Model(tune(X, y, settings, cv=5 if cv is None else cv, scoring=scoring, callback=callback), recipe)
+
+
+def _refuse_measurements(y: np.ndarray) -> None:
+    """Regression data comes in the same formats, and would be fitted with a class for each value."""
+    if (
+        y.dtype.kind == "f"
+        and (y != np.rint(y)).any()
+        and (count := len(np.unique(y))) > _MOST_FRACTIONAL_CLASSES
+    ):
+        raise InputError(
+            f"the labels are {count:,} different numbers with fractions: measurements, not classes"
+        )
 
 
 def _input_kind(data: Any, *, has_target: bool) -> str:

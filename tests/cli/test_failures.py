@@ -25,6 +25,9 @@ from hingeline import training
         ("train data.svm -o new -C 1 --cv 3", "-C turns off"),
         ("train data.svm -o new --features hog", "'features' does not apply"),
         ("train data.svm -o new --role a=colour", "is not COLUMN=ROLE"),
+        ("train X.npy -o new", "X.npy: has no labels; give them with --labels"),
+        ("train m -o new", "m: is a model file"),
+        ("train photos.tar.gz -o new", "unpack it first"),
         ("train data.svm", "required: -o"),
         ("predict data.svm m", "data.svm: not a Hingeline model"),
         ("predict m data.svm -o m", "m: is also an input"),
@@ -39,6 +42,7 @@ def test_refused_in_one_line_before_any_training(cli, monkeypatch, line, message
     monkeypatch.setattr(training, "fit_model", lambda *_, **__: pytest.fail("training started"))
     identity_model(sharpness=None).save("m")
     Path("cut.svm").write_text("1 1:1\n1 2:")
+    Path("photos.tar.gz").touch()
     np.save("X.npy", [[1, 2, 3], [1, np.nan, 3]])
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, out, err = cli(line)

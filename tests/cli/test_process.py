@@ -18,6 +18,14 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
 @pytest.fixture(autouse=True)
+def ctrl_c_is_not_ignored():
+    """Children would inherit that from a test run started in the background."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
+@pytest.fixture(autouse=True)
 def model(blobs):
     identity_model().save("m")
 
@@ -85,6 +93,30 @@ def test_a_signal_during_a_save_leaves_the_old_model(stop):
     assert "Traceback" not in result.stderr
     if stop != signal.SIGKILL:
         assert sorted(path.name for path in Path().iterdir()) == ["data.svm", "m"]
+
+
+LOST_SIGNAL = """
+import signal, time
+from hingeline.cli import inspect
+
+class Finaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def run(args):
+    Finaliser()
+    for _ in range({steps}):
+        time.sleep(0.01)
+    raise RuntimeError("a library trips over its unfinished work")
+
+inspect.run = run
+"""
+
+
+@pytest.mark.parametrize("steps", [0, 10**5])
+def test_ctrl_c_works_where_python_discards_exceptions(steps):
+    result = subprocess.run(patched(LOST_SIGNAL.format(steps=steps), "inspect m"), timeout=60, **PIPES)
+    assert (result.returncode, result.stderr) == (130, b"hingeline: interrupted\n")
 
 
 SLOW_STEPS = """

@@ -1,7 +1,8 @@
 """The `hingeline` command. Each command is a module that imports its heavy libraries only when it runs."""
 
 import argparse
-import signal
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import NoReturn
 
 from hingeline import __version__
 from hingeline.cli.progress import compile_notice
+from hingeline.cli.signals import Stopped, stoppable
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError, MissingExtraError
 
@@ -44,8 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return the exit status. What a user can cause ends in one line, not a traceback."""
     args = build_parser().parse_args(argv)
+    atexit.register(gc.freeze)  # or Python spends its last moments collecting Numba's many objects
     try:
-        with warnings.catch_warnings(), compile_notice(), _tidy_termination(), _checked_output():
+        with stoppable(), warnings.catch_warnings(), compile_notice(), _checked_output():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             args.run(args)
     except (InputError, MissingExtraError) as error:
@@ -56,22 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 128 + 13
     except OSError as error:
         note(f"hingeline: error: {error.filename or 'standard output'}: {error.strerror or error}")
-    except KeyboardInterrupt:
+    except Stopped as stop:
         note("hingeline: interrupted")
-        return 128 + signal.SIGINT
+        return 128 + stop.args[0]
     else:
         return 0
     return 1
-
-
-@contextmanager
-def _tidy_termination() -> Iterator[None]:
-    """`kill` unwinds the stack as Ctrl-C does, so that half-written files are removed."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 @contextmanager

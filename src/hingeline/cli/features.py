@@ -36,7 +36,8 @@ def run(args: Namespace) -> None:
         recipe = load(args.model).recipe
         examples = read_examples(recipe, args.data, args.labels, args.jobs)
     else:
-        recipe, examples = learnt_examples(args, Settings(n_jobs=args.jobs, random_state=args.seed))
+        settings = Settings(n_jobs=args.jobs, random_state=args.seed)
+        recipe, examples = learnt_examples(args, settings, labelled=False)
     outputs = {args.output: examples}
     if args.test:
         outputs[args.test_output] = read_examples(recipe, args.test, args.test_labels, args.jobs)

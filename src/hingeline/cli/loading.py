@@ -26,12 +26,14 @@ def model_and_examples(args: Namespace, *, labelled: bool = False) -> tuple[Mode
     return model, read_examples(model.recipe, args.data, args.labels, args.jobs, labelled=labelled)
 
 
-def learnt_examples(args: Namespace, settings: Settings) -> tuple[Recipe, Examples]:
+def learnt_examples(args: Namespace, settings: Settings, *, labelled: bool) -> tuple[Recipe, Examples]:
     """Learn a recipe from the command's DATA, and say what was chosen."""
     from hingeline.training import learn_recipe
 
     with progress_bar(f"reading {args.data.name}") as bar:
-        recipe, examples = learn_recipe(args.data, settings, progress=bar.stage, **recipe_options(args))
+        recipe, examples = learn_recipe(
+            args.data, settings, labelled=labelled, progress=bar.stage, **recipe_options(args)
+        )
     note(f"{args.data}: {counted(examples.X.shape[0], 'row')}")
     for line in recipe.describe():
         note(f"  {line}")

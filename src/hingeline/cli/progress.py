@@ -33,7 +33,7 @@ class Bar:
         """A fit. The gap tends to fall by a constant factor a step, so the bar is logarithmic."""
         digits = -math.log10(min(max(point.gap, self._tol), 1.0))
         share = digits / -math.log10(self._tol) if self._tol < 1 else 1.0
-        detail = f"step {point.iteration}, gap {point.gap:.1e} of {self._tol:.0e}"
+        detail = f"step {point.iteration}, gap {point.gap:.1e}, target {self._tol:.0e}"
         # Short of 100%, at which the clock would stop: tuning runs many fits under one bar.
         self._show(description=self._title, completed=99.9 * share, total=100, detail=detail)
 

@@ -1,5 +1,6 @@
 """Results to standard output, everything else to standard error. Users' text is never acted on."""
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +44,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left
         table.add_column(plain(title), justify="left" if position < left else "right")
     for row in rows:
         table.add_row(*map(plain, row))
-    console = Console(width=100_000, markup=False, emoji=False, highlight=False)
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    text = io.StringIO()
+    Console(file=text, width=100_000, color_system=None, markup=False, emoji=False).print(table)
+    print("\n".join(line.rstrip() for line in text.getvalue().splitlines()))

@@ -61,7 +61,7 @@ def run(args: Namespace) -> None:
     from hingeline.evaluation import evaluate
     from hingeline.training import fit_model
 
-    recipe, examples = learnt_examples(args, settings)
+    recipe, examples = learnt_examples(args, settings, labelled=True)
     # Read before fitting, so that a fault in it costs no training time.
     test = args.test and read_examples(recipe, args.test, args.test_labels, args.jobs, labelled=True)
 

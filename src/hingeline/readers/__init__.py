@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from hingeline.errors import InputError
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.image_folders import IMAGE_SUFFIXES
 
@@ -36,6 +37,8 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
         return "table"
     if suffix in IMAGE_SUFFIXES:
         return "image"
+    if suffix in (".zip", ".tar", ".tgz", ".7z", ".rar"):
+        raise InputError(f"{path}: is an archive; unpack it first")
     if suffix in (".npy", ".npz"):
         return "npy" if suffix == ".npy" else "npz"
     if suffix in _LIBSVM_SUFFIXES:
@@ -47,6 +50,8 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     for signature, kind in _ARRAY_SIGNATURES.items():
         if head.startswith(signature):
             return kind
+    if head[8:].startswith(b'{"__metadata__":{"hingeline"'):
+        raise InputError(f"{path}: is a model file, where data was expected")
     return "table" if _looks_delimited(head) else fallback
 
 

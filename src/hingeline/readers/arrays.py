@@ -15,6 +15,7 @@ from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.idx import read_idx
 from hingeline.text import counted
 
+MAX_SPARSE_SIDE = 2**25
 _SPARSE_PARTS = {"data", "shape", "format"}
 
 
@@ -131,6 +132,10 @@ def _sparse_matrix(path: Path) -> Any:
     from scipy import sparse
 
     X = sparse.load_npz(path)
+    if max(X.shape) > max(MAX_SPARSE_SIDE, X.nnz):  # a tiny file could otherwise ask for gigabytes
+        raise InputError(
+            f"{path}: a sparse matrix shaped {X.shape} is past the limit of {MAX_SPARSE_SIDE:,} a side"
+        )
     if hasattr(X, "check_format"):
         X.check_format(full_check=True)  # compiled code will trust the indices
     return X.tocsr()
