@@ -29,11 +29,15 @@ def solve(
     settings: Settings,
     start: Proposal | None = None,
     callback: Callable[[Progress], object] | None = None,
+    rough: float | None = None,
 ) -> Solution:
-    """Run solvers until the certified gap is at most `settings.tol`, or they can do no more."""
+    """Run solvers until the certified gap is at most `settings.tol`, or they can do no more.
+
+    With `rough`, stop when the solver reckons its relative error is that small, and prove nothing.
+    """
     exact = problem.is_small and settings.solver != "sgd"
     wanted = min(settings.tol, _ROUNDING_GAP) if exact else settings.tol
-    goal = Goal(wanted * 0.9)
+    goal = Goal(rough or wanted * 0.9)
     max_iter = settings.max_iter or default_max_iter(problem, settings)
     history: list[Progress] = []
     began = time.perf_counter()
@@ -47,6 +51,8 @@ def solve(
 
     for name, iterate in _iterates(problem, settings, start, goal):
         proof = None
+        if rough and (min(iterate.gap, iterate.error) <= rough or len(history) + 1 >= max_iter):
+            break
         if iterate.gap <= goal.gap:
             proof = _prove(problem, iterate)
             record(proof[1].primal, proof[1].gap)
@@ -58,6 +64,9 @@ def solve(
             record(iterate.objective, iterate.gap)
         if len(history) >= max_iter:
             break
+    if rough:
+        record(iterate.objective, iterate.gap)
+        return Solution(iterate.propose(), history[-1].objective, iterate.gap, history, name, False)
     if proof is None:
         proof = _prove(problem, iterate)
         record(proof[1].primal, proof[1].gap, amend=True)

@@ -1,5 +1,6 @@
 """What passes between the driver and a solver."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ class Iterate(NamedTuple):
     objective: float
     gap: float
     propose: Callable[[], Proposal]  # valid until the solver's next step
+    error: float = math.inf  # a guess at the true relative error, where that is well below the gap
 
 
 @dataclass

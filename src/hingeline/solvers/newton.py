@@ -22,11 +22,12 @@ _MOST_PAIR_VALUES = 1 << 23
 def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
     smooth = Smoothed(problem, start, goal)
     here = smooth.evaluate(smooth.theta_of(start.point if start else None))
-    preconditioner = Preconditioner(problem)
+    preconditioner = Preconditioner(problem, start and start.memory)
     memory = _Memory(smooth, preconditioner)
-    watch = StallWatch()
+    watch, decrease = StallWatch(), np.inf
     while True:
-        yield Iterate(here.objective, here.gap, partial(smooth.propose, here.theta))
+        error = min(here.gap, (3 * decrease + here.slack) / here.objective)
+        yield Iterate(here.objective, here.gap, partial(smooth.propose, here.theta, preconditioner), error)
         if preconditioner.renew_if_due(smooth, here):
             memory.forget(keep=0 if preconditioner.is_newton else int(T("KEEP", 0)))
         direction = memory.direction(here.gradient)
@@ -37,9 +38,11 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
             preconditioner.spend(T("TS", 5))
             memory.forget()
             watch.new_function()
+            decrease = np.inf
             continue
         there, passes = line_search(smooth, here, direction, flatness=T("FN", 0.5) if preconditioner.is_newton else T("FQ", 0.9))
         preconditioner.spend(passes)
+        decrease = max(0.0, (here.value - there.value).sum()) if passes == 1 else np.inf
         memory.remember(there.theta - here.theta, there.gradient - here.gradient)
         here = there
         if watch.stalled(here, smooth.bits, patience=2 if preconditioner.is_newton else 10):

@@ -35,11 +35,15 @@ class _Kind:
 
 
 class Preconditioner:
-    def __init__(self, problem: Problem) -> None:
-        self._kinds = _kinds(problem)
+    def __init__(self, problem: Problem, earlier: object = None) -> None:
+        """An `earlier` one, from a similar problem, serves until it is due for renewal."""
+        self._kinds, self._shape = _kinds(problem), problem.shape
         self._kind = self._kinds[0]
         self._passes = self._age = 0.0
         self._apply: Apply | None = None
+        if isinstance(earlier, Preconditioner) and earlier._shape == self._shape:
+            self._kind, self._apply = earlier._kind, earlier._apply
+            self._passes, self._age = earlier._passes, earlier._age
 
     @property
     def is_newton(self) -> bool:
@@ -59,10 +63,7 @@ class Preconditioner:
         allowance = T("ALLOW", 25) + self._passes
         self._kind = [self._kinds[0], *(kind for kind in self._kinds if kind.cost <= allowance)][-1]
         self._apply = None  # free the old factors first
-        # Damping in proportion to the gradient bounds the step where nothing curves, and fades at the optimum.
-        steepest = np.abs(here.gradient / np.where(smooth.free, smooth.scale, 1)).max(axis=0)
-        damping = T("DAMP", 0.01) * (steepest.max() if smooth.loss.joint else steepest) * smooth.scale**2
-        extra = smooth.penalty_curvature(here.theta) + damping
+        extra = smooth.penalty_curvature(here.theta) + smooth.damping(here.gradient)
         self._apply = self._kind.build(smooth, here.theta, extra, self._kind.budget)
         self._age = 0
         return True

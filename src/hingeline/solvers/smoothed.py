@@ -81,17 +81,17 @@ class Evaluation(NamedTuple):
 
 
 class Smoothed:
-    """`smooth_l1=False` leaves the L1 term out of the gradient, for a solver that handles it exactly."""
+    """`exact_l1` leaves the L1 term out of the gradient, for a solver that handles it exactly."""
 
-    def __init__(self, problem: Problem, start: Proposal | None, goal: Goal, smooth_l1: bool = True) -> None:
+    def __init__(self, problem: Problem, start: Proposal | None, goal: Goal, exact_l1: bool = False) -> None:
         self.problem, self.loss, self.penalty, self.goal = problem, problem.loss, problem.penalty, goal
         self.centre, spread = problem.centre, problem.spread
         self.scale = np.sqrt(np.append(spread, 1.0))[:, None]  # how far a unit of each weight moves a score
         self.free = np.append(spread > 0, problem.fit_intercept)[:, None]
-        self.smooth_l1 = smooth_l1 and self.penalty.l1 > 0
+        self.smooth_l1 = self.penalty.l1 > 0 and not exact_l1
         witness = start.witness if start else None
         self.rows = witness.rows if witness else problem.rows
-        self.use_precision(working_bits(problem, goal.gap))
+        self.use_precision(64 if exact_l1 else working_bits(problem, goal.gap))
         self.sharpness = _first_sharpness(problem, witness)
         self.l1_anchor = np.zeros(problem.shape)
 
@@ -172,6 +172,11 @@ class Smoothed:
         if self.smooth_l1:
             curvature[:-1] += self.l1_stiffness * (np.abs(self._l1_multipliers(theta[:-1])) < self.penalty.l1)
         return curvature
+
+    def damping(self, gradient: np.ndarray) -> np.ndarray:
+        """Extra curvature that bounds a step where nothing else curves, and fades at the optimum."""
+        steepest = np.abs(gradient * self.free / np.where(self.free, self.scale, 1)).max(axis=0)
+        return T("DAMP", 0.01) * (steepest.max(keepdims=True) if self.loss.joint else steepest) * self.scale**2
 
     def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
         """Whether the step on offer, which promises `decrease`, is worth less than moving the anchors."""

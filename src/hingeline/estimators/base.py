@@ -1,0 +1,111 @@
+"""What both estimators share: checking input as scikit-learn does, predicting, and saving."""
+
+import os
+from dataclasses import fields, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from hingeline.arrays import is_sparse
+from hingeline.fitted import Fitted
+from hingeline.predicting import decision_scores, predicted_indices, probabilities
+from hingeline.settings import Settings
+
+
+class LinearBase(ClassifierMixin, BaseEstimator):
+    n_jobs: int | None
+    random_state: Any
+    _fitted: Fitted
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes_[1]`."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        indices = predicted_indices(self._scores(X))
+        return self.classes_[indices]
+
+    def _has_probabilities(self) -> bool:
+        return True
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities shaped (rows, classes). The largest in a row is the predicted class's."""
+        return probabilities(self._scores(X), self._fitted)
+
+    @available_if(lambda self: self._has_probabilities())
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, for `hingeline.load` and the command line."""
+        from hingeline.model import Model
+        from hingeline.recipes.matrix import MatrixRecipe
+
+        self._require_fitted()
+        recipe = MatrixRecipe(self.coef_.shape[1], getattr(self, "feature_names_in_", None))
+        Model(self._current(), recipe).save(path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def _settings(self) -> Settings:
+        """The parameters that `Settings` knows, checked. With no `random_state`, fits are still repeatable."""
+        values = {field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)}
+        seed = self.random_state or 0
+        values["random_state"] = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
+        return Settings(**values)
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """scikit-learn's own conversion takes longer than a small fit, so a sound matrix goes round it."""
+        plain = (type(X) in (np.ndarray, np.memmap) or is_sparse(X)) and X.dtype.kind in "fiub"
+        elsewhere = not isinstance(X, np.ndarray) and (hasattr(X, "__dlpack__") or hasattr(X, "dask"))
+        converted = X
+        if not ((plain or elsewhere) and X.ndim == 2 and 0 not in X.shape):
+            converted = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=self)
+        if converted is not X or reset or hasattr(self, "feature_names_in_") or X.shape[1] != self.coef_.shape[1]:
+            validate_data(self, X, skip_check_array=True, reset=reset)
+        return converted
+
+    def _checked_labels(self, y: Any) -> Any:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if not isinstance(y, np.ndarray) and (hasattr(y, "__dlpack__") or hasattr(y, "dask")):
+            return y
+        if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
+            y = np.asarray(y) if np.ndim(y) == 1 else column_or_1d(y, warn=True)
+        if y.dtype.kind in "fc" and not np.isnan(y).any() and not (np.isfinite(y) & (y == y.round())).all():
+            check_classification_targets(y)  # refuses a regression target in scikit-learn's words
+        return y
+
+    def _adopt(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        self.classes_, self.coef_, self.intercept_ = fitted.classes, fitted.coef, fitted.intercept
+        self.objective_, self.gap_, self.n_iter_ = fitted.objective, fitted.gap, fitted.n_iter
+        self.history_, self.solver_ = fitted.history, fitted.solver
+
+    def _current(self) -> Fitted:
+        """The fit, with any change that the user has made to its weights."""
+        return replace(self._fitted, classes=self.classes_, coef=self.coef_, intercept=self.intercept_)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        self._require_fitted()
+        return decision_scores(self._checked(X, reset=False), self.coef_, self.intercept_, self.n_jobs)
+
+    def _require_fitted(self) -> None:
+        if not hasattr(self, "_fitted"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
