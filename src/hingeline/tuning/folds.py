@@ -1,0 +1,147 @@
+"""Which rows each fold learns from, and which it is scored on."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.data import matrix
+from hingeline.data.block import Block, stacked
+from hingeline.errors import InputError
+from hingeline.problem import Problem
+
+_FOLDS = 5
+# One hold-out serves when a pass takes this many multiplications, and this many rows lie outside the largest class.
+_LARGE_PASS = 20_000_000
+_LARGE_MINORITY = 5_000
+_LARGEST_HOLD_OUT = 50_000
+# Past these, equal rows are a pattern that new data will repeat, as with a few categorical columns.
+_MOST_COPIES = 20
+_FEWEST_DISTINCT_ROWS = 20
+
+
+class Split(NamedTuple):
+    """How many times each row counts, in training and in scoring."""
+
+    trained: np.ndarray
+    scored: np.ndarray
+
+
+@dataclass(frozen=True)
+class Census:
+    """What dealing rows into folds needs to know about each, on the host."""
+
+    classes: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    kinds: np.ndarray  # the same number for rows with the same features
+
+    @classmethod
+    def of(cls, problem: Problem, classes: np.ndarray) -> "Census":
+        direction = np.random.default_rng(0).standard_normal(problem.shape[0])
+        direction = np.divide(direction, np.sqrt(problem.spread), out=0 * direction, where=problem.spread > 0)
+        prints, labels, weights = problem.rows.each(partial(_describe, direction)).T
+        kinds = np.unique(prints, return_inverse=True)[1]
+        return cls(classes, labels.astype(np.intp), weights.copy(), kinds)
+
+    @property
+    def unit_weight(self) -> float:
+        """The weight of a typical row. Repeating a row and weighting it give the same."""
+        return self.weights.sum() / np.count_nonzero(np.bincount(self.kinds, self.weights))
+
+    def totals(self, counts: np.ndarray) -> np.ndarray:
+        """Each class's weight when the rows are counted so many times."""
+        return np.bincount(self.labels, self.weights * counts, len(self.classes))
+
+
+def _describe(direction: np.ndarray, block: Block) -> Array:
+    """Each row's fingerprint, label and weight. Row by row, since a matrix product rounds equal rows unequally."""
+    xp = namespace(block.weights)
+    if is_sparse(block.X):
+        prints = block.X.times(direction[:, None])[:, 0]
+    else:
+        along = like(direction, block.weights)
+        prints = stacked([xp.vecdot(matrix.in_precision(chunk.X, 64), along) for chunk in block.chunks(1)])
+    return xp.stack([prints, xp.astype(block.labels, xp.float64), block.weights], axis=1)
+
+
+def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Split]:
+    """The splits for `cv`: None, a number of folds or index pairs. Each trains on every class."""
+    if cv is None or isinstance(cv, Integral):
+        splits = _dealt(census, problem, None if cv is None else int(cv), seed)
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        splits = [_given(pair, len(census.labels)) for pair in cv]
+        if not any(census.totals(split.scored).any() for split in splits):
+            raise InputError("cv holds out no row that has any weight")
+    else:
+        raise InputError(f"cv must be None, a number of folds, a splitter or pairs of row indices, not {cv!r}")
+    return [split for split in _with_every_class(splits, census) if census.totals(split.scored).any()]
+
+
+def _dealt(census: Census, problem: Problem, n_folds: int | None, seed: int) -> list[Split]:
+    """Shuffle each class and deal it round the folds, with the copies of a row as one card."""
+    if n_folds is not None and n_folds < 2:
+        raise InputError(f"cv must be at least 2 folds, not {n_folds}")
+    rows = np.flatnonzero(census.weights)
+    labels = census.labels[rows]
+    cards = _cards(census.kinds[rows], labels)
+    n_cards = int(cards.max()) + 1
+    card_labels = np.empty(n_cards, np.intp)
+    card_labels[cards] = labels
+    shuffled = np.random.default_rng(seed).permutation(n_cards)
+    places = np.empty(n_cards, np.intp)
+    places[shuffled[np.argsort(card_labels[shuffled], kind="stable")]] = np.arange(n_cards)
+
+    n_hands = n_used = min(n_folds or _FOLDS, n_cards)
+    minority = n_cards - np.bincount(card_labels).max()
+    if n_folds is None and minority >= _LARGE_MINORITY and problem.rows.n_values * problem.shape[1] >= _LARGE_PASS:
+        n_hands, n_used = max(_FOLDS, minority // _LARGEST_HOLD_OUT), 1
+    hands = np.full(len(census.labels), -1)
+    hands[rows] = places[cards] % n_hands
+    return [Split(hands != hand, hands == hand) for hand in range(n_used)]
+
+
+def _cards(kinds: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A number for each row, shared by its copies, and owing nothing to the order of the rows.
+
+    Features that come with several labels are a recurring pattern too. Holding out all rows of a pattern
+    would score the model on just what it had never seen, so they are dealt one by one.
+    """
+    order = np.lexsort((labels, kinds))
+    new_kind = np.diff(kinds[order], prepend=-1) != 0
+    starts = np.flatnonzero(new_kind)
+    sizes = np.diff(starts, append=len(order))
+    mixed = labels[order[starts]] != labels[order[starts + sizes - 1]]
+    pattern = mixed | (sizes > _MOST_COPIES) | (len(starts) < _FEWEST_DISTINCT_ROWS)
+    cards = np.empty(len(order), np.intp)
+    cards[order] = np.cumsum(new_kind | np.repeat(pattern, sizes)) - 1
+    return cards
+
+
+def _given(pair: Any, n_rows: int) -> Split:
+    try:
+        train, validation = (np.arange(n_rows)[np.asarray(part) if len(part) else []] for part in pair)
+        counts = [np.bincount(rows, minlength=n_rows) for rows in (train, validation)]
+    except (IndexError, TypeError, ValueError) as error:
+        raise InputError(f"cv must give (train, validation) pairs of indices into {n_rows} rows: {error}") from error
+    return Split(*(count.astype(np.min_scalar_type(count.max())) for count in counts))
+
+
+def _with_every_class(splits: list[Split], census: Census) -> list[Split]:
+    """A class that a split would not train on is moved whole into its training rows."""
+    moved = np.zeros(len(census.classes), bool)
+    mended = []
+    for trained, scored in splits:
+        missing = census.totals(trained) == 0
+        moved |= missing
+        mended.append(Split(trained + missing[census.labels], scored * ~missing[census.labels]))
+    if moved.any():
+        names = [repr(name) for name in census.classes[moved].tolist()]
+        listed = ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
+        warnings.warn(f"too few rows to hold out, so kept in training while tuning: class {listed}", stacklevel=4)
+    return mended

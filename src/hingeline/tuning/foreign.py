@@ -1,0 +1,57 @@
+"""Scorers from scikit-learn, or the user's own. Only they make tuning import scikit-learn."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from hingeline.arrays import is_sparse
+from hingeline.data import matrix
+from hingeline.errors import InputError
+from hingeline.fitted import Fitted
+from hingeline.predicting import decision_scores, predicted_indices, probabilities
+from hingeline.problem import Problem
+from hingeline.tuning.path import Fold
+from hingeline.tuning.scoring import RULES
+
+
+class ForeignScorer:
+    """Calls `scorer(classifier, X, y)` on a fold's held-out rows."""
+
+    def __init__(self, scoring: Any, problem: Problem, blank: Fitted) -> None:
+        if not callable(scoring) and scoring not in get_scorer_names():
+            known = ", ".join(RULES)
+            raise InputError(f"scoring must be {known}, or one of scikit-learn's scorers, not {scoring!r}")
+        if problem.whole is None:
+            raise InputError(f"scoring must be one of {', '.join(RULES)} when the data is not in memory")
+        self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+        self._scorer, self._X, self._blank = get_scorer(scoring), problem.whole.X, blank
+
+    def __call__(self, fold: Fold, sharpness: float) -> float:
+        W, b = fold.point
+        classifier = _FoldClassifier(replace(self._blank, coef=W.T, intercept=b, sharpness=sharpness))
+        X = self._X.tocsr()[fold.scored] if is_sparse(self._X) else matrix.dense_rows(self._X, fold.scored, 64)
+        weights = fold.held_out.weights
+        weighting = {} if (weights == weights[0]).all() else {"sample_weight": weights}
+        return float(self._scorer(classifier, X, classifier.classes_[fold.held_out.labels], **weighting))
+
+
+class _FoldClassifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self.classes_, self.coef_, self.intercept_ = fitted.classes, fitted.coef, fitted.intercept
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[predicted_indices(self._scores(X))]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return probabilities(self._scores(X), self.fitted)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return decision_scores(X, self.coef_, self.intercept_, self.fitted.settings.n_jobs)
