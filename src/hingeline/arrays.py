@@ -33,7 +33,9 @@ def to_host(array: Array) -> np.ndarray:
     """`array` as NumPy's. For a device array this waits for the device."""
     if isinstance(array, np.ndarray | np.generic | float | int):
         return np.asarray(array)
-    return np.from_dlpack(array, device="cpu")
+    from array_api_compat import is_cupy_array, is_torch_array, to_device
+
+    return np.from_dlpack(to_device(array, "cpu") if is_torch_array(array) or is_cupy_array(array) else array)
 
 
 def at_least(values: Array, floor: float) -> Array:

@@ -1,5 +1,6 @@
 """From X and y to a certified `Fitted`, without scikit-learn."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,10 +10,14 @@ from typing import Any
 import numpy as np
 
 from hingeline.certificate import Point
-from hingeline.data.checks import check_matrix, weighted_labels
-from hingeline.errors import ConvergenceWarning
+from hingeline.checkpoint import Checkpoint, checkpointed
+from hingeline.data.checks import weighted_labels
+from hingeline.data.devices import full_precision
+from hingeline.data.shards import Shards
+from hingeline.errors import ConvergenceWarning, InputError
 from hingeline.fitted import Fitted, Progress
-from hingeline.problem import Problem, make_problem, memory_rows
+from hingeline.placement import checked, first_bad_value, gathered_column, placed_rows
+from hingeline.problem import Problem, make_problem
 from hingeline.settings import Settings
 from hingeline.solve import Solution, solve
 from hingeline.solvers.iterate import Proposal
@@ -26,21 +31,51 @@ def fit(
     sample_weight: Any = None,
     callback: Callable[[Progress], object] | None = None,
     start: Fitted | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Fitted:
-    """Check the data, minimise, and warn if the gap is above `tol`. `start` is used if its shape suits."""
-    with posed(X, y, settings, sample_weight) as (problem, classes):
-        solution = solve(problem, settings, _warm_start(start, problem, classes), callback)
+    """Check the data, minimise, and warn if the gap is above `tol`. `start` is used if its shape suits.
+
+    Progress is saved in the file `checkpoint`, and taken up from it. It is removed once the fit is certified.
+    """
+    with (
+        posed(X, y, settings, sample_weight) as (problem, classes),
+        checkpointed(checkpoint, problem, job=problem.C) as saved,
+    ):
+        solution = resumed(saved, problem, settings, _warm_start(start, problem, classes), callback)
     return fitted_from(solution, problem, classes, settings)
 
 
+def resumed(
+    saved: Checkpoint | None,
+    problem: Problem,
+    settings: Settings,
+    start: Proposal | None,
+    callback: Callable[[Progress], object] | None,
+) -> Solution:
+    """`solve`, from the checkpoint's point if it has one."""
+    if saved is None:
+        return solve(problem, settings, start, callback)
+    solution = solve(problem, settings, saved.start() or start, callback, watch=saved.watch)
+    if solution.gap <= settings.tol:
+        saved.finish()
+    return solution
+
+
 @contextmanager
-def posed(X: Any, y: Any, settings: Settings, sample_weight: Any = None) -> Iterator[tuple[Problem, np.ndarray]]:
-    """The checked problem and its classes, with threads to solve it."""
-    X = check_matrix(X)
+def posed(
+    X: Any, y: Any, settings: Settings, sample_weight: Any = None
+) -> Iterator[tuple[Problem, np.ndarray]]:
+    """The checked problem and its classes, on the back end that suits X, with threads to solve it."""
+    X = checked(X, settings)
+    y, sample_weight = gathered_column(y), gathered_column(sample_weight)
     classes, labels, weights = weighted_labels(y, X.shape[0], sample_weight, settings.class_weight)
-    with team(settings.n_jobs) as threads:
-        rows = memory_rows(X, labels, weights, len(classes), threads)
-        yield make_problem(rows, len(classes), settings, threads), classes
+    with team(settings.n_jobs) as threads, full_precision(X):
+        rows = placed_rows(X, labels, weights, len(classes), threads)
+        try:
+            problem = make_problem(rows, len(classes), settings, threads)
+        except InputError as error:
+            raise (isinstance(X, Shards) and first_bad_value(X)) or error from None
+        yield problem, classes
 
 
 def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, settings: Settings) -> Fitted:
@@ -64,7 +99,9 @@ def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, setti
 def _warm_start(start: Fitted | None, problem: Problem, classes: np.ndarray) -> Proposal | None:
     if start is None or start.coef.T.shape != problem.shape or not np.array_equal(start.classes, classes):
         return None
-    return Proposal(Point(np.array(start.coef.T, np.float64, order="C"), np.array(start.intercept, np.float64)))
+    return Proposal(
+        Point(np.array(start.coef.T, np.float64, order="C"), np.array(start.intercept, np.float64))
+    )
 
 
 def _shortfall(solution: Solution, settings: Settings) -> str:

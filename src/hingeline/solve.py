@@ -30,6 +30,7 @@ def solve(
     start: Proposal | None = None,
     callback: Callable[[Progress], object] | None = None,
     rough: float | None = None,
+    watch: Callable[[Iterate], None] | None = None,
 ) -> Solution:
     """Run solvers until the certified gap is at most `settings.tol`, or they can do no more.
 
@@ -51,6 +52,8 @@ def solve(
 
     for name, iterate in _iterates(problem, settings, start, goal):
         proof = None
+        if watch is not None:
+            watch(iterate)
         if rough and (min(iterate.gap, iterate.error) <= rough or len(history) + 1 >= max_iter):
             break
         if iterate.gap <= goal.gap:

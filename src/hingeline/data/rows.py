@@ -1,21 +1,27 @@
 """Where blocks live. A back end runs functions on its blocks and adds up the results; it knows no maths."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, namespace, to_host
+from hingeline.arrays import Array, is_sparse, like, namespace, to_host
 from hingeline.data.block import Block, add_up
 from hingeline.data.matrix import n_values
+from hingeline.data.scratch import Scratch
 from hingeline.threads import Team
 
 Sums = tuple[Any, ...]
 
 # Below this many multiplications in a pass, threads cost more than they save.
 _WORK_FOR_A_THREAD = 400_000
+# With more rows × outputs than this, a solver's notes on each row go to disk, a block's worth at a time.
+MOST_HELD_SCORES = 1 << 25
+BLOCK_SCORES = 1 << 22
 
 
 class Rows(Protocol):
@@ -38,58 +44,148 @@ class Rows(Protocol):
     def update(self, function: Callable[[Block], tuple[Block, Sums]]) -> tuple[Self, Sums]:
         """New rows from the blocks that `function` returns, and the total of its sums. These are unchanged."""
 
+    def each(self, function: Callable[[Block], Array]) -> np.ndarray:
+        """What `function` gives for each row, in row order. Keep it to a few numbers a row."""
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        """The same X and labels with other weights, and without what `update` added."""
+
     def first_weighted_row(self) -> np.ndarray:
         """The features of any one row whose weight is not 0, in float64."""
 
 
 @dataclass(frozen=True)
-class MemoryRows:
-    """One array in memory or on a device, cut into a block for each thread."""
+class LocalRows:
+    """Blocks that this computer's threads work on. They may be mapped from files larger than memory."""
 
-    whole: Block  # without what `update` added
     blocks: Sequence[Block]
     team: Team
+    spill: bool  # whether what `update` adds is kept on disk
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(block.X.shape[0] for block in self.blocks), self.blocks[0].X.shape[1]
+
+    @property
+    def n_values(self) -> int:
+        return sum(n_values(block.X) for block in self.blocks)
+
+    @property
+    def bits(self) -> int:
+        return max(bits_of(block.X) for block in self.blocks)
+
+    def sum(self, function: Callable[[Block], Sums]) -> Sums:
+        return self._total(lambda place: function(self.blocks[place]))
+
+    def update(self, function: Callable[[Block], tuple[Block, Sums]]) -> tuple[Self, Sums]:
+        blocks = list(self.blocks)
+        readers: list[dict[str, Callable[[], np.ndarray]]] = [{} for _ in blocks]
+
+        def visit(scratch: Scratch | None, place: int) -> Sums:
+            old = self.blocks[place]
+            new, sums = function(old)
+            for name in ("anchor", "notes"):
+                if scratch and (state := getattr(new, name)) is not None and state is not getattr(old, name):
+                    readers[place][name] = scratch.put(state)
+            blocks[place] = new._replace(**dict.fromkeys(readers[place]))
+            return sums
+
+        with Scratch() if self.spill else nullcontext() as scratch:
+            total = self._total(partial(visit, scratch))
+        for place, fields in enumerate(readers):
+            blocks[place] = blocks[place]._replace(**{name: read() for name, read in fields.items()})
+        return replace(self, blocks=blocks), total
+
+    def each(self, function: Callable[[Block], Array]) -> np.ndarray:
+        return np.concatenate([to_host(part) for part in self.team.map(function, self.blocks)])
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        pairs = zip(self.blocks, self._cut(weights), strict=True)
+        return replace(self, blocks=[with_weights(block, part) for block, part in pairs])
+
+    def first_weighted_row(self) -> np.ndarray:
+        return first_weighted_row(max(self.blocks, key=heaviest_weight))
+
+    def _cut(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, np.cumsum([block.X.shape[0] for block in self.blocks[:-1]], dtype=np.intp))
+
+    def _total(self, visit: Callable[[int], Sums]) -> Sums:
+        """Each thread adds up its own blocks, chosen in advance, so that rounding is the same every time."""
+        if len(self.blocks) <= self.team.size:
+            return host_total(self.team.map(visit, range(len(self.blocks))))
+        wanted = True
+
+        def lane_total(lane: list[int]) -> Sums:
+            return add_up(visit(place) for place in lane if wanted or place == lane[0])
+
+        try:
+            sizes = [n_values(block.X) + block.X.shape[0] for block in self.blocks]
+            return host_total(self.team.map(lane_total, dealt(sizes, self.team.size)))
+        finally:
+            wanted = False  # after Ctrl-C the threads stop at the next block, not at the end of the file
+
+
+@dataclass(frozen=True)
+class MemoryRows(LocalRows):
+    """One array in memory or on a device, cut into blocks for the threads."""
+
+    whole: Block  # without what `update` added
 
     @classmethod
     def of(cls, whole: Block, n_outputs: int, team: Team) -> "MemoryRows":
         n_rows = whole.X.shape[0]
+        on_host = namespace(whole.X) is np
         work = (n_values(whole.X) + 8 * n_rows) * n_outputs
-        count = min(team.size, n_rows, 1 + work // _WORK_FOR_A_THREAD) if namespace(whole.X) is np else 1
-        if count == 1:
-            return cls(whole, [whole], team)
-        cuts = [n_rows * part // count for part in range(count + 1)]
-        return cls(whole, [whole.rows(start, stop) for start, stop in pairwise(cuts)], team)
+        count = min(team.size, 1 + work // _WORK_FOR_A_THREAD) if on_host else 1
+        if spill := on_host and n_rows * n_outputs > MOST_HELD_SCORES:
+            count *= -(-n_rows * n_outputs // (count * BLOCK_SCORES))
+        return cls(in_blocks(whole, count), team, spill, whole)
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return tuple(self.whole.X.shape)
-
-    @property
-    def n_values(self) -> int:
-        return n_values(self.whole.X)
-
-    @property
-    def bits(self) -> int:
-        return bits_of(self.whole.X)
-
-    def sum(self, function: Callable[[Block], Sums]) -> Sums:
-        return host_total(self.team.map(function, self.blocks))
-
-    def update(self, function: Callable[[Block], tuple[Block, Sums]]) -> tuple["MemoryRows", Sums]:
-        blocks, sums = zip(*self.team.map(function, self.blocks), strict=True)
-        return replace(self, blocks=blocks), host_total(sums)
-
-    def first_weighted_row(self) -> np.ndarray:
-        return first_weighted_row(self.whole)
+    def reweighted(self, weights: np.ndarray) -> "MemoryRows":
+        return replace(super().reweighted(weights), whole=with_weights(self.whole, weights))
 
     def anchored(self, anchor: np.ndarray) -> "MemoryRows":
         """These rows with an anchor that was worked out for all of them at once."""
-        cuts = np.cumsum([0, *(block.X.shape[0] for block in self.blocks)])
-        pieces = (anchor[start:stop] for start, stop in pairwise(cuts))
-        return replace(self, blocks=[block._replace(anchor=a) for block, a in zip(self.blocks, pieces, strict=True)])
+        pairs = zip(self.blocks, self._cut(anchor), strict=True)
+        return replace(self, blocks=[block._replace(anchor=part) for block, part in pairs])
 
 
-def host_total(sums: Sequence[Sums]) -> Sums:
+def in_blocks(whole: Block, count: int) -> list[Block]:
+    n_rows = whole.X.shape[0]
+    if (count := min(count, n_rows)) == 1:
+        return [whole]
+    return [whole.rows(*run) for run in pairwise(n_rows * part // count for part in range(count + 1))]
+
+
+def dealt(sizes: Sequence[int], count: int) -> list[list[int]]:
+    """Positions in `count` lanes of about equal size. The lanes advance together, as a disk prefers."""
+    lanes: list[list[int]] = [[] for _ in range(count)]
+    loads = [0] * count
+    for place, size in enumerate(sizes):
+        lightest = loads.index(min(loads))
+        lanes[lightest].append(place)
+        loads[lightest] += size
+    return [lane for lane in lanes if lane]
+
+
+def for_products(X: Array) -> Array:
+    """A checked matrix as a block holds it."""
+    if not is_sparse(X):
+        return X
+    from hingeline.data.csr import Csr
+
+    return Csr.of(X)
+
+
+def with_weights(block: Block, weights: np.ndarray) -> Block:
+    return Block(block.X, block.labels, like(weights, block.weights))
+
+
+def heaviest_weight(block: Block) -> float:
+    return float(namespace(block.weights).max(block.weights))
+
+
+def host_total(sums: Iterable[Sums]) -> Sums:
     return tuple(to_host(total) for total in add_up(sums))
 
 
@@ -105,7 +201,7 @@ def first_weighted_row(block: Block) -> np.ndarray:
     X = block.rows(row, row + 1).X
     if is_sparse(X):
         return np.bincount(X.indices[slice(*X.indptr)].astype(np.intp), X.data[slice(*X.indptr)], X.shape[1])
-    return to_host(namespace(X).astype(X, namespace(X).float64))[0]
+    return to_host(namespace(X).astype(X, namespace(X).float64))[0, :]
 
 
 def in_host_memory(rows: Rows) -> bool:

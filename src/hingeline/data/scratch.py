@@ -1,0 +1,89 @@
+"""Arrays parked on disk, in a file that has no name, so that no kind of exit can leave it behind."""
+
+import mmap
+import os
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from hingeline.errors import InputError
+
+_ALIGNMENT = 64
+_MOST_MAPS = 20_000  # Linux allows a process 65,530 by default
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+class Scratch:
+    """Any thread may `put` inside the `with` block. The space is freed when the last array read from it is."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by __exit__)
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def put(self, array: np.ndarray) -> Callable[[], np.ndarray]:
+        """Returns what reads the array back, mapped and read-only, once the block has ended."""
+        order = "F" if array.flags.f_contiguous else "C"
+        shape, dtype, flat = array.shape, array.dtype, np.ravel(array, order)
+        # Plain writes report a full disk. Writing through a map would kill the process instead.
+        with self._lock:
+            try:
+                self._file.write(bytes(_ALIGNMENT - self._file.tell() % _ALIGNMENT))
+                offset = self._file.tell()
+                self._file.write(flat.view(np.uint8))
+                self._file.flush()
+            except OSError as error:
+                place = f"{tempfile.gettempdir()}: cannot hold the scratch data"
+                raise InputError(f"{place} ({error.strerror}); set TMPDIR to a disk with room") from error
+        return lambda: np.ndarray(shape, dtype, self._map, offset, order=order)
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None and self._file.tell():
+            self._map = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._file.raw.close()  # without another try at flushing to a full disk
+
+
+def fits_in_memory(n_bytes: float) -> bool:
+    """Whether data of this size is loaded, not streamed. Reading and fitting take a few times its size."""
+    return n_bytes <= memory_limit() / 6
+
+
+def memory_limit() -> float:
+    """HINGELINE_MEMORY_MB, or else the least of the computer's, the container's and the process's limits.
+
+    Free memory is not consulted: the same command on the same computer should give the same model.
+    """
+    if given := os.environ.get("HINGELINE_MEMORY_MB"):
+        if not given.isdecimal():
+            raise InputError(f"HINGELINE_MEMORY_MB must be a whole number, not {given!r}")
+        return int(given) * 1e6
+    if os.name != "posix":
+        return 8e9
+    import resource
+
+    limits = [
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        resource.getrlimit(resource.RLIMIT_DATA)[0],
+    ]
+    texts = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
+    return min(limit for limit in limits + [int(text) for text in texts if text.isdecimal()] if limit > 0)
+
+
+def may_keep_open(n_files: int) -> bool:
+    """Whether this many files can stay mapped. The soft limit, often 256 or 1,024, is raised if it must be."""
+    if n_files <= 100 or os.name != "posix":
+        return True
+    import resource
+
+    (soft, hard), wanted = resource.getrlimit(resource.RLIMIT_NOFILE), 2 * n_files + 256
+    if n_files > _MOST_MAPS or 0 <= hard < wanted:
+        return False
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+    return True

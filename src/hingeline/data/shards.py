@@ -1,0 +1,161 @@
+"""A matrix that stays where it is stored, and is read a run of rows at a time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from hingeline.arrays import Array, is_sparse
+from hingeline.data.scratch import Scratch, fits_in_memory, may_keep_open
+
+BATCH_VALUES = 1 << 22  # read, merged or copied at once
+
+
+class Piece(Protocol):
+    """Some consecutive rows. It is small and picklable, so that a cluster's worker can read it."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    @property
+    def path(self) -> Path | None:
+        """The file to name in an error."""
+
+    def read(self) -> Iterator[Array]:
+        """The rows in order, as NumPy arrays or SciPy CSR matrices."""
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """Rows of an .npy file. Reading them copies nothing, so every pass may read them again."""
+
+    path: Path
+    start: int
+    stop: int
+
+    @property
+    def n_rows(self) -> int:
+        return self.stop - self.start
+
+    def read(self) -> Iterator[Array]:
+        yield np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False)[self.start : self.stop])
+
+    def split(self, most_rows: int) -> list["Mapped"]:
+        count = -(-self.n_rows // most_rows)
+        cuts = [self.start + self.n_rows * part // max(count, 1) for part in range(count + 1)]
+        return [Mapped(self.path, cuts[part], cuts[part + 1]) for part in range(count)]
+
+
+@dataclass(frozen=True)
+class Held:
+    """A matrix that is already mapped in this process."""
+
+    X: Array
+    path = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.X.shape[0]
+
+    def read(self) -> Iterator[Array]:
+        yield self.X
+
+
+@dataclass(frozen=True)
+class Shards:
+    """Pieces stacked by rows. With a `client`, the workers of that Dask cluster read them."""
+
+    pieces: Sequence[Piece]
+    n_columns: int
+    client: Any = None
+    source: "Shards | None" = None  # what these were copied from, whose files an error should name
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return sum(piece.n_rows for piece in self.pieces), self.n_columns
+
+    def read(self) -> Iterator[Array]:
+        return chain.from_iterable(piece.read() for piece in self.pieces)
+
+    def settled(self) -> Any:
+        """Ready for many passes on this computer: one matrix if it fits in memory, else mapped pieces."""
+        if all(isinstance(piece, Held) for piece in self.pieces):
+            return self
+        if all(isinstance(piece, Mapped) for piece in self.pieces) and may_keep_open(len(self.pieces)):
+            matrices = [X for X in self.read() if X.shape[0]]
+            in_memory = fits_in_memory(sum(map(n_bytes, matrices)))
+        else:
+            matrices, in_memory = gathered(self.read())
+        return joined(matrices) if in_memory else replace(self, pieces=list(map(Held, matrices)), source=self)
+
+    def __array__(self, *_: object, **__: object) -> np.ndarray:
+        raise TypeError("this data is streamed, so it cannot be made into one array")
+
+
+def gathered(matrices: Iterable[Array]) -> tuple[list[Array], bool]:
+    """The matrices, and whether they are in memory. If they outgrow it, all are mapped from scratch instead."""
+    matrices, held, size = merged(matrices), [], 0
+    for X in matrices:
+        held.append(X)
+        size += n_bytes(X)
+        if not fits_in_memory(size):
+            return _parked(chain((held.pop(0) for _ in range(len(held))), matrices)), False
+    return held, True
+
+
+def batches(X: Array, most_rows: int = BATCH_VALUES) -> Iterator[Array]:
+    """X in runs of rows that are small enough to copy."""
+    n_rows = X.shape[0]
+    step = max(1, min(most_rows, BATCH_VALUES * n_rows // max(1, X.size)))
+    for start in range(0, n_rows, step):
+        yield X if step >= n_rows else X[start : start + step]
+
+
+def merged(matrices: Iterable[Array]) -> Iterator[Array]:
+    """The same rows with empty matrices left out and small ones joined, as each block has a fixed cost."""
+    waiting: list[Array] = []
+    size = 0
+    for X in matrices:
+        if waiting and max(size, X.size) >= BATCH_VALUES // 2:
+            yield joined(waiting)
+            waiting, size = [], 0
+        if X.shape[0]:
+            waiting.append(X)
+            size += X.size + X.shape[0]
+    if waiting:
+        yield joined(waiting)
+
+
+def joined(matrices: Sequence[Array]) -> Array:
+    if len(matrices) == 1:
+        return matrices[0]
+    if not any(map(is_sparse, matrices)):
+        return np.concatenate(matrices)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(X) for X in matrices], format="csr")
+
+
+def n_bytes(X: Array) -> int:
+    return sum(array.nbytes for array in _arrays(X))
+
+
+def _arrays(X: Array) -> tuple[np.ndarray, ...]:
+    return (X.data, X.indices, X.indptr) if is_sparse(X) else (X,)
+
+
+def _parked(matrices: Iterable[Array]) -> list[Array]:
+    with Scratch() as scratch:
+        parts = [(X.shape, [scratch.put(array) for array in _arrays(X)]) for X in matrices]
+    return [_matrix(shape, [read() for read in readers]) for shape, readers in parts]
+
+
+def _matrix(shape: tuple[int, int], arrays: list[np.ndarray]) -> Array:
+    if len(arrays) == 1:
+        return arrays[0]
+    from scipy.sparse import csr_array
+
+    return csr_array(tuple(arrays), shape=shape)
