@@ -37,6 +37,7 @@ def names_of(recipe):
     [
         ("n", range(40), "id"),
         ("n", np.argsort(RANDOM), "id"),
+        ("patient", np.cumsum(1 + RANDOM % 5), "id"),
         ("customerID", RANDOM, "id"),
         ("ref", [f"C-{value}" for value in RANDOM], "id"),
         ("ref", [f"{value:06}" for value in RANDOM], "id"),
@@ -125,6 +126,16 @@ def test_unreadable_numbers_are_named_and_other_units_refused(tmp_path):
 def test_a_long_tail_gets_a_logarithm(tmp_path):
     recipe, _ = learn(tmp_path, one_column("x", [1, 2, 3] * 9 + [1000]))
     assert names_of(recipe)[1:] == ["x", "x (log)"]
+    recipe, _ = learn(tmp_path, one_column("x", [0, 0, 3] * 9 + [1000]))
+    assert names_of(recipe)[1:] == ["x", "x (log)", "x (zero)"]
+
+
+def test_columns_read_ahead_in_threads_give_the_same_features(tmp_path, monkeypatch):
+    expected = learn(tmp_path, [HEADER, *ROWS])[1]
+    monkeypatch.setattr("hingeline.features.tables.values._MANY_CELLS", 0)
+    recipe, examples = learn(tmp_path, [HEADER, *ROWS], n_jobs=2)
+    assert_same(examples, expected)
+    assert_same(recipe.apply(tmp_path / "table.csv", n_jobs=2), expected)
 
 
 def test_dates_give_trend_weekend_and_hour(tmp_path):

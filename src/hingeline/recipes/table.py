@@ -71,7 +71,7 @@ class TableRecipe:
         label_column = table.column_for(target)
         y, present = read_labels(table, label_column)
         table.notes += check_classes(table, label_column)
-        recipe, examples = cls._learn(ValueReader(table, decimal, dates), label_column, roles or {})
+        recipe, examples = cls._learn(ValueReader(table, decimal, dates), label_column, roles or {}, n_jobs)
         recipe.options = options
         examples.y = y
         examples.unreadable = dict.fromkeys(np.flatnonzero(~present).tolist(), "it has no label")
@@ -85,14 +85,15 @@ class TableRecipe:
         decimal: str | None = None,
         dates: str | None = None,
     ) -> tuple[Self, Examples]:
-        return cls._learn(ValueReader(read_table(data), decimal, dates), None, roles or {})
+        return cls._learn(ValueReader(read_table(data), decimal, dates), None, roles or {}, None)
 
     @classmethod
     def _learn(
-        cls, reader: ValueReader, target: Column | None, roles: Mapping[str, str]
+        cls, reader: ValueReader, target: Column | None, roles: Mapping[str, str], n_jobs: int | None
     ) -> tuple[Self, Examples]:
         table = reader.table
         given = _given_roles(table, roles, target)
+        reader.read_ahead(table.columns, n_jobs)
         columns = []
         for column in table.columns:
             table.find(column.name)  # refuses a repeated name
@@ -122,7 +123,9 @@ class TableRecipe:
         table = read_table(data, names, replace(self.options, from_training=True))
         needed = [column.name for column in self.columns if column.width]
         found = match_columns(table, names, needed, self.target, table.notes)
-        examples = self._encode(ValueReader(table, self.decimal, self.dates), found)
+        reader = ValueReader(table, self.decimal, self.dates)
+        reader.read_ahead([found[name] for name in needed], n_jobs)
+        examples = self._encode(reader, found)
         if self.target in found:
             y, present = read_labels(table, found[self.target])
             if present.any():

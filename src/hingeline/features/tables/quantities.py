@@ -12,6 +12,7 @@ from hingeline.text import counted, quoted
 
 _LONG_TAIL = 2.0  # the skewness of an exponential distribution
 _WIDE_TABLE = 200  # pixels, spectra or embeddings, where twice the features cost more than they bring
+_OFTEN = 0.25
 _YEAR = 365.2425
 _FURTHEST = 1e12  # standard deviations; float32 holds the square
 
@@ -19,12 +20,17 @@ _FURTHEST = 1e12  # standard deviations; float32 holds the square
 _PARTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "value": lambda values, _: values,
     "log": lambda values, size: np.arcsinh(values / size),
+    "zero": lambda values, _: (values == 0).astype(float),
     "season sin": lambda days, _: np.sin(2 * np.pi * days / _YEAR),
     "season cos": lambda days, _: np.cos(2 * np.pi * days / _YEAR),
     "weekend": lambda days, _: ((days + 3) % 7 >= 5).astype(float),
     "hour sin": lambda days, _: np.sin(2 * np.pi * (days % 1)),
     "hour cos": lambda days, _: np.cos(2 * np.pi * (days % 1)),
 }
+
+
+def _middle(ascending: np.ndarray) -> float:
+    return float(ascending[(len(ascending) - 1) // 2] + ascending[len(ascending) // 2]) / 2
 
 
 def _varies(name: str, part: np.ndarray) -> bool:
@@ -54,17 +60,18 @@ class NumberEncoder:
     @classmethod
     def learn(cls, reader: ValueReader, column: Column) -> Self:
         values = cls._checked(reader, column)
-        known = values.numbers[~np.isnan(values.numbers)]
+        known = np.sort(values.numbers[~np.isnan(values.numbers)])
         if not known.any():
             return cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), values.unit)
-        size = float(np.median(np.abs(known[known != 0])))
-        parts = {name: _PARTS[name](known, size) for name in cls._parts_for(known, len(reader.table.columns))}
+        names = cls._parts_for(known, len(reader.table.columns))
+        size = _middle(np.sort(np.abs(known[known != 0]))) if "log" in names else 1.0
+        parts = {name: _PARTS[name](known, size) for name in names}
         parts = {name: part for name, part in parts.items() if _varies(name, part)}
         return cls(
             parts=list(parts),
             means=[float(part.mean()) for part in parts.values()],
             scales=[float(part.std()) for part in parts.values()],
-            median=float(np.median(known)),
+            median=_middle(known),
             size=size,
             flags_missing=len(known) < len(column),
             unit=values.unit,
@@ -89,7 +96,10 @@ class NumberEncoder:
             return ["value"]
         standard = (known - known.mean()) / (known.std() or 1)
         is_skewed = abs(np.mean(standard * standard * standard)) > _LONG_TAIL
-        return ["value", "log"] if is_skewed and len(np.unique(known)) > 2 else ["value"]
+        if not is_skewed or np.count_nonzero(np.diff(known)) < 2:
+            return ["value"]
+        # Where zero is common it means "none at all", which is a step and not a small amount.
+        return ["value", "log", "zero"] if np.mean(known == 0) > _OFTEN else ["value", "log"]
 
     @property
     def width(self) -> int:
@@ -131,9 +141,9 @@ class NumberEncoder:
         return column if part == "value" else f"{column} ({part})"
 
     def describe(self) -> str:
-        extras = [part.split()[0] for part in self.parts if part != "value" and not part.endswith("cos")]
-        extras += ["a flag for missing values"] * self.flags_missing
-        return f"with {', '.join(extras)}" if extras else ""
+        extras = dict.fromkeys(part.split()[0] for part in self.parts + ["missing"] * self.flags_missing)
+        extras.pop("value", None)
+        return f"(also features for: {', '.join(extras)})" if extras else ""
 
 
 class DateEncoder(NumberEncoder):

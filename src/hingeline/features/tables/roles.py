@@ -18,6 +18,7 @@ _WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "row", "#"
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "code"}
 _DATE_WORDS = {"date", "day", "dob", "birthday", "datetime", "timestamp", "created", "updated"}
 _PADDED = re.compile("0[0-9]+")
+_BARE_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?")
 _SAMPLE_ROWS = 60
 _MOSTLY = 0.9
 _FEW_LEVELS = 10
@@ -34,14 +35,17 @@ def guess_role(reader: ValueReader, column: Column) -> str:
     sample = _sample(column)
     if not sample:
         return "category"
-    if _mostly(read_date, sample):
+    is_bare = all(map(_BARE_NUMBER.fullmatch, sample))
+    if not is_bare and _mostly(read_date, sample):
         return "date"
-    if _mostly(read_number, sample) and not any(map(_PADDED.fullmatch, sample)):
+    if (is_bare or _mostly(read_number, sample)) and not any(map(_PADDED.fullmatch, sample)):
         values = reader.numbers(column)
+        if not len(values.unreadable):
+            return _role_of_numbers(reader, column)
         readable = values.numbers[~np.isnan(values.numbers)]
         # "0, 1, 2, 3+" are levels; a stray word among measurements is a slip.
         is_slip = len(readable) >= _MOSTLY * (len(readable) + len(values.unreadable))
-        if not len(values.unreadable) or (is_slip and len(np.unique(readable)) > _FEW_LEVELS):
+        if is_slip and len(np.unique(readable)) > _FEW_LEVELS:
             return _role_of_numbers(reader, column)
     return _role_of_words(column)
 
@@ -83,12 +87,17 @@ def _role_of_numbers(reader: ValueReader, column: Column) -> str:
         return "id" if len(np.unique(numbers)) > 0.4 * len(numbers) else "category"
     if words[-1] in _CODE_WORDS:
         return _role_of_words(column)
-    if len(numbers) < _FEW_LEVELS or high - low + 1 < len(numbers) or len(np.unique(numbers)) < len(numbers):
+    if len(numbers) < _FEW_LEVELS or high - low + 1 < len(numbers) or not np.diff(np.sort(numbers)).all():
         return "number"
     steps = np.diff(numbers)
     counts_rows = high - low + 1 <= 1.1 * len(numbers) or (steps == steps[0]).all()
-    leads_in_order = column is reader.table.columns[0] and len(numbers) >= 30 and (steps > 0).all()
-    return "id" if counts_rows or leads_in_order or words[-1] in _WEAK_ID_WORDS else "number"
+    # A file may also be sorted by a real quantity, so being in order needs a second sign.
+    is_serial = (
+        len(numbers) >= 3 * _FEW_LEVELS
+        and (steps > 0).all()
+        and (column is reader.table.columns[0] or steps.mean() <= 10 or words[-1].endswith("id"))
+    )
+    return "id" if counts_rows or is_serial or words[-1] in _WEAK_ID_WORDS else "number"
 
 
 def _role_of_words(column: Column) -> str:

@@ -1,5 +1,6 @@
 """Whole columns as numbers or dates, with the conventions that the table itself gives away."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -11,11 +12,13 @@ import pyarrow.compute as pc
 from hingeline.errors import InputError
 from hingeline.readers.tables.cells import MISSING, Moment, is_missing, read_date, read_number
 from hingeline.readers.tables.table import Column, Table, arrow_strings, as_numpy
+from hingeline.threads import team
 
 DECIMAL_MARKS = ("point", "comma")
 DATE_ORDERS = ("dmy", "mdy")
 _LARGEST = 1e150  # its square is still finite
 _USUAL_MISSING = arrow_strings([form(word) for word in MISSING for form in (str.lower, str.upper, str.title)])
+_MANY_CELLS = 1_000_000
 _SERIAL_OF_1970 = 25569
 SERIAL_DAYS = (10_000, 80_000)  # spreadsheet day numbers from 1927 to 2119
 
@@ -34,12 +37,19 @@ class ValueReader:
     decimal: str | None = None
     dates: str | None = None
     _numbers: dict[Column, Values] = field(default_factory=dict)
+    _bare: dict[Column, np.ndarray | None] = field(default_factory=dict)
     _dates: dict[Column, Values] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, choices in (("decimal", DECIMAL_MARKS), ("dates", DATE_ORDERS)):
             if getattr(self, name) not in (None, *choices):
                 raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
+
+    def read_ahead(self, columns: Sequence[Column], n_jobs: int | None) -> None:
+        """Convert the columns of bare numbers on all cores, where there are enough cells to gain by it."""
+        if len(columns) * self.table.n_rows > _MANY_CELLS:
+            with team(n_jobs) as threads:
+                self._bare = dict(zip(columns, threads.map(_bare_numbers, columns), strict=True))
 
     def numbers(self, column: Column) -> Values:
         if column not in self._numbers:
@@ -68,17 +78,14 @@ class ValueReader:
 
     def _plain_numbers(self, column: Column) -> Values | None:
         """The usual case, at Arrow's speed."""
-        cells = column.cells
-        if not column.is_numeric:
-            if self._table_decimal == "comma" or (self._table_decimal is None and self._may_be_continental):
-                return None
-            cells = column.text
-            cells = pc.if_else(pc.is_in(cells, _USUAL_MISSING), pa.nulls(len(cells), cells.type), cells)
-        try:
-            numbers = as_numpy(cells.cast(pa.float64(), safe=False), np.nan)
-        except pa.ArrowInvalid:
+        if not column.is_numeric and self._may_have_decimal_commas:
             return None
-        return Values(numbers, np.empty(0, dtype=int))
+        numbers = self._bare[column] if column in self._bare else _bare_numbers(column)
+        if numbers is None:
+            cells = column.text
+            gaps = pa.nulls(len(cells), cells.type)
+            numbers = _cast(pc.if_else(pc.is_in(cells, _USUAL_MISSING), gaps, cells))
+        return None if numbers is None else Values(numbers, np.empty(0, dtype=int))
 
     def _written_numbers(self, column: Column) -> Values:
         texts, codes = column.distinct
@@ -106,7 +113,9 @@ class ValueReader:
         return _by_row(pairs[:, DECIMAL_MARKS.index(mark or "point")], column)._replace(unit=unit)
 
     @property
-    def _may_be_continental(self) -> bool:
+    def _may_have_decimal_commas(self) -> bool:
+        if self._table_decimal is not None:
+            return self._table_decimal == "comma"
         return self.decimal == "comma" or (self.decimal is None and self.table.delimiter == ";")
 
     def _default_decimal(self, example: str) -> str | None:
@@ -117,7 +126,7 @@ class ValueReader:
 
     @cached_property
     def _sample(self) -> list[set[str]]:
-        return [set(column.spread(200)) for column in self.table.columns[:100] if not column.is_numeric]
+        return [set(column.spread(200)) for column in self.table.columns[:40] if not column.is_numeric]
 
     @cached_property
     def _table_decimal(self) -> str | None:
@@ -132,6 +141,18 @@ class ValueReader:
     def _table_dates(self) -> str | None:
         moments = [moment for texts in self._sample for text in texts if (moment := read_date(text))]
         return _forced(np.array(moments, dtype=float).reshape(-1, 2), DATE_ORDERS)
+
+
+def _bare_numbers(column: Column) -> np.ndarray | None:
+    return _cast(column.cells) if column.is_numeric or column.cells.type == pa.string() else None
+
+
+def _cast(cells: pa.Array) -> np.ndarray | None:
+    try:
+        cells[:100].cast(pa.float64(), safe=False)  # a cast does not stop at its first failure
+        return as_numpy(cells.cast(pa.float64(), safe=False), np.nan)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _serial_date(text: str) -> Moment | None:

@@ -31,6 +31,7 @@ from hingeline.text import counted
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 8000
+_CHUNK_BYTES = 1 << 26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
 
@@ -57,13 +58,20 @@ def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) 
     return assemble(str(path), layout, cells, delimiter)
 
 
-def _read_text(path: Path, options: ReadOptions) -> tuple[str, list[str]]:
-    raw = bytearray()
+def _read_bytes(path: Path) -> bytes:
+    chunks: list[bytes] = []
     with open_input(path) as file:
-        while chunk := file.read(1 << 24):
-            raw += chunk
-            if len(raw) > MAX_BYTES:
-                raise InputError(f"{path}: more text than the limit of {MAX_BYTES:,} bytes")
+        is_too_large = path.stat().st_size > MAX_BYTES
+        while not is_too_large and (chunk := file.read(_CHUNK_BYTES)):
+            chunks.append(chunk)
+            is_too_large = sum(map(len, chunks)) > MAX_BYTES
+    if is_too_large:
+        raise InputError(f"{path}: more text than the limit of {MAX_BYTES:,} bytes")
+    return b"".join(chunks)
+
+
+def _read_text(path: Path, options: ReadOptions) -> tuple[str, list[str]]:
+    raw = _read_bytes(path)
     try:
         chosen = options.encoding
         if chosen is None or options.from_training:
