@@ -1,0 +1,214 @@
+"""Four ways down the same objective, from blind to exact. Each takes an `Objective` and returns a `Run`."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hingeline.errors import InputError
+from hingeline.lab.arguments import require_choice, require_count, require_number
+from hingeline.lab.checking import numerical_gradient
+from hingeline.lab.objective import Objective
+from hingeline.lab.runs import Points, Record, Run, follow
+from hingeline.lab.units import Units
+from hingeline.losses import make_loss
+from hingeline.settings import Settings
+
+_BATCH_VALUES = 1 << 24  # guesses are scored together, until their scores or weights are this many
+
+# From the epochs done so far to a factor on the step.
+SCHEDULES: dict[str, Callable[[float], float]] = {
+    "constant": lambda epochs: 1.0,
+    "sqrt": lambda epochs: 1 / math.sqrt(1 + epochs),
+    "inverse": lambda epochs: 1 / (1 + epochs),
+}
+
+
+def random_search(
+    cost: Objective,
+    *,
+    guesses: int = 1000,
+    local: bool = False,
+    step: float | None = None,
+    start: Any = None,
+    seed: int = 0,
+) -> Run:
+    """Add Gaussian noise of size `step` to the start or, if `local`, to the best point so far."""
+    require_count("guesses", guesses)
+    origin = _starting_point(cost, start, step)
+    random = np.random.default_rng(seed)
+
+    def noises() -> Any:
+        """Scores are linear in the point, so one matrix product serves many guesses, local ones too."""
+        units = Units(cost) if step is None else None
+        at_once = max(1, _BATCH_VALUES // (len(origin) * max(cost.X.shape)))
+        for done in range(0, guesses, at_once):
+            batch = random.standard_normal((min(at_once, guesses - done), *origin.shape))
+            batch[..., -1] *= cost.fit_intercept
+            batch = units.move(batch) / math.sqrt(origin.shape[1]) if units else batch
+            W, b = cost.split(batch.reshape(-1, origin.shape[1]))
+            scores = (W @ cost.X.T + b[:, None]).reshape(len(batch), len(origin), -1)
+            yield from zip(batch, scores.mT, strict=True)
+
+    def points() -> Points:
+        W, b = cost.split(origin)
+        size, base, base_scores = step or 1.0, origin, cost.X @ W.T + b
+        best, lowest = origin, cost.value(W, b) if local else math.inf
+        for noise, noise_scores in noises():
+            guess, scores = base + size * noise, base_scores + size * noise_scores
+            value = cost.value_of_scores(scores, cost.split(guess)[0])
+            better = value < lowest
+            if better:
+                best, lowest = guess, value
+            if better and local:
+                base, base_scores = guess, scores
+            if local and step is None:
+                size *= 1.2 if better else 1.2**-0.25  # steady when one guess in five succeeds
+            yield best, lowest
+
+    if local:
+        return follow("local search", cost, origin, points())
+    # The start is only the centre of the guesses. Counting it as one would hide how poor they are.
+    guessed = points()
+    return follow("random search", cost, next(guessed)[0], guessed)
+
+
+def gradient_descent(
+    cost: Objective,
+    *,
+    steps: int = 200,
+    step: float | None = None,
+    gradient: str = "analytic",
+    start: Any = None,
+) -> Run:
+    """Repeat point −= step · gradient. With no `step`, search for one each time, in standard units."""
+    require_count("steps", steps)
+    require_choice("gradient", gradient, ("analytic", "numerical"))
+    origin = _starting_point(cost, start, step)
+
+    def value_at(point: np.ndarray) -> float:
+        return cost.value(*cost.split(point))
+
+    def gradient_at(point: np.ndarray) -> np.ndarray:
+        slopes = cost.gradient if gradient == "analytic" else lambda W, b: numerical_gradient(cost, W, b)
+        return cost.join(*slopes(*cost.split(point)))
+
+    def fixed(step: float) -> Points:
+        point = origin
+        for _ in range(steps):
+            point = point - step * gradient_at(point)
+            yield point, None
+
+    def searched() -> Points:
+        units, point, value = Units(cost), origin, value_at(origin)
+        size = 1 / (cost.row_weight * len(cost.labels))
+        safe = size / origin.shape[1]
+        for done in range(1, steps + 1):
+            slopes = units.slopes(gradient_at(point))
+            direction, promised = units.move(slopes), float(np.sum(slopes**2))
+            # At a kink no step may go down. A small one is taken anyway, and gets round the corner.
+            while not (tried := value_at(point - size * direction)) < value - size * promised / 4:
+                if size < safe / math.sqrt(done):
+                    break
+                size /= 2
+            point, value, size = point - size * direction, tried, size * 2
+            yield point, value
+
+    return follow("gradient descent", cost, origin, fixed(step) if step else searched(), step)
+
+
+def sgd(
+    cost: Objective,
+    *,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    step: float | None = None,
+    schedule: str | Callable[[float], float] = "constant",
+    momentum: float = 0.0,
+    averaging: bool | None = None,
+    start: Any = None,
+    seed: int = 0,
+) -> Run:
+    """Step along the gradient of a few examples at a time: the code behind `solver="sgd"` and `partial_fit`.
+
+    With no `step`, each column gets its own, which decays by itself, and the steps are averaged.
+    """
+    from hingeline.solvers.sgd import Sgd, default_epochs  # it loads Numba
+
+    n_rows = len(cost.labels)
+    epochs = default_epochs(n_rows) if epochs is None else epochs
+    require_count("epochs", epochs)
+    require_count("batch_size", 1 if batch_size is None else batch_size)
+    require_number("momentum", momentum, zero=True, below=1)
+    if not callable(schedule):
+        require_choice("schedule", schedule, SCHEDULES)
+        schedule = SCHEDULES[schedule]
+    origin = _starting_point(cost, start, step)
+    state = Sgd(
+        cost.loss,
+        cost.penalty,
+        cost.shape[1],
+        cost.fit_intercept,
+        batch_size=batch_size,
+        step=step,
+        schedule=schedule,
+        momentum=momentum,
+        averaging=step is None if averaging is None else averaging,
+        seed=seed,
+    )
+    if start is not None:
+        state.start_from(*cost.split(origin))
+
+    def points() -> Points:
+        for epoch in range(epochs):
+            state.epoch(cost.X, cost.labels, np.full(n_rows, cost.row_weight), new_rows=epoch == 0)
+            yield cost.join(state.coef, state.intercept), None
+
+    return follow("SGD", cost, origin, points(), step)
+
+
+def exact(cost: Objective, *, tol: float = 1e-4) -> Run:
+    """The optimum, from the solver behind `LinearClassifier`, with a proof that it is within `gap`."""
+    from hingeline.fit import fit
+
+    if cost.loss_name is None:
+        raise InputError("the exact solver knows only the built-in losses")
+    if not (cost.penalty.l2 or cost.penalty.l1) or cost.margin == 0:
+        raise InputError("the exact solver needs a margin above 0 and a penalty: give the objective l2 or l1")
+    if len(np.unique(cost.labels)) < len(cost.classes):
+        raise InputError("the exact solver needs an example of every class")
+
+    # With W = margin · U, the objective is `scale` times the solvers' objective in U, whose margin is 1.
+    margin, degree = cost.margin, make_loss(cost.loss_name, cost.multiclass, len(cost.classes)).degree
+    l2, l1 = cost.penalty.l2 * margin**2, cost.penalty.l1 * margin
+    scale = l2 + l1
+    settings = Settings(
+        loss=cost.loss_name,
+        C=cost.row_weight * margin ** (degree or 0) / scale,
+        l1_ratio=l1 / scale,
+        multiclass=cost.multiclass,
+        fit_intercept=cost.fit_intercept,
+        tol=tol,
+    )
+    fitted = fit(cost.X, cost.labels, settings)
+    history = [Record(0, 0.0, cost.value(*cost.zeros()))]
+    history += [Record(at.iteration, at.seconds, scale * at.objective) for at in fitted.history]
+    W, b = margin * fitted.coef, margin * fitted.intercept
+    return Run("exact solver", W, b, cost.value(W, b), history, None, gap=fitted.gap)
+
+
+def _starting_point(cost: Objective, start: Any, step: float | None) -> np.ndarray:
+    """From None, a pair (W, b) or an earlier run."""
+    if step is not None:
+        require_number("step", step)
+    if isinstance(start, Run):
+        start = (start.W, start.b)
+    if not (start is None or (isinstance(start, tuple) and len(start) == 2)):
+        raise InputError("start must be a tuple (W, b) or an earlier run")
+    point = cost.join(*(start or cost.zeros()))
+    if not np.isfinite(point).all():
+        raise InputError("start holds NaN or infinity")
+    if point[:, -1].any() and not cost.fit_intercept:
+        raise InputError("start has an intercept, but the objective has fit_intercept=False")
+    return point
