@@ -99,7 +99,7 @@ def fit_model(
     if examples.held_out is not None:  # features that learnt from the other rows flatter every fold of them
         unseen = np.isin(rows, examples.held_out)
         cv = [(np.flatnonzero(~unseen), np.flatnonzero(unseen))]
-    return Model(tune(X, y, settings, cv=5 if cv is None else cv, scoring=scoring, callback=callback), recipe)
+    return Model(tune(X, y, settings, cv=cv, scoring=scoring, callback=callback), recipe)
 
 
 def _refuse_measurements(y: np.ndarray) -> None:

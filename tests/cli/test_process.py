@@ -123,7 +123,7 @@ SLOW_STEPS = """
 import time
 from hingeline.cli.progress import Bar
 show = Bar.gap
-Bar.gap = lambda bar, point: (show(bar, point), time.sleep(60))
+Bar.gap = lambda bar, point: (show(bar, point), [time.sleep(0.01) for _ in range(3000)])
 """
 
 

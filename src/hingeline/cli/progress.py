@@ -57,8 +57,9 @@ class Bar:
             refresh_per_second=5,
         )
         self._task = display.add_task(**self._state)
-        display.start()
         self._display = display
+        self._show(**self._state)  # in case the work moved on meanwhile
+        display.start()
 
     def close(self) -> None:
         if self._display is not None:

@@ -1,5 +1,6 @@
 """Ctrl-C and `kill` both unwind the stack, so that half-written files are removed."""
 
+import os
 import signal
 import sys
 import threading
@@ -28,7 +29,7 @@ def stoppable() -> Iterator[None]:
     def discarded(report: Any) -> None:
         if not isinstance(report.exc_value, Stopped):
             return usual_hook(report)
-        retries.append(threading.Timer(0.1, signal.raise_signal, report.exc_value.args))
+        retries.append(threading.Timer(0.1, os.kill, (os.getpid(), *report.exc_value.args)))
         retries[-1].start()
 
     # A shell starts background jobs with Ctrl-C ignored, and they should go on ignoring it.

@@ -46,7 +46,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--tol", type=float, default=Settings.tol, help="the relative gap to certify (default: %(default)g)")
     add("--solver", choices=SOLVERS, default=Settings.solver, help="default: %(default)s")
     add("--max-iter", type=options.positive, metavar="N", help="stop after this many steps, certified or not")
-    add("--cv", type=options.positive, metavar="FOLDS", help="folds for tuning (default: 5)")
+    add(
+        "--cv",
+        type=options.positive,
+        metavar="FOLDS",
+        help="folds for tuning (default: chosen from the size of the data)",
+    )
     add("--scoring", metavar="RULE", help="what tuning maximises, such as accuracy or balanced_accuracy")
     options.add_recipe(parser)
 

@@ -21,6 +21,6 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
     try:
         with import_module(codec).open(path, "rb") if codec else path.open("rb") as file:
             yield file
-    except (OSError, EOFError, lzma.LZMAError, IsalError) as error:
+    except (OSError, EOFError, lzma.LZMAError, IsalError) as error:  # type: ignore[misc]
         cause = getattr(error, "strerror", None) or f"cannot be decompressed: {error}"
         raise InputError(f"{path}: {cause}") from error
