@@ -32,7 +32,7 @@ _LONGEST_ASPECT = 16
 @dataclass(eq=False, repr=False)
 class BackboneOptions:
     model: str = "facebook/dinov2-small"
-    precision: str = "auto"
+    precision: str = "float32"
 
     def learn(self, images: Images, job: Job) -> "BackboneExtractor":
         from hingeline.features.pretrained import Pretrained

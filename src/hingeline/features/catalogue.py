@@ -20,8 +20,12 @@ _CLASS_PREFIXES = {
     "convnet": "ConvNet",
     "backbone": "Backbone",
 }
-# The transformers default to the textbook descriptors; a name alone asks for what classifies best.
-_BEST_OPTIONS: dict[str, dict[str, Any]] = {"hog": {"cell": None, "interpolate": True}, "color": {"grid": 2}}
+# The transformers default to the textbook descriptors; a name alone asks for what serves a classifier best.
+_BEST_OPTIONS: dict[str, dict[str, Any]] = {
+    "hog": {"cell": None, "interpolate": True},
+    "color": {"grid": 2},
+    "backbone": {"precision": "auto"},
+}
 _FEWEST_PIXELS_FOR_WORDS = 16
 
 
@@ -46,7 +50,7 @@ def choose_features(seen: Survey) -> tuple[list[str], str]:
     if min(seen.height, seen.width) < _FEWEST_PIXELS_FOR_WORDS:
         return ["pixels"], f"{tone} images too small for local descriptors"
     if seen.tiny:
-        return ["words", "hog", *colour], f"tiny {tone} images"
+        return ["words", *colour], f"tiny {tone} images"
     return ["words", *colour], f"{tone} photos"
 
 

@@ -89,7 +89,7 @@ def _load(
     """Each image is decoded once, whatever the number of extractors."""
 
     def as_is(extractor: Extractor, item: Any) -> bool:
-        if isinstance(item, str) or images.style.bgr:
+        if not isinstance(item, np.ndarray) or images.style.bgr:
             return False
         return extractor.takes_as_is(item.shape, images.style.is_plain(item))
 

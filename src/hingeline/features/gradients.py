@@ -5,17 +5,18 @@ Unsigned indices spare Numba its check for negative ones.
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from hingeline.jit import inline_kernel, kernel
 
-_at = np.uint64
-_real = np.float32
+_at: Any = np.uint64
+_real: Any = np.float32
 
 
 def hard_cells(batch: np.ndarray, cell: int, bins: int) -> np.ndarray:
-    """(n, cell rows, cell columns, bins): each pixel's magnitude goes to one cell and one bin of 0° to 180°."""
+    """(n, cell rows, cell columns, bins): each pixel votes in one cell and one bin of 0° to 180°."""
     values, scratch, cells = _workspace(batch, cell, bins)
     _hard_cells(values, scratch, batch.shape[2], cell, _bin_edges(bins), cells)
     return cells
@@ -29,7 +30,7 @@ def shared_cells(batch: np.ndarray, cell: int, bins: int, *, signed: bool = Fals
 
 
 def _workspace(batch: np.ndarray, cell: int, bins: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Bytes are exact in float32. Other values keep their precision, which decides ties as scikit-image does."""
+    """Bytes are exact in float32. Other values keep their precision, so that ties fall as they should."""
     n, height, width = batch.shape[:3]
     stored = batch.dtype if batch.dtype in (np.uint8, np.float32) else np.dtype(np.float64)
     values = np.ascontiguousarray(batch, stored).reshape(n, -1).view()

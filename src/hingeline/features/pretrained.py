@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,9 @@ class Pretrained:
         self._has_pooler = not absent
         self.fingerprint = _fingerprint(network, set(report["missing_keys"]), self.preprocess(_PROBE))
         self._network = getattr(network, "vision_model", network).eval()  # CLIP has a text half too
+        for layer in self._network.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = partial(_linear, layer.weight, layer.bias)
 
     def preprocess(self, pixels: np.ndarray) -> np.ndarray:
         picture = Image.fromarray(pixels).convert("RGB")
@@ -79,6 +83,17 @@ class Pretrained:
         return pooled.flatten(1).float().cpu().numpy()
 
 
+def _linear(weight: Any, bias: Any, values: Any) -> Any:
+    """A linear layer. In float32 on a CPU it runs as a 1×1 convolution, which PyTorch hands to oneDNN:
+    its usual BLAS is under half as fast on AMD processors. The dilation only forces that route."""
+    if not (values.is_cpu and values.ndim == 3) or torch.is_autocast_enabled("cpu"):
+        return torch.nn.functional.linear(values, weight, bias)
+    planes = torch.nn.functional.conv2d(
+        values[:, :, None].permute(0, 3, 1, 2), weight[..., None, None], bias, dilation=2
+    )
+    return planes.permute(0, 2, 3, 1)[:, :, 0].contiguous()
+
+
 def _image_processor(source: str) -> Any:
     """Always the Pillow one, so that features do not depend on whether torchvision is installed."""
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
@@ -101,7 +116,7 @@ def _fingerprint(network: Any, absent: set[str], probed: np.ndarray) -> str:
 
 @contextmanager
 def _loading(source: str) -> Iterator[None]:
-    """Without the library's bars and its report on unused classifier heads, and with its errors on one line."""
+    """Without the library's bars and its report on unused weights, and with its errors on one line."""
     logging = transformers.logging
     verbosity = logging.get_verbosity()
     hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))

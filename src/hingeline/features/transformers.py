@@ -127,20 +127,20 @@ def to_model(pipeline: Pipeline) -> Model:
     """A fitted pipeline of an image transformer (or a `FeatureUnion` of them) and a Hingeline classifier,
     as one model that can be saved."""
     steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
-    parts, weights = [("", steps[0])], {}
+    parts = [("", steps[0])]
     if isinstance(steps[0], FeatureUnion):
         parts = [(name, part) for name, part in steps[0].transformer_list if part != "drop"]
-        weights = steps[0].transformer_weights or {}
     if len(steps) != 2 or not all(isinstance(part, ImageTransformer) for _, part in parts):
         raise InputError(
             "a model file holds Hingeline's image transformers and a classifier, and no other step"
         )
     for step in (*(part for _, part in parts), steps[1]):
         check_is_fitted(step)
-    if not hasattr(steps[1], "fitted_"):
+    if not hasattr(steps[1], "_fitted"):
         raise InputError(f"the last step must be a Hingeline classifier, not {type(steps[1]).__name__}")
     if len({part.style_ for _, part in parts}) > 1:
         raise InputError("the transformers of one model must agree on bgr")
     extractors = tuple(part.extractor_ for _, part in parts)
+    weights = getattr(steps[0], "transformer_weights", None) or {}
     scales = tuple(float(weights.get(name, 1.0)) for name, _ in parts)
-    return Model(steps[1].fitted_, ImageRecipe(extractors, scales, parts[0][1].style_))
+    return Model(steps[1]._fitted, ImageRecipe(extractors, scales, parts[0][1].style_))

@@ -13,6 +13,7 @@ _SIGNED = (-1.0, 1.0)
 _WORDS = (0.0, 65535.0)
 _USUAL_RANGES = (_UNIT, _SIGNED, _BYTES, _WORDS)
 _OVERSHOOT = 0.25  # resampling and noise push some pixels past the ends of a range
+_MANY = 5
 _CHUNK = 1024
 
 
@@ -68,11 +69,7 @@ def match_style(arrays: np.ndarray | Sequence[np.ndarray], trained: ArrayStyle) 
     if known in _USUAL_RANGES:
         if values.has_bytes:
             return ArrayStyle(*_BYTES, trained.bgr)
-        # Dark or bright images fit a narrower range too, and must not be stretched to it.
-        shrunk = (known in (_BYTES, _WORDS) and found in (_UNIT, _SIGNED) and not values.whole) or (
-            known == _WORDS and found == _BYTES and not values.has_words
-        )
-        if values.within(known) and not shrunk:
+        if values.within(known) and not values.plainly_narrower(known):
             return trained
         if found in _USUAL_RANGES:
             return ArrayStyle(*found, trained.bgr)
@@ -88,6 +85,7 @@ def match_style(arrays: np.ndarray | Sequence[np.ndarray], trained: ArrayStyle) 
 class _Values:
     low: float = np.inf
     high: float = -np.inf
+    count: int = 0
     whole: bool = True
     has_bytes: bool = False
     has_words: bool = False
@@ -104,6 +102,7 @@ class _Values:
         return values
 
     def _add(self, images: np.ndarray, first_row: int) -> None:
+        self.count += len(images)
         self.has_bytes |= images.dtype == np.uint8
         self.has_words |= images.dtype == np.uint16
         low, high = _BYTES if images.dtype == np.uint8 else (float(images.min()), float(images.max()))
@@ -118,6 +117,17 @@ class _Values:
     def within(self, bounds: tuple[float, float]) -> bool:
         slack = _OVERSHOOT * (bounds[1] - bounds[0])
         return bounds[0] - slack <= self.low and self.high <= bounds[1] + slack
+
+    def plainly_narrower(self, known: tuple[float, float]) -> bool:
+        """Whether these values were scaled down. Dark or bright images must not be mistaken for that."""
+        found = self.likeliest_range()
+        if known == _SIGNED:  # many images that all stop at mid-grey exactly
+            return self.count >= _MANY and 0 <= self.low < 0.02
+        if known == _UNIT or found == known:
+            return False
+        if found == _BYTES:
+            return not self.has_words
+        return not self.whole and (found == _UNIT or self.low < 0)
 
     def likeliest_range(self) -> tuple[float, float]:
         if self.within(_UNIT):

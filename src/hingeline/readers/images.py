@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,15 @@ from hingeline.readers.image_files import decode, has_image_header, visible_pixe
 from hingeline.readers.image_folders import IMAGE_SUFFIXES, list_images
 
 
+class _Decoded(NamedTuple):
+    """A Pillow image's pixels, to which the style of the user's arrays does not apply."""
+
+    pixels: np.ndarray
+
+
 @dataclass(frozen=True)
 class Images:
-    """Each item is a file's path or an array. Nothing is decoded until `pixels` is called."""
+    """Each item is a file's path or a picture in memory. Nothing is decoded until `pixels` is called."""
 
     items: Any  # a list, or one array of all the images
     labels: np.ndarray | None = None
@@ -34,6 +40,8 @@ class Images:
         item = self.items[row]
         if isinstance(item, str):
             return decode(item, least_side)
+        if isinstance(item, _Decoded):
+            return item.pixels
         return self.style.visible_pixels(channels_last(item, row))
 
     def name(self, row: int) -> str:
@@ -64,7 +72,9 @@ def open_images(
             return open_images([path], labels, trained=trained, bgr=bgr)
         return _open_array_file(path, labels, trained, bgr)
     items = _items(data)
-    arrays = items if isinstance(items, np.ndarray) else [item for item in items if not isinstance(item, str)]
+    arrays = (
+        items if isinstance(items, np.ndarray) else [item for item in items if isinstance(item, np.ndarray)]
+    )
     if len(arrays) == 0:
         style = trained or ArrayStyle(bgr=bgr)
     else:
@@ -94,7 +104,7 @@ def _open_array_file(path: Path, labels: Any, trained: ArrayStyle | None, bgr: b
     return _labelled(images, labels)
 
 
-def _items(data: Any) -> np.ndarray | list[str | np.ndarray]:
+def _items(data: Any) -> np.ndarray | list[str | np.ndarray | _Decoded]:
     if hasattr(data, "__array__"):
         data = np.asarray(data)
         if data.dtype.kind in "OU" and data.shape[1:] in ((), (1,)):  # a column of paths
@@ -114,11 +124,11 @@ def _items(data: Any) -> np.ndarray | list[str | np.ndarray]:
     return items
 
 
-def _item(item: Any, row: int) -> str | np.ndarray:
+def _item(item: Any, row: int) -> str | np.ndarray | _Decoded:
     if isinstance(item, str | os.PathLike):
         return str(os.fspath(item))
     if hasattr(item, "getexif"):  # a Pillow image, whose array alone would lose its palette and rotation
-        return visible_pixels(item)
+        return _Decoded(visible_pixels(item))
     return channels_last(np.asarray(item), row)
 
 

@@ -80,11 +80,12 @@ class ImageRecipe:
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
         starts = [block.start for block in column_blocks(self.extractors)]
-        owners = [bisect_right(starts, column) - 1 for column in columns]
-        return [
-            f"{self.extractors[owner].name} {self.extractors[owner].feature_name(int(column) - starts[owner])}"
-            for column, owner in zip(columns, owners, strict=True)
-        ]
+        names = []
+        for column in map(int, columns):
+            owner = bisect_right(starts, column) - 1
+            extractor = self.extractors[owner]
+            names.append(f"{extractor.name} {extractor.feature_name(column - starts[owner])}")
+        return names
 
     def describe(self) -> list[str]:
         lines = [f"{each.name}: {each.describe()} ({each.n_features:,} features)" for each in self.extractors]
@@ -97,7 +98,8 @@ class ImageRecipe:
         return lines
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        entries, arrays = [], {}
+        entries = []
+        arrays: dict[str, np.ndarray] = {}
         for index, (extractor, scale) in enumerate(zip(self.extractors, self.scales, strict=True)):
             values, own = extractor.to_state()
             entries.append({"name": extractor.name, "scale": scale, "values": values})
