@@ -26,7 +26,7 @@ def test_numbers_and_text_are_left_alone(text):
 
 def written(model, examples, **options):
     file = io.BytesIO()
-    prediction_csv.write_predictions(file, model.fitted, examples, model.scores(examples), **options)
+    prediction_csv.write_predictions(file, model.fitted, examples, model.score_batches(examples), **options)
     return list(csv.reader(io.StringIO(file.getvalue().decode(), newline="")))
 
 

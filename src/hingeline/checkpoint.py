@@ -1,4 +1,4 @@
-"""A file that lets an interrupted fit carry on. It holds a point, which is never trusted, only started from."""
+"""A file that lets an interrupted fit carry on. Its point is only started from, never trusted."""
 
 import hashlib
 import json

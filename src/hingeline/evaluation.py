@@ -9,7 +9,6 @@ import numpy as np
 from hingeline.errors import InputError
 from hingeline.labels import class_indices, label_names
 from hingeline.model import Model
-from hingeline.predicting import predicted_indices
 from hingeline.recipes.base import Examples
 
 __all__ = ["Evaluation", "class_indices", "evaluate", "scored_rows", "strongest_features"]
@@ -95,7 +94,7 @@ def evaluate(model: Model, examples: Examples, n_jobs: int | None = None) -> Eva
         raise InputError("the data has no readable rows")
     y = np.asarray(examples.y)[rows]
     true = class_indices(model.classes, y)
-    predicted = predicted_indices(model.scores(examples, n_jobs))[rows]
+    predicted = model.predicted(examples, n_jobs)[rows]
     n_classes, known = len(model.classes), true >= 0
     pairs = np.bincount(true[known] * n_classes + predicted[known], minlength=n_classes**2)
     return Evaluation(

@@ -47,6 +47,14 @@ def typed_labels(texts: Sequence[str]) -> np.ndarray:
     return typed[[codes[text] for text in texts]]
 
 
+def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The labels of several files. Where some hold text and some numbers, 1 and "1" are one class."""
+    parts = [part for part in parts if len(part)] or parts
+    if len({part.dtype.kind == "U" for part in parts}) > 1:
+        return typed_labels([name for part in parts for name in label_names(part)])
+    return np.concatenate(parts)
+
+
 def label_names(labels: Any) -> list[str]:
     """Labels as output shows them. A whole number has no decimal point, whatever its type."""
     labels = np.asarray(labels)

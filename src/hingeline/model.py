@@ -1,6 +1,7 @@
 """A trained model: a recipe from raw input to features, and a classifier from features to labels."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model_file import read_model, write_model
-from hingeline.predicting import decision_scores, predicted_indices, probabilities
+from hingeline.predicting import decision_scores, predicted_rows, probabilities, score_batches
 from hingeline.recipes.base import Examples, Recipe
 
 
@@ -36,15 +37,26 @@ class Model:
 
     def scores(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
         """Scores shaped (rows, outputs). Those of unreadable rows mean nothing."""
+        return decision_scores(*self._operands(examples), n_jobs)
+
+    def score_batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
+        """The same for consecutive runs of rows, in bounded memory."""
+        return score_batches(*self._operands(examples), n_jobs)
+
+    def predicted(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
+        """Each row's position in `classes`, in bounded memory."""
+        return predicted_rows(*self._operands(examples), n_jobs)
+
+    def _operands(self, examples: Examples) -> tuple[Any, np.ndarray, np.ndarray]:
         found, wanted = examples.X.shape[1], self.fitted.coef.shape[1]
         if found != wanted:
             raise InputError(f"the data gives {found:,} features but the model has weights for {wanted:,}")
-        return decision_scores(examples.X, self.fitted.coef, self.fitted.intercept, n_jobs)
+        return examples.X, self.fitted.coef, self.fitted.intercept
 
     def predict(self, data: Any) -> np.ndarray:
         """A label for each row. If some rows are unreadable, the result is an array with those masked."""
         examples = self.read(data)
-        return _masked(self.classes[predicted_indices(self.scores(examples))], examples)
+        return _masked(self.classes[self.predicted(examples)], examples)
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes)."""

@@ -1,27 +1,70 @@
 """From features to scores, and from scores to classes and probabilities."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hingeline.arrays import is_sparse, like, namespace, to_host
+from hingeline.data.shards import Held, Shards
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 
 _BLOCK_VALUES = 2**16  # a block's float64 copy stays in the cache
 _THREADED_VALUES = 2**21
+_BATCH_SCORES = 2**22
+_DEVICE_BLOCK_VALUES = 2**25
 
 
-def decision_scores(X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-    """X·coefᵀ + intercept in float64, shaped (rows, outputs). X is dense or sparse, and is not copied."""
+def decision_scores(
+    X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None, first_row: int = 0
+) -> np.ndarray:
+    """X·coefᵀ + intercept in float64, shaped (rows, outputs). X may be of any kind, and is not copied."""
+    if isinstance(X, Shards):
+        return np.concatenate(list(score_batches(X, coef, intercept, n_jobs)))
+    product = (
+        _dense_product if isinstance(X, np.ndarray) else _sparse_product if is_sparse(X) else _device_product
+    )
     with np.errstate(invalid="ignore", over="ignore"):
-        scores = (_dense_product if isinstance(X, np.ndarray) else _sparse_product)(X, coef, n_jobs)
+        scores = product(X, coef, n_jobs)
         scores += intercept
     # A value that is not finite spoils its row's scores, and they are far fewer to check than X.
     if not np.isfinite(scores).all():
-        row = int(np.argmin(np.isfinite(scores).all(axis=1)))
+        row = first_row + int(np.argmin(np.isfinite(scores).all(axis=1)))
         raise InputError(f"X[{row}] holds NaN, infinity or a value too large to score")
     return scores
+
+
+def score_batches(
+    X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None
+) -> Iterator[np.ndarray]:
+    """The scores of consecutive runs of rows, so that rows × classes never has to fit in memory."""
+    step = max(1, _BATCH_SCORES // len(coef))
+    done: Counter[object] = Counter()  # rows of each file
+    for piece in X.pieces if isinstance(X, Shards) else [Held(X)]:
+        for matrix in piece.read():
+            n_rows = matrix.shape[0]
+            for start in range(0, n_rows, step):
+                run = matrix if n_rows <= step else _run(matrix, start, min(start + step, n_rows))
+                try:
+                    scores = decision_scores(run, coef, intercept, n_jobs, done[piece.path])
+                except InputError as error:
+                    raise InputError(f"{piece.path}: {error}") if piece.path else error from None
+                done[piece.path] += len(scores)
+                yield scores
+
+
+def predicted_rows(X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    """`predicted_indices` of X's scores, in bounded memory, and on the workers if X is a cluster's."""
+    if not isinstance(X, Shards) and X.shape[0] * len(coef) <= _BATCH_SCORES:
+        return predicted_indices(decision_scores(X, coef, intercept, n_jobs))
+    if isinstance(X, Shards) and X.client:
+        from hingeline.data.cluster import on_workers
+
+        return on_workers(partial(predicted_rows, coef=coef, intercept=intercept, n_jobs=1), X)
+    return np.concatenate([predicted_indices(scores) for scores in score_batches(X, coef, intercept, n_jobs)])
 
 
 def predicted_indices(scores: np.ndarray) -> np.ndarray:
@@ -62,6 +105,18 @@ def _dense_product(X: np.ndarray, coef: np.ndarray, n_jobs: int | None) -> np.nd
 
     step = max(64, len(coef), _BLOCK_VALUES // X.shape[1])
     return _by_blocks(product, (len(X), len(coef)), step, n_jobs if X.size >= _THREADED_VALUES else 1)
+
+
+def _run(X: Any, start: int, stop: int) -> Any:
+    return X.tocsr()[start:stop] if is_sparse(X) else X[start:stop, :]
+
+
+def _device_product(X: Any, coef: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    X = X.detach() if hasattr(X, "detach") else X
+    xp, n_rows = namespace(X), X.shape[0]
+    weights, step = like(np.array(coef.T), X, xp.float64), max(1, _DEVICE_BLOCK_VALUES // sum(coef.shape))
+    runs = (_run(X, start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+    return np.concatenate([to_host(xp.astype(run, xp.float64) @ weights) for run in runs])
 
 
 def _sparse_product(X: Any, coef: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Predictions as UTF-8 CSV that is safe to open in a spreadsheet or print on a terminal."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from types import SimpleNamespace
 from typing import BinaryIO
 
@@ -18,7 +19,7 @@ _BLOCK_CELLS = 2**17
 
 
 def write_predictions(
-    file: BinaryIO, fitted: Fitted, examples: Examples, scores: np.ndarray, *, proba: bool = False
+    file: BinaryIO, fitted: Fitted, examples: Examples, batches: Iterable[np.ndarray], *, proba: bool = False
 ) -> None:
     """Echoed IDs or file names, `prediction`, `p(class)` if asked for, and `error` if any is unreadable."""
     escape = plain if file.isatty() else str
@@ -29,17 +30,17 @@ def write_predictions(
         *(["error"] if examples.unreadable else []),
     ]
     echoed = [f"input {name}" if name in own else name for name in examples.echo]
+    runs = _runs(batches, max(1, _BLOCK_CELLS // len(own)))
+    first = list(islice(runs, 1))  # before the header, so that a fault in a small file leaves no output
     _write_rows(file, [[csv_cell(escape(name)) for name in echoed + own]])
 
     cells = np.array([csv_cell(escape(name)) for name in names], dtype=object)
-    step = max(1, _BLOCK_CELLS // len(own))
-    for start in range(0, len(scores), step):
-        block = slice(start, start + step)
-        columns = [cells[predicted_indices(scores[block])].tolist()]
+    for block, scores in chain(first, runs):
+        columns = [cells[predicted_indices(scores)].tolist()]
         if proba:  # in full, so that the largest is still the predicted class when read back
-            columns += probabilities(scores[block], fitted).T.tolist()
+            columns += probabilities(scores, fitted).T.tolist()
         if examples.unreadable:
-            causes = [examples.unreadable.get(row) for row in range(len(scores))[block]]
+            causes = [examples.unreadable.get(row) for row in range(block.start, block.stop)]
             columns = [
                 [cell if cause is None else "" for cell, cause in zip(column, causes, strict=True)]
                 for column in columns
@@ -47,6 +48,15 @@ def write_predictions(
             columns.append([csv_cell(escape(cause or "")) for cause in causes])
         echoes = [[csv_cell(escape(value)) for value in column[block]] for column in examples.echo.values()]
         _write_rows(file, zip(*echoes, *columns, strict=True))
+
+
+def _runs(batches: Iterable[np.ndarray], step: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Up to `step` rows at a time, with their place in the input."""
+    done = 0
+    for scores in batches:
+        for start in range(0, len(scores), step):
+            run = scores[start : start + step]
+            yield slice(done, done := done + len(run)), run
 
 
 def _write_rows(file: BinaryIO, rows: Iterable[Sequence[object]]) -> None:

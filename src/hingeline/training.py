@@ -2,24 +2,32 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hingeline.data.dask_arrays import connected
+from hingeline.data.devices import to_device, torch_device
 from hingeline.errors import InputError
 from hingeline.evaluation import scored_rows
 from hingeline.fitted import Progress
 from hingeline.model import Model
 from hingeline.readers import file_kind
 from hingeline.readers.arrays import holds_images
+from hingeline.readers.shard_folders import is_parquet, shard_kind
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
 
 _MOST_FRACTIONAL_CLASSES = 100
-_KIND_NAMES = {"table": "a table", "image": "images", "matrix": "a matrix of numbers"}
+_KIND_NAMES = {
+    "table": "a table",
+    "image": "images",
+    "matrix": "a matrix of numbers",
+    "parquet": "streamed Parquet",
+}
 
 
 def train(
@@ -28,6 +36,9 @@ def train(
     cv: Any = None,
     scoring: str | None = None,
     callback: Callable[[Progress], None] | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Model:
     """What `hingeline train` does, for a path, a data frame with a `target`, or an array with `labels`.
@@ -38,8 +49,16 @@ def train(
     tuned = options.get("C") is None
     given = {field.name: options.pop(field.name, None) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
-    recipe, examples = learn_recipe(data, settings, **options)
-    return fit_model(recipe, examples, settings, tuned=tuned, cv=cv, scoring=scoring, callback=callback)
+    with connected(scheduler) as client:
+        recipe, examples = learn_recipe(data, settings, client=client, device=device, **options)
+        how: dict[str, Any] = {
+            "cv": cv,
+            "scoring": scoring,
+            "callback": callback,
+            "device": device,
+            "checkpoint": checkpoint,
+        }
+        return fit_model(recipe, examples, settings, tuned=tuned, **how)
 
 
 def learn_recipe(
@@ -48,27 +67,43 @@ def learn_recipe(
     *,
     labelled: bool = True,
     progress: Callable[[str, int, int], None] | None = None,
+    client: Any = None,
+    device: str | None = None,
     **options: Any,
 ) -> tuple[Recipe, Examples]:
-    """Choose the kind of recipe from the data, learn it, and turn the data into features."""
+    """Choose the kind of recipe from the data, learn it, and turn the data into features.
+
+    With a Dask `client`, the features are left for its workers to read.
+    """
+    if device is not None and client is not None:
+        raise InputError("a fit runs on a device or on a cluster: leave out one of them")
+    if device not in (None, "cpu"):
+        torch_device(device)  # before the data is read
     options = {name: value for name, value in options.items() if value is not None}
     if isinstance(data, str | os.PathLike):
         data = Path(data)
     if isinstance(options.get("labels"), str | os.PathLike):
         options["labels"] = Path(options["labels"])
-    kind = _input_kind(data, has_target="target" in options)
+    kind = _input_kind(data, options.get("target"), streamed=client is not None)
+    if client is not None and not (kind == "parquet" or (kind == "matrix" and _is_numpy(data))):
+        raise InputError("a cluster's workers read .npy, .npz or Parquet files, or a folder of them")
     for name in options:
         if name not in RECIPE_OPTIONS[kind]:
             source = data if isinstance(data, Path) else "the data"
             raise InputError(f"{source}: is read as {_KIND_NAMES[kind]}, to which {name!r} does not apply")
     if labelled and "labels" not in options and isinstance(data, Path) and file_kind(data) in ("npy", "idx"):
         raise InputError(f"{data}: has no labels; give them with --labels")  # before features are extracted
-    if kind == "table":
+    if kind == "matrix":
+        options["streamed"] = client is not None
+    if kind in ("table", "parquet"):
         options.setdefault("target", None)  # the recipe's error lists the columns to choose from
     if kind == "image":
-        options |= {"settings": settings, "progress": progress}
+        options |= {"settings": settings, "progress": progress, "device": device}
     learner: Any = recipe_class(kind)
-    return learner.learn(data, n_jobs=settings.n_jobs, **options)
+    recipe, examples = learner.learn(data, n_jobs=settings.n_jobs, **options)
+    if client is not None:
+        examples.X = replace(examples.X, client=client)
+    return recipe, examples
 
 
 def fit_model(
@@ -80,6 +115,8 @@ def fit_model(
     cv: Any = None,
     scoring: str | None = None,
     callback: Callable[[Progress], None] | None = None,
+    device: str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Model:
     """Fit on the readable rows: with the best C on held-out rows if `tuned`, else with `settings.C`."""
     if not tuned and (cv, scoring) != (None, None):
@@ -90,16 +127,20 @@ def fit_model(
     if len(rows) < X.shape[0]:
         X, y = X[rows], y[rows]
     _refuse_measurements(y)
+    if device is not None and device != "cpu":
+        X = to_device(X, device)
     if not tuned:
         from hingeline.fit import fit
 
-        return Model(fit(X, y, settings, callback=callback), recipe)
+        return Model(fit(X, y, settings, callback=callback, checkpoint=checkpoint), recipe)
     from hingeline.tuning import tune
 
     if examples.held_out is not None:  # features that learnt from the other rows flatter every fold of them
         unseen = np.isin(rows, examples.held_out)
         cv = [(np.flatnonzero(~unseen), np.flatnonzero(unseen))]
-    return Model(tune(X, y, settings, cv=cv, scoring=scoring, callback=callback), recipe)
+    return Model(
+        tune(X, y, settings, cv=cv, scoring=scoring, callback=callback, checkpoint=checkpoint), recipe
+    )
 
 
 def _refuse_measurements(y: np.ndarray) -> None:
@@ -114,14 +155,24 @@ def _refuse_measurements(y: np.ndarray) -> None:
         )
 
 
-def _input_kind(data: Any, *, has_target: bool) -> str:
+def _is_numpy(data: Any) -> bool:
+    return isinstance(data, Path) and (data.is_dir() or data.suffix.lower() in (".npy", ".npz"))
+
+
+def _input_kind(data: Any, target: str | None, *, streamed: bool) -> str:
     if not isinstance(data, Path):
         if hasattr(data, "columns"):
             return "table"
         if hasattr(data, "ndim"):
             return "image" if data.ndim > 2 else "matrix"
         return "image" if len(data) and np.ndim(data[0]) != 1 else "matrix"
-    kind = file_kind(data, fallback="table" if has_target else "libsvm")
+    if is_parquet(data):
+        from hingeline.recipes.parquet import is_streamed
+
+        return "parquet" if is_streamed(data, target, streamed) else "table"
+    kind = file_kind(data, fallback="libsvm" if target is None else "table")
+    if kind == "folder" and shard_kind(data):
+        return "matrix"
     if kind in ("npy", "npz", "idx"):
         return "image" if holds_images(data) else "matrix"
     return {"folder": "image", "libsvm": "matrix"}.get(kind, kind)

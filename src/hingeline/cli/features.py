@@ -34,13 +34,13 @@ def run(args: Namespace) -> None:
 
     if args.model:
         recipe = load(args.model).recipe
-        examples = read_examples(recipe, args.data, args.labels, args.jobs)
+        examples = read_examples(recipe, args.data, args.labels, args)
     else:
         settings = Settings(n_jobs=args.jobs, random_state=args.seed)
         recipe, examples = learnt_examples(args, settings, labelled=False)
     outputs = {args.output: examples}
     if args.test:
-        outputs[args.test_output] = read_examples(recipe, args.test, args.test_labels, args.jobs)
+        outputs[args.test_output] = read_examples(recipe, args.test, args.test_labels, args)
     for path, written in outputs.items():
         with atomic_write(path) as file:
             n_rows = write_features(file, written)

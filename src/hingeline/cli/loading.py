@@ -17,22 +17,31 @@ _UNREADABLE_SHOWN = 10
 _LABEL_HINTS = {
     "matrix": "; give them with --labels (or --test-labels)",
     "image": "; images need a folder for each class, or --labels (or --test-labels) beside an array",
+    "parquet": ", as the target column is absent",
     "table": ", as the target column is absent",
 }
 
 
 def model_and_examples(args: Namespace, *, labelled: bool = False) -> tuple[Model, Examples]:
     model = load(args.model)
-    return model, read_examples(model.recipe, args.data, args.labels, args.jobs, labelled=labelled)
+    return model, read_examples(model.recipe, args.data, args.labels, args, labelled=labelled)
 
 
-def learnt_examples(args: Namespace, settings: Settings, *, labelled: bool) -> tuple[Recipe, Examples]:
+def learnt_examples(
+    args: Namespace, settings: Settings, *, labelled: bool, client: Any = None
+) -> tuple[Recipe, Examples]:
     """Learn a recipe from the command's DATA, and say what was chosen."""
     from hingeline.training import learn_recipe
 
     with progress_bar(f"reading {args.data.name}") as bar:
         recipe, examples = learn_recipe(
-            args.data, settings, labelled=labelled, progress=bar.stage, **recipe_options(args)
+            args.data,
+            settings,
+            labelled=labelled,
+            progress=bar.stage,
+            client=client,
+            device=args.device,
+            **recipe_options(args),
         )
     note(f"{args.data}: {counted(examples.X.shape[0], 'row')}")
     for line in recipe.describe():
@@ -42,12 +51,14 @@ def learnt_examples(args: Namespace, settings: Settings, *, labelled: bool) -> t
 
 
 def read_examples(
-    recipe: Recipe, data: Path, labels: Path | None, n_jobs: int | None, *, labelled: bool = False
+    recipe: Recipe, data: Path, labels: Path | None, args: Namespace, *, labelled: bool = False
 ) -> Examples:
     check_inputs(data, labels)
     with progress_bar(f"reading {data.name}") as bar:
-        extras: dict[str, Any] = {"progress": bar.stage} if recipe.kind == "image" else {}
-        examples = recipe.apply(data, labels=labels, n_jobs=n_jobs, **extras)
+        extras: dict[str, Any] = (
+            {"progress": bar.stage, "device": args.device} if recipe.kind == "image" else {}
+        )
+        examples = recipe.apply(data, labels=labels, n_jobs=args.jobs, **extras)
     if labelled and examples.y is None:
         raise InputError(f"{data}: has no labels to compare with{_LABEL_HINTS.get(recipe.kind, '')}")
     _tell_notes(data, examples)

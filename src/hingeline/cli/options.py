@@ -11,13 +11,14 @@ ROLES = ("number", "category", "date", "text", "id", "ignore")
 
 def add_data(parser: ArgumentParser, *, labels: bool = True) -> None:
     add = parser.add_argument
-    kinds = "a LIBSVM file, a table, an .npz, .npy or IDX file, or a folder of images"
+    kinds = "a LIBSVM file, a table, an .npz, .npy or IDX file, or a folder of images or shards"
     add("data", type=path, metavar="DATA", help=kinds)
     if labels:
         add(
             "--labels", type=path, metavar="FILE", help="the labels of an .npy or IDX file: .npy, IDX or text"
         )
     add("-j", "--jobs", type=positive, metavar="N", help="threads to use (default: every core)")
+    add("--device", metavar="NAME", help="a PyTorch device, such as cuda, for image networks and for fitting")
 
 
 def add_model(parser: ArgumentParser) -> None:

@@ -2,6 +2,9 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import Any
 
 from hingeline.cli import options
 from hingeline.cli.terminal import about
@@ -27,11 +30,12 @@ def run(args: Namespace) -> None:
     if args.proba:
         with about(args.model):
             require_probabilities(model.fitted)
-    examples = read_examples(model.recipe, args.data, None, args.jobs)
+    examples = read_examples(model.recipe, args.data, None, args)
+    scores = _scores(model, examples, args)
+    with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:
+        write_predictions(file, model.fitted, examples, scores, proba=args.proba)
+
+
+def _scores(model: Any, examples: Any, args: Namespace) -> Iterator[Any]:
     with about(args.data):
-        scores = model.scores(examples, args.jobs)
-    if args.output is None:
-        write_predictions(sys.stdout.buffer, model.fitted, examples, scores, proba=args.proba)
-    else:
-        with atomic_write(args.output) as file:
-            write_predictions(file, model.fitted, examples, scores, proba=args.proba)
+        yield from model.score_batches(examples, args.jobs)

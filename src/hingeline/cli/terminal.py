@@ -27,6 +27,8 @@ def about(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if str(error).startswith((str(path), str(path.absolute()))):  # it names a shard already
+            raise
         raise InputError(f"{path}: {error}") from error
 
 

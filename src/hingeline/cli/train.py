@@ -50,41 +50,57 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--cv",
         type=options.positive,
         metavar="FOLDS",
-        help="folds for tuning (default: chosen from the size of the data)",
+        help="folds for tuning (default: 5, or one hold-out for large data)",
     )
     add("--scoring", metavar="RULE", help="what tuning maximises, such as accuracy or balanced_accuracy")
+
+    add = parser.add_argument_group("large data").add_argument
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster, whose workers read the shards themselves")
+    add("--checkpoint", type=options.path, metavar="FILE", help="save progress here, and resume from it")
     options.add_recipe(parser)
 
 
 def run(args: Namespace) -> None:
     started = time.perf_counter()
     settings = _settings(args)
-    check_outputs([args.output, args.report], [args.data, args.labels, args.test, args.test_labels])
+    check_outputs(
+        [args.output, args.report, args.checkpoint], [args.data, args.labels, args.test, args.test_labels]
+    )
     options.check_inputs(args.data, args.labels, args.test, args.test_labels)
     from hingeline.cli import summaries
     from hingeline.cli.loading import learnt_examples, read_examples
+    from hingeline.data.dask_arrays import connected
     from hingeline.evaluation import evaluate
     from hingeline.training import fit_model
 
-    recipe, examples = learnt_examples(args, settings, labelled=True)
-    # Read before fitting, so that a fault in it costs no training time.
-    test = args.test and read_examples(recipe, args.test, args.test_labels, args.jobs, labelled=True)
+    with connected(args.scheduler) as client:
+        recipe, examples = learnt_examples(args, settings, labelled=True, client=client)
+        # Read before fitting, so that a fault in it costs no training time.
+        test = args.test and read_examples(recipe, args.test, args.test_labels, args, labelled=True)
 
-    tuned = args.C is None
-    with progress_bar("tuning" if tuned else "fitting", settings.tol) as bar, about(args.data):
-        model = fit_model(
-            recipe, examples, settings, tuned=tuned, cv=args.cv, scoring=args.scoring, callback=bar.gap
-        )
-    model.save(args.output)
+        tuned = args.C is None
+        with progress_bar("tuning" if tuned else "fitting", settings.tol) as bar, about(args.data):
+            model = fit_model(
+                recipe,
+                examples,
+                settings,
+                tuned=tuned,
+                cv=args.cv,
+                scoring=args.scoring,
+                callback=bar.gap,
+                device=args.device,
+                checkpoint=args.checkpoint,
+            )
+        model.save(args.output)
 
-    scores = {"train": evaluate(model, examples, args.jobs)}
-    if test:
-        with about(args.test):
-            scores["test"] = evaluate(model, test, args.jobs)
-    if args.report:
-        from hingeline.report import write_report
+        scores = {"train": evaluate(model, examples, args.jobs)}
+        if test:
+            with about(args.test):
+                scores["test"] = evaluate(model, test, args.jobs)
+        if args.report:
+            from hingeline.report import write_report
 
-        write_report(args.report, model, test or examples, on_training_data=not test)
+            write_report(args.report, model, test or examples, on_training_data=not test)
     seconds = time.perf_counter() - started
     if args.json:
         scores_json: dict[str, Any] = {name: result.to_json() for name, result in scores.items()}

@@ -25,7 +25,7 @@ from hingeline.data.shards import Mapped, Piece, Shards, merged
 from hingeline.errors import InputError
 from hingeline.threads import team
 
-# A task costs milliseconds, so a thread gets one part, unless that is more than Dask can spill or rebuild well.
+# A task costs milliseconds, so a thread gets one part, unless that is too much to spill or rebuild.
 _MOST_PART_VALUES = 1 << 27
 _FAN_IN = 8
 
@@ -93,7 +93,7 @@ class ClusterRows:
         return self._map(partial(_run, task, cloudpickle.dumps(function)), self.stored, self.states)
 
     def _map(self, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
-        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+        with _quietly_large():
             return self.client.map(function, *arguments, pure=False)
 
     def _total(self, futures: list[Any]) -> Sums:
@@ -107,6 +107,20 @@ class ClusterRows:
             )
         # Arrays arrive read-only, or on buffers that are not ours.
         return tuple(np.array(total) for total in add_up(self.client.gather(futures)))
+
+
+def on_workers(function: Callable[[Shards], np.ndarray], X: Shards) -> np.ndarray:
+    """What `function` gives for each row, worked out by the workers from their own parts of X."""
+    n_threads = max(1, sum(X.client.nthreads().values()))
+    parts = [_Sealed(Shards(part, X.n_columns)) for part in _parts(X, n_threads, 1)]
+    with _quietly_large():
+        futures = X.client.map(partial(_apply, cloudpickle.dumps(function)), parts, pure=False)
+    return np.concatenate(X.client.gather(futures))
+
+
+def _quietly_large() -> Any:
+    """Dask takes a large task for a mistake, but a model can be of any size."""
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
 
 
 def _parts(X: Shards, n_threads: int, n_outputs: int) -> list[list[Piece]]:
@@ -125,17 +139,21 @@ def _parts(X: Shards, n_threads: int, n_outputs: int) -> list[list[Piece]]:
 
 
 class _Sealed:
-    """Keeps Dask from taking a piece apart in search of futures."""
+    """Keeps Dask from taking an argument apart in search of futures."""
 
-    def __init__(self, piece: Piece) -> None:
-        self.piece = piece
+    def __init__(self, content: Any) -> None:
+        self.content = content
 
 
 # What follows runs on the workers.
 
 
+def _apply(pickled: bytes, part: _Sealed) -> np.ndarray:
+    return pickle.loads(pickled)(part.content)
+
+
 def _store(shape: tuple[int, int], *sources: Any) -> Stored:
-    pieces = [source.piece for source in sources if isinstance(source, _Sealed)]
+    pieces = [source.content for source in sources if isinstance(source, _Sealed)]
     for piece in pieces:
         if piece.path is not None and not piece.path.exists():
             raise InputError(f"{piece.path}: a worker cannot see it; all need the data at the same path")

@@ -69,8 +69,11 @@ def _on_block(X: Array, function: Callable[[Array], np.ndarray]) -> np.ndarray:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
-    """A client of the scheduler at `address`, once it has a worker."""
+def connected(address: str | None) -> Iterator[Any]:
+    """A client of the scheduler at `address`, once it has a worker. None if there is no address."""
+    if address is None:
+        yield None
+        return
     distributed = import_extra("distributed", "dask")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

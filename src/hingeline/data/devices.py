@@ -11,7 +11,7 @@ from hingeline.data.shards import Shards, batches
 from hingeline.errors import InputError, import_extra
 
 
-def torch_device(name: str) -> Any:
+def torch_device(name: Any) -> Any:
     """The PyTorch device of that name, after checking that it exists and can certify in float64."""
     torch = import_extra("torch", "torch")
     try:

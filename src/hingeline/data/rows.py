@@ -42,7 +42,7 @@ class Rows(Protocol):
         """The total over blocks of `function`, as NumPy arrays."""
 
     def update(self, function: Callable[[Block], tuple[Block, Sums]]) -> tuple[Self, Sums]:
-        """New rows from the blocks that `function` returns, and the total of its sums. These are unchanged."""
+        """New rows from the blocks that `function` returns, and the total of its sums."""
 
     def each(self, function: Callable[[Block], Array]) -> np.ndarray:
         """What `function` gives for each row, in row order. Keep it to a few numbers a row."""

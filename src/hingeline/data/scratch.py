@@ -18,7 +18,7 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 class Scratch:
-    """Any thread may `put` inside the `with` block. The space is freed when the last array read from it is."""
+    """Any thread may `put` inside the `with` block. The space is freed with the last array on it."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by __exit__)
@@ -76,7 +76,7 @@ def memory_limit() -> float:
 
 
 def may_keep_open(n_files: int) -> bool:
-    """Whether this many files can stay mapped. The soft limit, often 256 or 1,024, is raised if it must be."""
+    """Whether this many files can stay mapped. The soft limit, often 256 or 1,024, is raised if need be."""
     if n_files <= 100 or os.name != "posix":
         return True
     import resource

@@ -80,6 +80,18 @@ class Shards:
     def read(self) -> Iterator[Array]:
         return chain.from_iterable(piece.read() for piece in self.pieces)
 
+    def __getitem__(self, row: int) -> np.ndarray:
+        """One row's values."""
+        for piece in self.pieces:
+            if row >= piece.n_rows:
+                row -= piece.n_rows
+                continue
+            for X in piece.read():
+                if row < X.shape[0]:
+                    return X[row : row + 1].toarray()[0] if is_sparse(X) else X[row]
+                row -= X.shape[0]
+        raise IndexError("the row is past the end")
+
     def settled(self) -> Any:
         """Ready for many passes on this computer: one matrix if it fits in memory, else mapped pieces."""
         if all(isinstance(piece, Held) for piece in self.pieces):
@@ -96,7 +108,7 @@ class Shards:
 
 
 def gathered(matrices: Iterable[Array]) -> tuple[list[Array], bool]:
-    """The matrices, and whether they are in memory. If they outgrow it, all are mapped from scratch instead."""
+    """The matrices, and whether they are in memory. If they outgrow it, all are mapped from scratch."""
     matrices, held, size = merged(matrices), [], 0
     for X in matrices:
         held.append(X)

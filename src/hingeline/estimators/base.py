@@ -1,7 +1,10 @@
 """What both estimators share: checking input as scikit-learn does, predicting, and saving."""
 
 import os
+from collections.abc import Callable
+from copy import copy
 from dataclasses import fields, replace
+from functools import partial, wraps
 from numbers import Integral
 from typing import Any
 
@@ -14,9 +17,29 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from hingeline.arrays import is_sparse
+from hingeline.data.dask_arrays import is_dask, lazily
 from hingeline.fitted import Fitted
-from hingeline.predicting import decision_scores, predicted_indices, probabilities
+from hingeline.predicting import decision_scores, predicted_rows, probabilities
 from hingeline.settings import Settings
+
+
+def _lazy_for_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any], Any]:
+    """A Dask array gives a Dask array, from the model as it is now, whenever that is computed."""
+
+    @wraps(method)
+    def call(self: Any, X: Any) -> Any:
+        if not is_dask(X):
+            return method(self, X)
+        self._require_fitted()
+        X, frozen = self._checked(X, reset=False), copy(self).set_params(n_jobs=1)
+        vars(frozen).pop("feature_names_in_", None)  # checked above; the blocks have no names
+        return lazily(partial(_call, frozen, method.__name__), X)
+
+    return call
+
+
+def _call(model: Any, name: str, X: Any) -> np.ndarray:
+    return getattr(model, name)(X)
 
 
 class LinearBase(ClassifierMixin, BaseEstimator):
@@ -24,19 +47,23 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     random_state: Any
     _fitted: Fitted
 
+    @_lazy_for_dask
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes_[1]`."""
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @_lazy_for_dask
     def predict(self, X: Any) -> np.ndarray:
-        indices = predicted_indices(self._scores(X))
+        self._require_fitted()
+        indices = predicted_rows(self._checked(X, reset=False), self.coef_, self.intercept_, self.n_jobs)
         return self.classes_[indices]
 
     def _has_probabilities(self) -> bool:
         return True
 
     @available_if(lambda self: self._has_probabilities())
+    @_lazy_for_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes). The largest in a row is the predicted class's."""
         return probabilities(self._scores(X), self._fitted)

@@ -1,5 +1,6 @@
 """`LinearClassifier`: one certified fit at a given C."""
 
+import os
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ class LinearClassifier(LinearBase):
     warm_start : start from the previous fit
     n_jobs : threads, BLAS's included; None uses every core
     random_state : seeds the order of rows in "dual" and "sgd"; None is 0
+    checkpoint : a file that lets an interrupted fit carry on; it is removed once the fit is certified
 
     Attributes
     ----------
@@ -52,6 +54,7 @@ class LinearClassifier(LinearBase):
         warm_start: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
         self.loss = loss
         self.C = C
@@ -65,6 +68,7 @@ class LinearClassifier(LinearBase):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.checkpoint = checkpoint
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callable[[Progress], object] | None = None
@@ -73,7 +77,7 @@ class LinearClassifier(LinearBase):
         settings = self._settings()
         start = self._current() if self.warm_start and self.__sklearn_is_fitted__() else None
         y = self._checked_labels(y)
-        self._adopt(fit(self._checked(X, reset=True), y, settings, sample_weight, callback, start))
+        self._adopt(fit(self._checked(X, reset=True), y, settings, sample_weight, callback, start, self.checkpoint))
         self._stream: Stream | None = None
         return self
 

@@ -25,7 +25,7 @@ def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray
     if kind == "npz":
         X, y = _read_npz(path)
     else:
-        X, y = _read_npy(path) if kind == "npy" else read_idx(path), None
+        X, y = read_npy(path) if kind == "npy" else read_idx(path), None
     if X.dtype.kind not in "biuf":
         raise InputError(f"{path}: the features must be real numbers, not {X.dtype.name}")
     if X.ndim < 2 or 0 in X.shape:
@@ -40,29 +40,34 @@ def holds_images(path: Path) -> bool:
     """Whether an array file has three or more dimensions, judged from its header alone."""
     kind = file_kind(path)
     if kind == "npy":
-        return _read_npy(path).ndim > 2
+        return read_npy(path).ndim > 2
     if kind == "idx":
         with open_input(path) as file:
             return file.read(4)[3:] > b"\2"
-    with _numpy_errors(path), _open_npz(path) as archive:
-        if (name := _member(archive, "X")) is None:
+    with numpy_errors(path), open_npz(path) as archive:
+        if (name := member(archive, "X")) is None:
             return False
         with archive.zip.open(f"{name}.npy") as file:
-            if np.lib.format.read_magic(file) == (1, 0):
-                return len(np.lib.format.read_array_header_1_0(file)[0]) > 2
-            return len(np.lib.format.read_array_header_2_0(file)[0]) > 2
+            return len(npy_header(file)[0]) > 2
+
+
+def npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether it is stored by column, and the type."""
+    if np.lib.format.read_magic(file) == (1, 0):
+        return np.lib.format.read_array_header_1_0(file)
+    return np.lib.format.read_array_header_2_0(file)
 
 
 def read_labels(path: Path, n_rows: int) -> np.ndarray:
     """Labels from an .npy or IDX file, the `y` of an .npz, or text with one label a line."""
     kind = file_kind(path)
     if kind == "npz":
-        with _numpy_errors(path), _open_npz(path) as archive:
-            if (name := _member(archive, "y")) is None:
+        with numpy_errors(path), open_npz(path) as archive:
+            if (name := member(archive, "y")) is None:
                 raise InputError(f"{path}: has no array named y (it has {archive.files[:8]})")
             return _label_vector(archive[name], n_rows, path)
     if kind in ("npy", "idx"):
-        return _label_vector(_read_npy(path) if kind == "npy" else read_idx(path), n_rows, path)
+        return _label_vector(read_npy(path) if kind == "npy" else read_idx(path), n_rows, path)
     with open_input(path) as file:
         content = file.read()
     try:
@@ -93,8 +98,8 @@ def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
     return y.astype(y.dtype.newbyteorder("="))
 
 
-def _read_npy(path: Path) -> np.ndarray:
-    with _numpy_errors(path):
+def read_npy(path: Path) -> np.ndarray:
+    with numpy_errors(path):
         if path.suffix.lower() not in COMPRESSED_SUFFIXES:
             return np.lib.format.open_memmap(path, mode="r")
         with open_input(path) as file:
@@ -109,21 +114,21 @@ class _Unmappable:
 
 
 @contextmanager
-def _open_npz(path: Path) -> Iterator[Any]:
+def open_npz(path: Path) -> Iterator[Any]:
     with open_input(path) as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         yield archive
 
 
 def _read_npz(path: Path) -> tuple[Any, np.ndarray | None]:
-    with _numpy_errors(path), _open_npz(path) as archive:
-        X_name, y_name = _member(archive, "X"), _member(archive, "y")
+    with numpy_errors(path), open_npz(path) as archive:
+        X_name, y_name = member(archive, "X"), member(archive, "y")
         if X_name is None and not set(archive.files) >= _SPARSE_PARTS:
             raise InputError(f"{path}: needs an array named X, and y for labels (it has {archive.files[:8]})")
         X = _sparse_matrix(path) if X_name is None else np.asarray(archive[X_name])
         return X, None if y_name is None else np.asarray(archive[y_name])
 
 
-def _member(archive: Any, name: str) -> str | None:
+def member(archive: Any, name: str) -> str | None:
     return next((spelling for spelling in (name, name.swapcase()) if spelling in archive.files), None)
 
 
@@ -142,7 +147,7 @@ def _sparse_matrix(path: Path) -> Any:
 
 
 @contextmanager
-def _numpy_errors(path: Path) -> Iterator[None]:
+def numpy_errors(path: Path) -> Iterator[None]:
     from tokenize import TokenError
     from zipfile import BadZipFile
 

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from hingeline.data.scratch import Scratch, fits_in_memory
 from hingeline.errors import InputError
 from hingeline.labels import label_fault, typed_labels
 from hingeline.readers import libsvm_scan as scanner
@@ -20,6 +21,7 @@ CHUNK_BYTES = 2**20
 MAX_LINE_BYTES = 2**28
 INTERPRETED_BYTES = 2**21  # a little less than the interpreter scans in the time Numba takes to start
 _ALWAYS_DENSE_CELLS = 2**16
+_CHUNKS_IN_A_RUN = 32
 _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
 
 
@@ -73,10 +75,32 @@ class _Fault(Exception):
 def read_libsvm(path: Path, n_jobs: int | None = None) -> SparseRows:
     """The whole of a plain or compressed file."""
     chunks = list(read_chunks(path, n_jobs))
+    return _joined(chunks, _typed([chunk.labels for chunk in chunks]))
+
+
+def read_runs(path: Path, n_jobs: int | None = None) -> tuple[list[SparseRows], np.ndarray | None]:
+    """The file and its labels: one run of rows if it fits in memory, or else many, mapped from scratch."""
+    labels: list[np.ndarray | None] = []
+    held: list[SparseRows] = []
+    size, chunks = 0, read_chunks(path, n_jobs)
+    for chunk in chunks:
+        held.append(chunk)
+        size += chunk.indices.nbytes + chunk.values.nbytes
+        if not fits_in_memory(size):
+            break
+    else:
+        return [_joined(held)], _typed([chunk.labels for chunk in held])
+    chunks, readers = chain((held.pop(0) for _ in range(len(held))), chunks), []
+    with Scratch() as scratch:
+        while batch := list(islice(chunks, _CHUNKS_IN_A_RUN)):
+            labels += [chunk.labels for chunk in batch]
+            run = _joined(batch)
+            readers.append([scratch.put(array) for array in (run.indptr, run.indices, run.values)])
+    return [SparseRows(None, *(read() for read in parts)) for parts in readers], _typed(labels)
+
+
+def _joined(chunks: list[SparseRows], labels: np.ndarray | None = None) -> SparseRows:
     offsets = np.cumsum([0] + [len(chunk.values) for chunk in chunks[:-1]])
-    labels = None
-    if chunks[0].labels is not None:
-        labels = typed_labels(np.concatenate([chunk.labels for chunk in chunks]).tolist())
     return SparseRows(
         labels,
         np.concatenate(
@@ -85,6 +109,10 @@ def read_libsvm(path: Path, n_jobs: int | None = None) -> SparseRows:
         np.concatenate([chunk.indices for chunk in chunks]),
         np.concatenate([chunk.values for chunk in chunks]),
     )
+
+
+def _typed(labels: list[Any]) -> np.ndarray | None:
+    return None if labels[0] is None else typed_labels(np.concatenate(labels).tolist())
 
 
 def read_chunks(path: Path, n_jobs: int | None = None) -> Iterator[SparseRows]:
@@ -178,7 +206,7 @@ class _Chunk:
         names = {}
         for spelling in dict.fromkeys(spellings):
             try:
-                names[spelling] = spelling.decode()
+                names[spelling] = spelling.decode("utf-8-sig")  # joined files have marks in the middle
                 cause = label_fault(names[spelling])
             except UnicodeDecodeError:
                 cause = "the label is not UTF-8 text"

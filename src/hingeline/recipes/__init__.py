@@ -5,11 +5,17 @@ from importlib import import_module
 from hingeline.recipes.base import Recipe
 
 # A fixed list, so that a file cannot choose what gets imported.
-RECIPE_KINDS = {"matrix": "MatrixRecipe", "table": "TableRecipe", "image": "ImageRecipe"}
+RECIPE_KINDS = {
+    "matrix": "MatrixRecipe",
+    "table": "TableRecipe",
+    "image": "ImageRecipe",
+    "parquet": "ParquetRecipe",
+}
 # What a user may pass to each kind's `learn`.
 RECIPE_OPTIONS = {
     "matrix": ("labels",),
     "table": ("target", "roles", "sheet", "encoding", "decimal", "dates"),
+    "parquet": ("target", "roles"),
     "image": ("labels", "features", "bgr"),
 }
 

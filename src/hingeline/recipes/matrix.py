@@ -1,16 +1,22 @@
 """The recipe for input that is numbers already: arrays, frames of numbers, and LIBSVM or array files."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hingeline.data.dask_arrays import dask_shards, is_dask
+from hingeline.data.shards import Shards
 from hingeline.errors import InputError
 from hingeline.readers import file_kind
-from hingeline.readers.arrays import read_arrays, read_labels
-from hingeline.readers.libsvm import SparseRows, read_libsvm
+from hingeline.readers.array_shards import read_matrix
+from hingeline.readers.arrays import read_labels
+from hingeline.readers.libsvm import SparseRows, read_runs
+from hingeline.readers.shard_folders import shard_kind
 from hingeline.recipes.base import Examples
 from hingeline.text import counted
 
@@ -38,25 +44,27 @@ class MatrixRecipe:
         self.indices = indices
 
     @classmethod
-    def learn(cls, data: Any, *, labels: Any = None, n_jobs: int | None = None) -> tuple[Self, Examples]:
-        """The recipe and the examples for a LIBSVM file, an array file, or a matrix in memory."""
+    def learn(
+        cls, data: Any, *, labels: Any = None, n_jobs: int | None = None, streamed: bool = False
+    ) -> tuple[Self, Examples]:
+        """The recipe and the examples for a LIBSVM file, array files, or a matrix in memory."""
         if not isinstance(data, Path):
             X = _matrix(data, "X")
             return cls(X.shape[1]), Examples(X, _given_labels(labels, X.shape[0]))
         if file_kind(data) != "libsvm":
-            X, y = read_arrays(data, labels)
+            X, y = read_matrix(data, labels, streamed=streamed)
             return cls(_matrix(X, data).shape[1]), Examples(X, y)
-        rows = read_libsvm(data, n_jobs)
-        if len(rows.indices) == 0:
+        runs, y = read_runs(data, n_jobs)
+        if (n_values := sum(len(run.indices) for run in runs)) == 0:
             raise InputError(f"{data}: no line has an index:value pair, so this is not LIBSVM data")
-        base = min(int(rows.indices.min()), 1)
-        width = int(rows.indices.max()) + 1 - base
-        if width > max(_ALWAYS_KEPT_INDICES, len(rows.indices)):
-            used = np.unique(rows.indices)
+        base = min(int(run.indices.min(initial=1)) for run in runs)
+        width = max(int(run.indices.max(initial=0)) for run in runs) + 1 - base
+        if width > max(_ALWAYS_KEPT_INDICES, n_values):
+            used = reduce(np.union1d, (np.unique(run.indices) for run in runs))
             recipe = cls(len(used), index_base=base, indices=used)
         else:
             recipe = cls(width, index_base=base)
-        return recipe, recipe._from_libsvm(rows, data, labels)
+        return recipe, recipe._from_libsvm(runs, y, data, labels)
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
         if not isinstance(data, str | os.PathLike):
@@ -65,12 +73,12 @@ class MatrixRecipe:
         path = Path(data)
         kind = file_kind(path)
         if kind == "libsvm":
-            return self._from_libsvm(read_libsvm(path, n_jobs), path, labels)
-        if kind == "table":
+            return self._from_libsvm(*read_runs(path, n_jobs), path, labels)
+        if kind == "table" or (kind == "folder" and shard_kind(path) == "parquet"):
             return self._from_table(path, labels)
-        if kind in ("folder", "image"):
-            raise InputError(f"{path}: this model was trained on numbers, not on images or a folder")
-        X, y = read_arrays(path, labels)
+        if kind == "image" or (kind == "folder" and not shard_kind(path)):
+            raise InputError(f"{path}: this model was trained on numbers, not on images")
+        X, y = read_matrix(path, labels)
         return Examples(self._checked(X, path), y)
 
     def _from_table(self, path: Path, labels: Path | None) -> Examples:
@@ -103,36 +111,39 @@ class MatrixRecipe:
         if self.indices is not None and hasattr(X, "tocsr") and X.shape[1] != self.n_features:
             X = X.tocsr()  # as wide as the file's largest index
             rows = SparseRows(None, X.indptr, X.indices.astype(np.int64) + (self.index_base or 0), X.data)
-            return self._from_libsvm(rows, source, None).X
+            return self._from_libsvm([rows], None, source, None).X
         if X.shape[1] != self.n_features:
             raise InputError(
                 f"{source}: has {counted(X.shape[1], 'column')}, but the model has {self.n_features:,}"
             )
         return X
 
-    def _from_libsvm(self, rows: SparseRows, source: object, labels: Path | None) -> Examples:
-        if self.indices is None:
-            columns = rows.indices - self._base_of(rows, source)
-            known = (columns >= 0) & (columns < self.n_features)
-        else:
-            columns = np.searchsorted(self.indices, rows.indices).clip(max=self.n_features - 1)
-            known = self.indices[columns] == rows.indices
-        y = rows.labels if labels is None else _given_labels(labels, rows.n_rows)
-        examples = Examples(rows.matrix(columns, known, self.n_features), y)
-        if ignored := len(known) - int(np.count_nonzero(known)):
-            extra = len(np.unique(rows.indices[~known]))
-            examples.notes.append(
-                f"ignored {counted(ignored, 'value')} of {counted(extra, 'feature')} not seen in training"
-            )
+    def _from_libsvm(self, runs: list[SparseRows], y: Any, source: object, labels: Path | None) -> Examples:
+        base = 0 if self.indices is not None else self._base_of(runs, source)
+        pieces = [_Lines(run, self.n_features, base, self.indices) for run in runs]
+        X: Any = Shards(pieces, self.n_features)
+        examples = Examples(X, y if labels is None else _given_labels(labels, X.shape[0]))
+        ignored, extra = 0, np.zeros(0, np.int64)
+        for piece in pieces:
+            columns, known = piece.columns()
+            if not known.all():
+                ignored += len(known) - int(np.count_nonzero(known))
+                extra = np.union1d(extra, piece.rows.indices[~known])
+        if ignored:
+            values = f"{counted(ignored, 'value')} of {counted(len(extra), 'feature')}"
+            examples.notes.append(f"ignored {values} not seen in training")
+        if len(runs) == 1:
+            examples.X = runs[0].matrix(columns, known, self.n_features)
         return examples
 
-    def _base_of(self, rows: SparseRows, source: object) -> int:
+    def _base_of(self, runs: list[SparseRows], source: object) -> int:
         """A model trained on an array has no index base, so the file has to leave no doubt."""
         if self.index_base is not None:
             return self.index_base
-        if len(rows.indices) == 0 or rows.indices.min() == 0:
+        indices = [run.indices for run in runs if len(run.indices)]
+        if not indices or min(part.min() for part in indices) == 0:
             return 0
-        if rows.indices.max() == self.n_features:
+        if max(part.max() for part in indices) == self.n_features:
             return 1
         raise InputError(
             f"{source}: cannot tell whether its indices start at 0 or 1, as the model comes from an array: "
@@ -172,7 +183,37 @@ class MatrixRecipe:
         return recipe
 
 
+@dataclass(frozen=True)
+class _Lines:
+    """Rows of a LIBSVM file, whose indices become columns as they are read."""
+
+    rows: SparseRows
+    width: int
+    base: int
+    indices: np.ndarray | None
+    path = None
+
+    @property
+    def n_rows(self) -> int:
+        return self.rows.n_rows
+
+    def columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each value's column, and whether it has one."""
+        if self.indices is None:
+            columns = self.rows.indices - self.base
+            return columns, (columns >= 0) & (columns < self.width)
+        columns = np.searchsorted(self.indices, self.rows.indices).clip(max=self.width - 1)
+        return columns, self.indices[columns] == self.rows.indices
+
+    def read(self) -> Iterator[Any]:
+        yield self.rows.matrix(*self.columns(), self.width)
+
+
 def _matrix(data: Any, source: object) -> Any:
+    if isinstance(data, Shards):
+        return data
+    if is_dask(data):
+        return dask_shards(data)
     try:
         X = data if hasattr(data, "tocsr") else np.asarray(data)
         if X.dtype == object:  # a frame whose columns differ in type
