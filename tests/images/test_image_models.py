@@ -109,7 +109,9 @@ def test_a_pipeline_becomes_one_model_that_predicts_without_scikit_learn(folder,
     to_model(pipeline).save(tmp_path / "model.hl")
     scores = load(tmp_path / "model.hl").decision_function(NEW_IMAGES)
     np.testing.assert_allclose(scores, pipeline.decision_function(NEW_IMAGES), atol=1e-5)
-    script = "import sys, hingeline; print(hingeline.load('model.hl').predict('train')[0], 'sklearn' in sys.modules)"
+    script = (
+        "import sys, hingeline as h; print(h.load('model.hl').predict('train')[0], 'sklearn' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).split() == [
         b"across",
         b"False",

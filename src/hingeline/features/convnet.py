@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -35,15 +36,15 @@ class ConvNetOptions:
     precision: str = "auto"
     random_state: int | None = None
 
-    def held_out(self, images: Images) -> np.ndarray | None:
+    def held_out_rows(self, labels: Any) -> np.ndarray | None:
         """Rows of each class that the network never trains on, so that C can be tuned honestly on them."""
-        if images.labels is None:
+        if labels is None:
             raise InputError("convnet learns from labels, and these images have none")
         if not (isinstance(self.hold_out, Real) and 0 <= self.hold_out <= 0.5):
             raise InputError(f"hold_out must be from 0 to 0.5, not {self.hold_out!r}")
-        share, rng = min(self.hold_out, _MOST_HELD_OUT / len(images)), np.random.default_rng(0)
-        _, labels, sizes = np.unique(images.labels, return_inverse=True, return_counts=True)
-        members = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+        share, rng = min(self.hold_out, _MOST_HELD_OUT / len(labels)), np.random.default_rng(0)
+        _, indices, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        members = np.split(np.argsort(indices, kind="stable"), np.cumsum(sizes)[:-1])
         rows = [
             rng.permutation(rows)[: min(math.ceil(share * len(rows)), len(rows) // 2)] for rows in members
         ]
@@ -55,7 +56,7 @@ class ConvNetOptions:
         require_count("width", self.width, 1, 512)
         require_choice("precision", self.precision, PRECISIONS)
         require_choice("flip", self.flip, (True, False))
-        held_out = self.held_out(images)
+        held_out = self.held_out_rows(images.labels)
         shape = survey(images).shape(self.size, _DEFAULT_SIDE)
         pictures, labels = _training_set(images, held_out, shape, job)
         epochs = min(60, max(5, _PICTURES_TO_SEE // len(labels))) if self.epochs is None else self.epochs

@@ -136,11 +136,11 @@ def to_model(pipeline: Pipeline) -> Model:
         )
     for step in (*(part for _, part in parts), steps[1]):
         check_is_fitted(step)
-    if not hasattr(steps[1], "_fitted"):
+    if not hasattr(steps[1], "_current"):
         raise InputError(f"the last step must be a Hingeline classifier, not {type(steps[1]).__name__}")
     if len({part.style_ for _, part in parts}) > 1:
         raise InputError("the transformers of one model must agree on bgr")
     extractors = tuple(part.extractor_ for _, part in parts)
     weights = getattr(steps[0], "transformer_weights", None) or {}
     scales = tuple(float(weights.get(name, 1.0)) for name, _ in parts)
-    return Model(steps[1]._fitted, ImageRecipe(extractors, scales, parts[0][1].style_))
+    return Model(steps[1]._current(), ImageRecipe(extractors, scales, parts[0][1].style_))

@@ -149,5 +149,5 @@ def _balancing_scales(extractors: Sequence[Extractor], examples: Examples) -> tu
 
 def _unseen_rows(options: Sequence[Any], images: Images) -> np.ndarray | None:
     """The rows that extractors which learn from the labels set aside."""
-    supervised = [option for option in options if hasattr(option, "held_out")]
-    return supervised[0].held_out(images) if supervised else None
+    supervised = [option for option in options if hasattr(option, "held_out_rows")]
+    return supervised[0].held_out_rows(images.labels) if supervised else None
