@@ -137,7 +137,7 @@ class _Sweep:
         targets = form.targets(chunk.labels, z)
         excess = form.excess(z, targets)
         costs, a = shape.at(excess)
-        anchor = None if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
+        anchor = xp.zeros_like(z) if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
         if self.witness is None:
             a = self.loss.feasible(anchor, targets)
         elif self.witness is not self.point or self.sigma:

@@ -114,7 +114,7 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         if not isinstance(y, np.ndarray) and (hasattr(y, "__dlpack__") or hasattr(y, "dask")):
             return y
         if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
-            y = np.asarray(y) if np.ndim(y) == 1 else column_or_1d(y, warn=True)
+            y = column_or_1d(np.asarray(y), warn=True)
         if y.dtype.kind in "fc" and not np.isnan(y).any() and not (np.isfinite(y) & (y == y.round())).all():
             check_classification_targets(y)  # refuses a regression target in scikit-learn's words
         return y

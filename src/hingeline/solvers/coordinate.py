@@ -89,7 +89,7 @@ class _Subset:
         for _ in range(_MOST_INNER_STEPS):
             direction, decrease = self._direction(here)
             if smooth.wants_tightening(here, decrease.sum() / 2):
-                smooth.tighten(here.theta, growth=T("GC", 1.5))
+                smooth.tighten(here, growth=T("GC", 1.5))
                 here = smooth.evaluate(here.theta)
             else:
                 here = self._backtrack(here, direction, decrease)

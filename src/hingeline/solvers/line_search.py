@@ -28,9 +28,14 @@ def line_search(smooth: Smoothed, here: Evaluation, direction: np.ndarray, flatn
         if trial > 3 and lower.all() and (-slope * step <= rounding)[~found].all():
             return there, trial
         short = lower & (new_slope < 0)
+        width = high[0] - low[0]
         low = np.where(short, [step, there.value, new_slope], low)
         high = np.where(short | found, high, [step, there.value, new_slope])
-        step = np.where(found | (slope >= 0), step, _next_trial(low, high, slope, rounding))
+        guess = _next_trial(low, high, slope, rounding)
+        if trial % 2 == 0:  # a model that only nibbles at the bracket gives way to bisection
+            middle = np.sqrt(np.maximum(low[0], 1e-2 * high[0]) * high[0])
+            guess = np.where(high[0] - low[0] > 0.7 * width, middle, guess)
+        step = np.where(found | (slope >= 0), step, guess)
     return smooth.evaluate(here.theta + low[0] * direction), _MOST_TRIALS + 1
 
 
@@ -44,9 +49,10 @@ def _next_trial(low: np.ndarray, high: np.ndarray, first_slope: np.ndarray, roun
         bend = low[2] + high[2] - 3 * mean_slope
         root = np.sqrt(bend * bend - low[2] * high[2])
         fraction = 1 - (high[2] + root - bend) / (high[2] - low[2] + 2 * root)
-        # A function that is linear soon after the low end is met better by its tangents than by a cubic.
-        crossing = (high[2] - mean_slope) / (high[2] - low[2])
-        fraction = np.where(crossing < 0.2, np.minimum(fraction, crossing), fraction)
-        inside = low[0] + width * np.clip(np.nan_to_num(fraction, nan=0.1), 1e-3, 0.95)
+        # Where the slope rises late, a hinge's wall is met better by a straight line and then a parabola.
+        rise = high[2] - low[2]
+        wall = 2 * (mean_slope - low[2]) / rise
+        fraction = np.where(wall < 1, 1 - wall - wall * low[2] / rise, fraction)
+        inside = low[0] + width * np.clip(np.nan_to_num(fraction, nan=0.1), 1e-6, 1 - 1e-6)
         beyond = low[0] * np.clip(np.nan_to_num(first_slope / np.minimum(first_slope - low[2], -0.0)), 1.5, 8)
     return np.where(np.isfinite(high[0]), inside, beyond)

@@ -26,14 +26,14 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
     memory = _Memory(smooth, preconditioner)
     watch, decrease = StallWatch(), np.inf
     while True:
-        error = min(here.gap, (3 * decrease + here.slack) / here.objective)
+        error = min(here.gap, (3 * decrease + here.slack.sum()) / here.objective)
         yield Iterate(here.objective, here.gap, partial(smooth.propose, here.theta, preconditioner), error)
         if preconditioner.renew_if_due(smooth, here):
             memory.forget(keep=0 if preconditioner.is_newton else int(T("KEEP", 0)))
         direction = memory.direction(here.gradient)
         decrease = -smooth.dot(here.gradient, direction).sum() / 2
         if smooth.wants_tightening(here, decrease):
-            smooth.tighten(here.theta, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2))
+            smooth.tighten(here, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2))
             here = smooth.evaluate(here.theta)
             preconditioner.spend(T("TS", 5))
             memory.forget()

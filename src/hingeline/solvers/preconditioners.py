@@ -86,7 +86,7 @@ def _kinds(problem: Problem) -> list[_Kind]:
         budget = n_rows if problem.is_small else min(n_rows, int(max(T("ROWS", 3.5) * width, one_pass / per_row)))
         factoring = count * (min(slowness, 2) * 0.8 * width**3 + _CALL_COST * (0.3 + width / 50))
         cost = 0.7 + (budget * per_row + factoring) / one_pass
-        return _Kind(build, budget, 1.0 if problem.is_small and width < 200 else cost, exact and budget == n_rows)
+        return _Kind(build, budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget == n_rows)
 
     kinds = [_Kind(_diagonal, 0, 5.0)]
     if n_outputs > 1 and size <= _MOST_SHARED_FEATURES:

@@ -26,6 +26,7 @@ from hingeline.solvers.precision import with_working_copy, working_bits
 
 import os
 T = lambda k, v: float(os.environ.get(k, v))
+_SHARPEST = {32: (1e3, 1e6), 64: (1e7, 1e10)}
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Evaluation(NamedTuple):
     loss_gradient: np.ndarray
     objective: float  # not smoothed
     gap: float  # reckoned without the repair that a free intercept needs
-    slack: float  # the part of objective − dual that only moving the anchors can remove
+    slack: np.ndarray  # the parts of objective − dual that only moving the anchors removes: the loss's and L1's
     moved: float  # ‖multipliers − anchors‖²/(2σ)
 
 
@@ -92,7 +93,8 @@ class Smoothed:
         witness = start.witness if start else None
         self.rows = witness.rows if witness else problem.rows
         self.use_precision(64 if exact_l1 else working_bits(problem, goal.gap))
-        self.sharpness = _first_sharpness(problem, witness)
+        self.sharpness = np.array([_first_sigma(problem, witness), T("L1K", 30)])
+        self._last_slack = np.zeros(2)
         self.l1_anchor = np.zeros(problem.shape)
 
     def use_precision(self, bits: int) -> None:
@@ -102,12 +104,12 @@ class Smoothed:
 
     @property
     def sigma(self) -> float:
-        return self.sharpness if self.loss.shape.kinked else 0.0
+        return float(self.sharpness[0]) if self.loss.shape.kinked else 0.0
 
     @property
     def l1_stiffness(self) -> np.ndarray:
         """The smoothed L1 term's curvature near 0. It follows each column's scale."""
-        return T("L1K", 100) * self.sharpness * self.penalty.l1 * np.where(self.free[:-1], self.scale[:-1], 1.0)
+        return self.sharpness[1] * self.penalty.l1 * np.where(self.free[:-1], self.scale[:-1], 1.0)
 
     def theta_of(self, point: Point | None) -> np.ndarray:
         n_features, n_outputs = self.problem.shape
@@ -145,11 +147,11 @@ class Smoothed:
         # `dual` is the Lagrangian's part that does not involve W, with the intercept held where it is.
         cost = float(costs.sum())
         tangent = float(pull.ravel() @ W.ravel())
-        dual, slack, moved = cost - tangent, 0.0, 0.0
+        dual, slack, moved = cost - tangent, np.zeros(2), 0.0
         if kinked:
             cost, dual, distance = (float(part.sum()) for part in kinked)
             dual += float(loss_gradient[-1] @ theta[-1])
-            slack, moved = cost - dual - tangent, distance / (2 * self.sigma)
+            slack[0], moved = cost - dual - tangent, distance / (2 * self.sigma)
         if self.smooth_l1:
             stiffness = self.l1_stiffness
             multipliers = self._l1_multipliers(W)
@@ -157,7 +159,7 @@ class Smoothed:
             distance = self.dot(step, multipliers - self.l1_anchor) / 2
             value += self.dot(multipliers, W) - distance
             gradient[:-1] += multipliers
-            slack += float((l1 * np.abs(W) - multipliers * W).sum())
+            slack[1] = float((l1 * np.abs(W) - multipliers * W).sum())
             moved += float(distance.sum())
         elif l1:
             value += l1 * self.dot(np.sign(W), W)
@@ -180,15 +182,19 @@ class Smoothed:
 
     def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
         """Whether the step on offer, which promises `decrease`, is worth less than moving the anchors."""
-        needed = here.slack > 0.3 * self.goal.gap * here.objective
+        needed = here.slack.sum() > 0.3 * self.goal.gap * here.objective
         return needed and decrease < T("ETA", 0.1) * here.moved
 
-    def tighten(self, theta: np.ndarray, growth: float) -> None:
+    def tighten(self, here: Evaluation, growth: float) -> None:
+        """Move the anchors, and sharpen each kink whose slack is not falling fast without."""
+        theta = here.theta
         if self.sigma:
             self.rows, _ = self.rows.update(self.probe(theta).moved_anchors)
         if self.smooth_l1:
             self.l1_anchor = self._l1_multipliers(theta[:-1])
-        self.sharpness = min(self.sharpness * growth, 1e3 if self.bits == 32 else 1e6)
+        slow = (here.slack > T("SLOW", 0.1) * self._last_slack) & (here.slack > 0.1 * here.slack.sum())
+        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), _SHARPEST[self.bits])
+        self._last_slack = here.slack
 
     def propose(self, theta: np.ndarray, memory: object = None) -> Proposal:
         point = source = self.point_of(theta)
@@ -202,6 +208,8 @@ class Smoothed:
         return np.clip(self.l1_anchor + self.l1_stiffness * W, -self.penalty.l1, self.penalty.l1)
 
 
-def _first_sharpness(problem: Problem, witness: Witness | None) -> float:
+def _first_sigma(problem: Problem, witness: Witness | None) -> float:
     """Soft enough that the penalty still counts: at a large C the multipliers are far below 1."""
-    return T("S0", 0.3)
+    squared_norm, penalty = float(problem.spread.sum()) or 1.0, problem.penalty
+    typical = (penalty.l2 / squared_norm + penalty.l1 / squared_norm**0.5) / problem.columns.total_weight
+    return min(T("S0", 0.3), max(T("SM", 1e-3), T("S1", 1e7) * typical))

@@ -1,0 +1,97 @@
+"""Every solver meets every problem that it accepts."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracle import assert_certified, blobs, objective, optimum
+from scipy import sparse
+
+from hingeline import ConvergenceWarning, LinearClassifier
+from hingeline.settings import LOSSES
+
+FORMS = {"two": (2, "joint"), "joint": (4, "joint"), "ovr": (4, "ovr")}
+PROBLEMS = list(product(LOSSES, FORMS, [True, False], [True, False], [0.0, 0.5, 1.0]))
+
+
+@cache
+def posed(loss, form, intercept, weighted, l1_ratio):
+    n_classes, multiclass = FORMS[form]
+    X, y = blobs(70, 12, n_classes, density=0.4)
+    weights = np.random.default_rng(1).integers(0, 4, len(y)) / 2 if weighted else None
+    options = {"loss": loss, "multiclass": multiclass, "fit_intercept": intercept, "l1_ratio": l1_ratio, "C": 0.3}
+    return X, y, weights, options, optimum(LinearClassifier(**options), X, y, weights)
+
+
+def layouts(X):
+    return [kind(X.astype(dtype)) for kind in (np.array, sparse.csr_array) for dtype in (np.float32, np.float64)]
+
+
+@pytest.mark.parametrize("case", PROBLEMS, ids=str)
+def test_every_solver_and_layout_is_certified(case, request):
+    X, y, weights, options, best = posed(*case)
+    for data in layouts(X):
+        clf = LinearClassifier(**options).fit(data, y, weights)
+        assert_certified(clf, X, y, weights, best)
+        assert clf.gap_ < 1e-9  # a small problem is solved to rounding error
+        assert best <= clf.objective_ * (1 + 1e-6)  # so the oracle is a sharp judge
+    request.getfixturevalue("as_if_large")
+    for data, solver in product(layouts(X), ["newton", "coordinate" if options["l1_ratio"] else "dual"]):
+        clf = LinearClassifier(**options, solver=solver, n_jobs=2).fit(data, y, weights)
+        assert_certified(clf, X, y, weights, best)
+        assert options["fit_intercept"] or not clf.intercept_.any()
+
+
+@pytest.mark.parametrize("case", [case for case in PROBLEMS if case[2] and case[3]], ids=str)
+@pytest.mark.parametrize("max_iter", [1, 3, 6])
+@pytest.mark.filterwarnings("ignore::hingeline.ConvergenceWarning")
+def test_the_gap_bounds_the_error_far_from_the_optimum(case, max_iter, as_if_large):
+    X, y, weights, options, best = posed(*case)
+    for solver in ["newton", "coordinate" if options["l1_ratio"] else "dual", "sgd"]:
+        clf = LinearClassifier(**options, solver=solver, max_iter=max_iter).fit(X, y, weights)
+        reached = objective(clf, X, y, weights)
+        assert (reached - best) / reached <= clf.gap_ + 1e-11 <= 1 + 1e-9
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(
+    shape=st.tuples(st.integers(6, 50), st.integers(1, 30), st.integers(2, 5)),
+    seed=st.integers(0, 1000),
+    loss=st.sampled_from(LOSSES),
+    multiclass=st.sampled_from(["joint", "ovr"]),
+    exponent=st.integers(-3, 3),
+    l1_ratio=st.sampled_from([0.0, 0.2, 1.0]),
+    intercept=st.booleans(),
+)
+def test_random_problems(shape, seed, loss, multiclass, exponent, l1_ratio, intercept):
+    X, y = blobs(*shape, seed=seed, density=0.7)
+    X *= 10 ** np.random.default_rng(seed).uniform(-1, 1, X.shape[1])
+    clf = LinearClassifier(loss, multiclass=multiclass, C=10.0**exponent, l1_ratio=l1_ratio, fit_intercept=intercept)
+    assert_certified(clf.fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("multiclass", ["joint", "ovr"])
+def test_more_classes_than_a_register_holds(loss, multiclass, as_if_large):
+    X, y = blobs(60, 8, 19, density=0.4)
+    clf = LinearClassifier(loss, multiclass=multiclass, C=0.1, solver="dual", n_jobs=2)
+    assert_certified(clf.fit(sparse.csr_array(X), y), X, y)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("solver", ["newton", "coordinate"])
+def test_l1_leaves_exact_zeros_on_noise(loss, solver):
+    X, y = blobs(200, 3, 3, separation=3)
+    noise = 0.1 * np.random.default_rng(5).normal(size=(200, 10))
+    clf = LinearClassifier(loss, C=0.05, l1_ratio=1, solver=solver).fit(np.c_[X, noise], y)
+    assert clf.coef_[:, :3].any() and not clf.coef_[:, 3:].any()
+
+
+def test_stopping_early_warns_with_the_gap():
+    X, y = blobs(70, 12, 3)
+    with pytest.warns(ConvergenceWarning, match="gap of .* Raise max_iter"):
+        clf = LinearClassifier(max_iter=2).fit(X, y)
+    assert clf.gap_ > clf.tol and clf.n_iter_ == 2
