@@ -107,6 +107,6 @@ def _identity(problem: Problem, job: Any) -> str:
     loss = problem.loss
     settings = [job, problem.rows.shape, loss.shape.name, loss.joint, problem.l1_ratio, problem.fit_intercept]
     digest = hashlib.sha256(json.dumps(settings).encode())
-    digest.update(problem.rows.each(lambda block: block.labels).astype(np.int64))
-    digest.update(problem.rows.each(lambda block: block.weights))
+    digest.update(problem.rows.each(lambda block: block.labels).astype(np.int64).data)
+    digest.update(problem.rows.each(lambda block: block.weights).data)
     return digest.hexdigest()

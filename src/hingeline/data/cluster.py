@@ -85,7 +85,7 @@ class ClusterRows:
         return replace(self, weights=weights, states=self._map(_first_state, self.stored, *columns))
 
     def first_weighted_row(self) -> np.ndarray:
-        part = np.searchsorted(self.starts, self.weights.argmax(), side="right") - 1
+        part = int(np.searchsorted(self.starts, self.weights.argmax(), side="right")) - 1
         return self.client.submit(_weighted_row, self.stored[part], self.states[part], pure=False).result()
 
     def _on_parts(self, task: Callable[..., Any], function: Callable[[Block], Any]) -> list[Any]:

@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Scratch:
 
     def put(self, array: np.ndarray) -> Callable[[], np.ndarray]:
         """Returns what reads the array back, mapped and read-only, once the block has ended."""
-        order = "F" if array.flags.f_contiguous else "C"
+        order: Literal["C", "F"] = "F" if array.flags.f_contiguous else "C"
         shape, dtype, flat = array.shape, array.dtype, np.ravel(array, order)
         # Plain writes report a full disk. Writing through a map would kill the process instead.
         with self._lock:

@@ -87,7 +87,8 @@ class ParquetRecipe:
         return examples
 
     def _labels(self, files: Sequence[Path], *, needed: bool) -> np.ndarray | None:
-        parts, missing = [], []
+        parts: list[np.ndarray] = []
+        missing = []
         for path in files:
             column = parquet.read_column(path, self.target)
             if column is None and (needed or parts):
