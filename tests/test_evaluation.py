@@ -45,7 +45,8 @@ def test_no_labels():
         (["1", "other"], [1, 2], [0, -1]),
         (["007", "7"], ["7", "007", "07"], [1, 0, -1]),
         (np.array([0.1, 2], np.float32), [0.1, 2], [0, 1]),
-        ([False, True], ["True", "False"], [1, 0]),
+        ([False, True], ["TRUE", "false"], [1, 0]),
+        (["a", "A", "Bee"], ["A", "a", "bee"], [1, 0, 2]),
     ],
 )
 def test_labels_match_across_types(classes, y, expected):

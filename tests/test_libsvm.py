@@ -41,6 +41,7 @@ def write(tmp_path):
         CLEAN.replace(b" ", b"\t"),
         CLEAN.replace(b" ", b"   ").replace(b"\n", b" \n  "),
         b"\xef\xbb\xbf" + CLEAN,
+        CLEAN.replace(b"-1", b"\xef\xbb\xbf-1"),
         b"1 3:-2 1:0.5\n-1 2:100\n1\n",
         b"# caf\xe9: a title\n\n1 1:0.5 3:-2 # 4:4\n\n \n-1 2:100#x\n1# none\n# end",
         b"1 qid:7 1:0.5 3:-2\n-1 qid:8 2:100\n1 qid:8\n",

@@ -121,7 +121,13 @@ def test_damage_is_noticed(path, damage):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"coef": np.ones((2, 3))}, {"intercept": np.full(3, np.nan)}, {"sharpness": -1.0}]
+    "changes",
+    [
+        {"coef": np.ones((2, 3))},
+        {"coef": np.ones((3, 4))},
+        {"intercept": np.full(3, np.nan)},
+        {"sharpness": -1.0},
+    ],
 )
 def test_a_sound_checksum_does_not_excuse_nonsense(path, changes):
     identity_model(**changes).save(path)

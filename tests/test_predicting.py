@@ -76,6 +76,9 @@ def test_a_model_from_a_frame_reads_the_same_columns_from_a_file(tmp_path):
     model, path = identity_model(recipe=MatrixRecipe(3, ["x", "y", "z"])), tmp_path / "data.csv"
     path.write_text("z,note,x,y\n9.5,hi,1,2\n0,ho,3,-1\n")
     assert model.decision_function(path).tolist() == [[1, 2, 9.5], [3, -1, 0]]
+    unnamed = tmp_path / "bare.csv"
+    unnamed.write_text("1,2,9.5\n3,-1,0\n")
+    assert identity_model().decision_function(unnamed).tolist() == [[1, 2, 9.5], [3, -1, 0]]
     path.write_text("z,note,x,y\n9.5,hi,1,2\n0,ho,,-1\n")
     with pytest.raises(InputError, match="column 'x', data row 2"):
         model.predict(path)

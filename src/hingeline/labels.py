@@ -68,8 +68,12 @@ def class_indices(classes: Any, y: Any) -> np.ndarray:
     distinct, inverse = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
     names = label_names(classes)
     by_name = {name: index for index, name in enumerate(names)}
-    by_value = {label_value(name): index for index, name in enumerate(names)}
-    if len(by_value) < len(names):  # codes such as 7 and 007 are different classes here
-        by_value = {}
-    found = [by_name.get(name, by_value.get(label_value(name), -1)) for name in label_names(distinct)]
+    # Failing that, 1.0 is 1 and TRUE is True, unless several classes share the loose form (7 and 007).
+    by_form: dict[object, int] = {}
+    for index, name in enumerate(names):
+        form = label_value(name.casefold())
+        by_form[form] = -1 if form in by_form else index
+    found = [
+        by_name.get(name, by_form.get(label_value(name.casefold()), -1)) for name in label_names(distinct)
+    ]
     return np.array(found, dtype=np.intp)[inverse]

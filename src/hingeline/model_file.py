@@ -91,7 +91,9 @@ def _restore(description: dict[str, Any], content: bytes) -> tuple[Fitted, Recip
     if kind not in RECIPE_KINDS:
         raise InputError(f"the model reads {kind!r} input, which this Hingeline does not know: upgrade it")
     own = {name.removeprefix(_RECIPE): array for name, array in arrays.items() if name.startswith(_RECIPE)}
-    return _restore_fitted(description, arrays), recipe_class(kind).from_state(values, own)
+    fitted, recipe = _restore_fitted(description, arrays), recipe_class(kind).from_state(values, own)
+    _require(recipe.n_features == fitted.coef.shape[1], "its weights do not match its recipe")
+    return fitted, recipe
 
 
 def _checksum(description: dict[str, Any], arrays: Arrays) -> int:

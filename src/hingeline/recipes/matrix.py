@@ -83,20 +83,13 @@ class MatrixRecipe:
 
     def _from_table(self, path: Path, labels: Path | None) -> Examples:
         """For a model fitted in Python on a frame or an array, and then given the same columns in a file."""
-        from hingeline.features.tables.matching import match_columns
-        from hingeline.features.tables.values import ValueReader
-        from hingeline.readers.tables import read_table
+        from hingeline.features.tables.numbers import read_numbers
+        from hingeline.readers.tables.table import position_name
 
-        table = read_table(path, self.names or ())
-        columns = table.columns
-        if self.names is not None:
-            found = match_columns(table, self.names, self.names, None, table.notes)
-            columns = [found[name] for name in self.names]
-        reader = ValueReader(table)
-        X = self._checked(np.column_stack([reader.numbers(column).numbers for column in columns]), path)
-        for row, position in np.argwhere(~np.isfinite(X))[:1].tolist():
-            raise table.error(columns[position], row, "is not a number, and this model fills in no values")
-        return Examples(X, _given_labels(labels, len(X)), notes=table.notes)
+        X, notes = read_numbers(
+            path, self.names or [position_name(column) for column in range(self.n_features)]
+        )
+        return Examples(X, _given_labels(labels, len(X)), notes=notes)
 
     def _by_name(self, frame: Any) -> Any:
         if self.names is None or (present := [str(name) for name in frame.columns]) == self.names:
