@@ -4,6 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from hingeline.data.shards import Shards, joined
 from hingeline.evaluation import scored_rows
 from hingeline.recipes.base import Examples
 
@@ -11,7 +12,8 @@ from hingeline.recipes.base import Examples
 def write_features(file: BinaryIO, examples: Examples) -> int:
     """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are."""
     rows = scored_rows(examples)
-    X = examples.X[rows] if examples.unreadable else examples.X
+    X = joined(list(examples.X.read())) if isinstance(examples.X, Shards) else examples.X
+    X = X if len(rows) == X.shape[0] else X[rows]
     arrays: dict[str, Any] = {"X": X}
     if not isinstance(X, np.ndarray):  # the layout of scipy.sparse.save_npz
         arrays = {
@@ -23,7 +25,7 @@ def write_features(file: BinaryIO, examples: Examples) -> int:
         }
     if examples.y is not None:
         y = np.asarray(examples.y)[rows]
-        arrays["y"] = y.astype(str) if y.dtype == object else y
+        arrays["y"] = np.array(y.tolist()) if y.dtype == object else y
     if examples.echo:
         arrays["ids"] = np.array(list(next(iter(examples.echo.values()))), dtype=str)[rows]
     np.savez(file, **arrays)

@@ -124,6 +124,24 @@ def test_features_can_be_reused(cli):
                 np.testing.assert_allclose(other["X"], first["X"], atol=1e-6)
 
 
+def test_features_of_a_partly_labelled_table_stay_beside_their_labels(cli):
+    Path("a.csv").write_text("x,kind\n0.5,0\n1.5,1\n2.5,0\n3.5,1\n")
+    Path("b.csv").write_text("x,kind\n0.5,\n1.5,1\n2.5,0\n")
+    assert cli("features a.csv --target kind -o a.npz --test b.csv --test-output b.npz").status == 0
+    with np.load("a.npz") as first, np.load("b.npz") as second:
+        assert (second["X"].tolist(), second["y"].tolist()) == (first["X"][1:3].tolist(), [1, 0])
+
+
+def test_features_of_a_folder_of_shards(cli, blobs):
+    X, y = blobs
+    Path("parts").mkdir()
+    np.savez("parts/0.npz", X=X[:40], y=y[:40])
+    np.savez("parts/1.npz", X=X[40:], y=y[40:])
+    assert cli("features parts -o all.npz").status == 0
+    with np.load("all.npz") as arrays:
+        assert (arrays["X"].tolist(), arrays["y"].tolist()) == (X.tolist(), y.tolist())
+
+
 def test_sparse_features_can_be_reused(cli):
     Path("wide.svm").write_text("a 1:1\nb 50000:1\n")
     assert "2 rows of 50,000 features" in cli("features wide.svm -o wide.npz").out

@@ -33,7 +33,7 @@ from hingeline import training
         ("predict m data.svm -o m", "m: is also an input"),
         ("predict m data.svm --proba -o new", "m: this softmax model has no probabilities"),
         ("predict m X.npy -o new", "X.npy: X[1] holds NaN"),
-        ("predict m .", "trained on numbers"),
+        ("predict m photo.png", "trained on numbers"),
         ("evaluate m X.npy", "X.npy: has no labels"),
         ("features data.svm --model m --features hog -o new", "its own recipe"),
     ],
@@ -43,6 +43,7 @@ def test_refused_in_one_line_before_any_training(cli, monkeypatch, line, message
     identity_model(sharpness=None).save("m")
     Path("cut.svm").write_text("1 1:1\n1 2:")
     Path("photos.tar.gz").touch()
+    Path("photo.png").touch()
     np.save("X.npy", [[1, 2, 3], [1, np.nan, 3]])
     before = {path: path.read_bytes() for path in Path().iterdir()}
     status, out, err = cli(line)

@@ -73,9 +73,11 @@ def _checked_output() -> Iterator[None]:
 
     Python's stream fails as the interpreter exits, or with PYTHONUNBUFFERED drops the rest of a short write.
     """
-    if sys.stdout is not sys.__stdout__ or sys.stdout is None:  # a caller has redirected it
+    if sys.stdout is not sys.__stdout__:  # a caller has redirected it
         yield
         return
+    if sys.stdout is None:
+        raise InputError("standard output is closed")
     descriptor, encoding = sys.stdout.fileno(), sys.stdout.encoding
     with (
         open(descriptor, "w", encoding=encoding, errors="backslashreplace", closefd=False) as stream,
