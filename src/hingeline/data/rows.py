@@ -178,7 +178,7 @@ def for_products(X: Array) -> Array:
 
 
 def with_weights(block: Block, weights: np.ndarray) -> Block:
-    return Block(block.X, block.labels, like(weights, block.weights))
+    return Block(block.X, block.labels, like(weights, block.weights), block.centred)
 
 
 def heaviest_weight(block: Block) -> float:

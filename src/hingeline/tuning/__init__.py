@@ -1,22 +1,27 @@
 """Choose C on held-out rows, then fit all the rows to the certificate."""
 
-from collections.abc import Callable
+import os
+import warnings
+import zlib
 from dataclasses import replace
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from hingeline.checkpoint import checkpointed
 from hingeline.errors import InputError
 from hingeline.fit import fitted_from, posed
-from hingeline.fitted import Fitted, Progress, TuningCurve
+from hingeline.fitted import Fitted
 from hingeline.settings import Settings
-from hingeline.solve import solve
-from hingeline.tuning.calibration import best_sharpness
-from hingeline.tuning.folds import Census, make_splits
-from hingeline.tuning.path import Fold
-from hingeline.tuning.scoring import RULES, default_rule
-from hingeline.tuning.search import Trial, natural_range, walk
+from hingeline.tuning.folds import Census, Split, make_splits
+from hingeline.tuning.ladder import Range, rung
+from hingeline.tuning.path import Callback
+from hingeline.tuning.search import checked_values, walk
+from hingeline.tuning.trials import Trials
+from hingeline.tuning.workspace import dense_if_small
+
+_UNTUNED_STEPS = 4  # above the first C of the range: enough to fit a few rows
 
 
 def tune(
@@ -28,31 +33,37 @@ def tune(
     cv: Any = None,
     scoring: Any = None,
     sample_weight: Any = None,
-    callback: Callable[[Progress], object] | None = None,
+    groups: Any = None,
+    callback: Callback = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Fitted:
-    with posed(X, y, settings, sample_weight) as (problem, classes):
+    """`fit` at the best C, with the tuning curve and, for an SVM, calibrated probabilities.
+
+    The arguments are those of `LinearClassifierCV` and its `fit`. `settings.C` is not used.
+    """
+    values = checked_values(Cs)
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        cv = cv.split(X, y, groups)
+    elif groups is not None:
+        raise InputError("groups needs a splitter that uses them, such as cv=StratifiedGroupKFold()")
+    with posed(dense_if_small(X, settings), y, settings, sample_weight) as (problem, classes):
         census = Census.of(problem, classes)
-        folds = [Fold(problem, census, split) for split in make_splits(cv, census, problem, settings.random_state)]
-        name = scoring or default_rule(census.totals(1))
-        trials = []
-        points = {}
-
-        def attempt(C):
-            for fold in folds:
-                fold.move_to(C, settings, callback)
-            held = [fold.held_out for fold in folds]
-            sharpness = best_sharpness(held, census.unit_weight)
-            given = 1.0 if settings.loss == "softmax" else sharpness
-            scores = np.array([RULES[name](h, given) for h in held])
-            trials.append(Trial(C, scores, np.mean([h.log_loss(sharpness) for h in held]), given))
-            points[C] = folds[0].point
-            return trials[-1]
-
-        walk(attempt, *natural_range(problem, census.unit_weight))
-        best = max(trials, key=lambda trial: trial.merit)
-        problem = problem.at(best.C)
-        from hingeline.solvers.iterate import Proposal
-        solution = solve(problem, settings, Proposal(points[best.C]), callback)
-    trials.sort(key=lambda trial: trial.C)
-    curve = TuningCurve(np.array([t.C for t in trials]), np.array([t.scores for t in trials]), name)
-    return replace(fitted_from(solution, problem, classes, settings), curve=curve, sharpness=best.sharpness)
+        span = Range.of(problem, census.unit_weight)
+        splits = make_splits(cv, census, problem, settings.random_state)
+        if untuned := not splits:
+            values = [rung(span.first + _UNTUNED_STEPS) if isinstance(values, int) else values[-1]]
+            splits = [Split(*[np.ones(len(census.labels), bool)] * 2)]
+            warnings.warn(f"no row could be held out, so C={values[0]:.3g} is not tuned", stacklevel=3)
+        job = checkpoint and ["tuning", str(scoring), [zlib.crc32(part) for split in splits for part in split]]
+        with checkpointed(checkpoint, problem, job) as saved:
+            trials = Trials(problem, settings, census, splits, scoring)
+            attempt = partial(trials.attempt, callback, saved)
+            if isinstance(values, int):
+                walk(attempt, span, values)
+            else:
+                for C in values:
+                    attempt(C)
+            best, start, curve = trials.finish()
+            solution = trials.workspace.refit(best.C, settings, start, callback, saved)
+    fitted = fitted_from(solution, problem.at(best.C), classes, settings)
+    return replace(fitted, curve=None if untuned else curve, sharpness=fitted.sharpness or best.sharpness)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hingeline.predicting import predicted_indices
+
 _MOST_STEPS = 60
 _CHUNK_SCORES = 1 << 16
 
@@ -16,16 +18,24 @@ class HeldOut:
     deficits: np.ndarray  # (classes, rows): how far each score is below its row's highest, negated
     labels: np.ndarray
     weights: np.ndarray
+    right: np.ndarray  # whether the predicted class is the true one
 
     @classmethod
     def of(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "HeldOut":
         logits = np.vstack([0 * scores.T, scores.T]) if scores.shape[1] == 1 else np.ascontiguousarray(scores.T)
-        return cls((logits - logits.max(axis=0)).astype(np.float32), labels, weights)
+        deficits = (logits - logits.max(axis=0)).astype(np.float32)
+        return cls(deficits, labels, weights, predicted_indices(scores) == labels)
 
     @property
     def own(self) -> np.ndarray:
         """The deficit of each row's true class."""
         return self.deficits[self.labels, np.arange(len(self.labels))]
+
+    @property
+    def entropy(self) -> float:
+        """The log loss of knowing only how common each class is."""
+        shares = np.bincount(self.labels, self.weights) / self.weights.sum()
+        return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
 
     def log_loss(self, sharpness: float) -> float:
         costs = np.log(np.exp(sharpness * self.deficits).sum(axis=0)) - sharpness * self.own

@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from hingeline.arrays import is_sparse
+from hingeline.certificate import Point
 from hingeline.data import matrix
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
@@ -26,11 +27,10 @@ class ForeignScorer:
             raise InputError(f"scoring must be {known}, or one of scikit-learn's scorers, not {scoring!r}")
         if problem.whole is None:
             raise InputError(f"scoring must be one of {', '.join(RULES)} when the data is not in memory")
-        self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         self._scorer, self._X, self._blank = get_scorer(scoring), problem.whole.X, blank
 
-    def __call__(self, fold: Fold, sharpness: float) -> float:
-        W, b = fold.point
+    def __call__(self, fold: Fold, point: Point, sharpness: float) -> float:
+        W, b = point
         classifier = _FoldClassifier(replace(self._blank, coef=W.T, intercept=b, sharpness=sharpness))
         X = self._X.tocsr()[fold.scored] if is_sparse(self._X) else matrix.dense_rows(self._X, fold.scored, 64)
         weights = fold.held_out.weights

@@ -1,6 +1,6 @@
 """The rules that tuning maximises. Every rule weighs a row as the fit does."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -8,17 +8,16 @@ from hingeline.tuning.calibration import HeldOut
 
 Rule = Callable[[HeldOut, float], float]  # from a fold's scores and the sharpness of its probabilities
 
-
-def _hits(fold: HeldOut) -> np.ndarray:
-    return fold.weights * (fold.deficits.argmax(axis=0) == fold.labels)
+# A class with less than this share of the largest one's weight can be ignored at little cost in accuracy.
+_RARE = 0.2
 
 
 def _accuracy(fold: HeldOut, _: float) -> float:
-    return float(_hits(fold).sum() / fold.weights.sum())
+    return float(fold.weights @ fold.right / fold.weights.sum())
 
 
 def _balanced_accuracy(fold: HeldOut, _: float) -> float:
-    hits, totals = np.bincount(fold.labels, _hits(fold)), np.bincount(fold.labels, fold.weights)
+    hits, totals = np.bincount(fold.labels, fold.weights * fold.right), np.bincount(fold.labels, fold.weights)
     return float(np.mean(hits[totals > 0] / totals[totals > 0]))
 
 
@@ -30,5 +29,15 @@ RULES: dict[str, Rule] = {
 
 
 def default_rule(class_totals: np.ndarray) -> str:
-    """Accuracy, unless a model could score well on it while ignoring a class."""
-    return "balanced_accuracy" if class_totals.min() < 0.2 * class_totals.max() else "accuracy"
+    return "balanced_accuracy" if class_totals.min() < _RARE * class_totals.max() else "accuracy"
+
+
+def standard_error(rule: str, folds: Sequence[HeldOut], unit_weight: float) -> float:
+    """Of accuracy or balanced accuracy over all the held-out rows, as of a binomial proportion."""
+    groups = np.concatenate([fold.labels * (rule == "balanced_accuracy") for fold in folds])
+    weights = np.concatenate([fold.weights for fold in folds])
+    totals = np.bincount(groups, weights)
+    rates = np.bincount(groups, weights * np.concatenate([fold.right for fold in folds]))[totals > 0]
+    totals = totals[totals > 0]
+    rates /= totals
+    return float(np.sqrt(np.sum(rates * (1 - rates) * unit_weight / totals)) / len(totals))

@@ -1,63 +1,76 @@
-"""Which values of C to try, and when the peak has been passed."""
+"""Which values of C to try, when the peak has been passed, and which value to keep."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.problem import Problem
+from hingeline.errors import InputError
+from hingeline.tuning.ladder import Range, rung
 
-_STEPS_A_DECADE = 2
 _MOST_STEPS = 60
-_THAWED_COLUMNS = 100
-_GAIN = 2e-3  # a smaller relative fall in the log loss is a plateau
+_MOST_VALUES = 1_000
 
 
 class Trial(NamedTuple):
     """How the folds did at one C."""
 
     C: float
-    scores: np.ndarray
+    score_margin: float  # mean scores this close count as a tie
     log_loss: float  # after calibration: smooth in C, where accuracy moves in jumps
+    loss_margin: float
     sharpness: float
+    scores: np.ndarray  # one for each fold
 
     @property
-    def merit(self) -> tuple[float, float]:
-        score = float(self.scores.mean())
-        return -math.inf if math.isnan(score) else round(score, 12), -self.log_loss
+    def score(self) -> float:
+        """The mean over the folds that the rule could score."""
+        known = self.scores[~np.isnan(self.scores)]
+        return float(known.mean()) if len(known) else -math.inf
 
 
-def natural_range(problem: Problem, unit_weight: float) -> tuple[float, float]:
-    """The C at which the model begins to fit, and the C that frees the smaller columns from the penalty too."""
-    spread = problem.spread[problem.spread > 0]
-    if not len(spread):
-        return 1.0, 1.0
-    n_rows, l1 = problem.columns.total_weight / unit_weight, problem.l1_ratio
-    small = -np.partition(-spread, place := min(_THAWED_COLUMNS, len(spread)) - 1)[place]
-    first = (1 - l1) / spread.sum() + l1 / math.sqrt(n_rows * spread.max())
-    thawed = 3 * ((1 - l1) / (n_rows * small) + l1 / math.sqrt(n_rows * small))
-    return first / unit_weight, max(first, thawed) / unit_weight
+def best_trial(trials: Sequence[Trial]) -> Trial:
+    """Ties in the score go to the lowest log loss, and ties in that to the smallest C."""
+    top = max(trials, key=lambda trial: trial.score)
+    ties = [trial for trial in trials if not trial.score < top.score - top.score_margin]
+    enough = min(trial.log_loss + trial.loss_margin / 2 for trial in ties)
+    return min((trial for trial in ties if not trial.log_loss > enough), key=lambda trial: trial.C)
 
 
-def walk(attempt: Callable[[float], Trial], first: float, thawed: float, count: int = 1) -> None:
-    """Try rising values of C until the peak is past, then falling ones if it was before the first."""
-    start = round(_STEPS_A_DECADE * math.log10(first)) - (count - 1) // 3
+def checked_values(Cs: Any) -> int | list[float]:
+    """The fewest values to try, or the values themselves in rising order."""
+    if Cs is None:
+        return 1
+    if isinstance(Cs, Integral):
+        if 1 <= int(Cs) <= _MOST_STEPS:
+            return int(Cs)
+        raise InputError(f"Cs as a count must be from 1 to {_MOST_STEPS}, not {Cs}; give values of C in a list")
+    values = np.asarray(Cs)
+    numbers = values.ndim == 1 and values.dtype.kind in "iuf" and 0 < len(values) <= _MOST_VALUES
+    if not (numbers and ((values > 0) & (values < np.inf)).all()):
+        raise InputError(f"Cs must be None, a count, or a list of 1 to {_MOST_VALUES:,} positive numbers")
+    return np.unique(values.astype(np.float64)).tolist()
+
+
+def walk(attempt: Callable[[float], Trial], span: Range, count: int) -> None:
+    """Try rising values of C until the peak is past, then falling ones if the peak was before the first."""
+    start = span.first - (count - 1) // 4
     trials: list[Trial] = []
-    for step in range(start, start + max(count, _MOST_STEPS)):
-        trials.append(attempt(10 ** (step / _STEPS_A_DECADE)))
-        if len(trials) >= count and trials[-1].C >= thawed and not _still_gaining(trials):
+    for step in range(start, max(span.thawed, start) + _MOST_STEPS):
+        trials.append(attempt(rung(step)))
+        if len(trials) >= count and step >= span.thawed and not _last_is_better(trials):
             break
     trials.reverse()
     for step in range(start - 1, start - _MOST_STEPS, -1):
-        if not _still_gaining(trials):
+        if not _last_is_better(trials):
             break
-        trials.append(attempt(10 ** (step / _STEPS_A_DECADE)))
+        trials.append(attempt(rung(step)))
 
 
-def _still_gaining(trials: list[Trial]) -> bool:
-    *earlier, last = trials
-    if not earlier:
+def _last_is_better(trials: Sequence[Trial]) -> bool:
+    *others, last = trials
+    if not others or last.score > max(other.score for other in others) + last.score_margin:
         return True
-    best_score = max(trial.merit[0] for trial in earlier)
-    return last.merit[0] > best_score or last.log_loss < (1 - _GAIN) * min(trial.log_loss for trial in earlier)
+    return last.log_loss < min(other.log_loss for other in others) - last.loss_margin

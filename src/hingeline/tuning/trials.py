@@ -1,0 +1,81 @@
+"""Trying one C: move the folds there, score them, and remember where a refit would start."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hingeline.checkpoint import Checkpoint
+from hingeline.fitted import Fitted, TuningCurve
+from hingeline.problem import Problem
+from hingeline.settings import Settings
+from hingeline.solvers.iterate import Proposal
+from hingeline.tuning.calibration import best_sharpness
+from hingeline.tuning.folds import Census, Split
+from hingeline.tuning.path import Callback, Fold, Path
+from hingeline.tuning.scoring import RULES, default_rule, standard_error
+from hingeline.tuning.search import Trial, best_trial
+from hingeline.tuning.workspace import Workspace
+
+_PLATEAU = 4e-3  # a smaller relative fall in the log loss is no progress
+
+
+class Trials:
+    def __init__(
+        self, problem: Problem, settings: Settings, census: Census, splits: list[Split], scoring: Any
+    ) -> None:
+        self._settings, self._census = settings, census
+        self._by_default = scoring is None
+        scoring = default_rule(census.totals(1)) if scoring is None else scoring
+        self._name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+        self._score = self._scorer(scoring, problem)
+        self.workspace = Workspace(problem, settings)
+        self._path = Path(self.workspace.problem, census, splits)
+        self.tried: list[Trial] = []
+        self._start: Proposal | None = None
+
+    def attempt(self, callback: Callback, saved: Checkpoint | None, C: float) -> Trial:
+        name = f"trial {C!r}"
+        if saved is not None and len(kept := saved.arrays.get(name, ())) == len(self._path.folds) + 4:
+            self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:]]))
+            return self.tried[-1]
+        self._path.move_to(C, self._settings, callback)
+        self.tried.append(trial := self._judged(C))
+        if best_trial(self.tried) is trial:
+            self._start = self._path.consensus()
+        if saved is not None:
+            saved.keep(**{name: [*trial[1:-1], *trial.scores]})
+        return trial
+
+    def finish(self) -> tuple[Trial, Proposal | None, TuningCurve]:
+        """The best trial, a start for its refit, and the curve. The folds' memory is given up."""
+        del self._path
+        best, tried = best_trial(self.tried), sorted(self.tried, key=lambda trial: trial.C)
+        Cs, scores = np.array([trial.C for trial in tried]), np.array([trial.scores for trial in tried])
+        return best, self._start, TuningCurve(Cs, scores, self._name)
+
+    def _judged(self, C: float) -> Trial:
+        folds, unit_weight = self._path.folds, self._census.unit_weight
+        held_out = [fold.held_out for fold in folds]
+        sharpness = best_sharpness(held_out, unit_weight, self.tried[-1].sharpness if self.tried else 1.0)
+        offered = 1.0 if self._settings.loss == "softmax" else sharpness
+        log_loss = float(np.mean([fold.log_loss(sharpness) for fold in held_out]))
+        # With a weak signal, what counts is small beside the loss but not beside the gain over guessing.
+        gain = float(np.mean([fold.entropy for fold in held_out])) - log_loss
+        return Trial(
+            C,
+            score_margin=standard_error(self._name, held_out, unit_weight) if self._by_default else 1e-12,
+            log_loss=log_loss,
+            loss_margin=_PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss)),
+            sharpness=sharpness,
+            scores=np.array([self._score(fold, offered) for fold in folds]),
+        )
+
+    def _scorer(self, scoring: Any, problem: Problem) -> Callable[[Fold, float], float]:
+        if isinstance(scoring, str) and scoring in RULES:
+            return lambda fold, sharpness: RULES[scoring](fold.held_out, sharpness)
+        from hingeline.tuning.foreign import ForeignScorer
+
+        blank = Fitted(self._settings, self._census.classes, None, None, np.nan, np.nan, 0, "")
+        foreign = ForeignScorer(scoring, problem, blank)
+        return lambda fold, sharpness: foreign(fold, self.workspace.outward(fold.proposal), sharpness)
