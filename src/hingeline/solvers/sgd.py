@@ -1,8 +1,7 @@
 """Minibatch stochastic gradient descent on  Σ_i weight_i · loss(W x_i + b, y_i) + penalty(W).
 
-This one class serves `lab.sgd`, `solver="sgd"` and `partial_fit`. A sparse step costs the batch's non-zeros
-times the outputs: each column's penalty is shared out among the rows that hold it (Leblond, Pedregosa and
-Lacoste-Julien 2017), and its momentum and average advance only when it is touched.
+This one class serves `lab.sgd`, `solver="sgd"` and `partial_fit`. The default step is AdaGrad's (Duchi,
+Hazan and Singer 2011), on centred columns and in each column's own unit.
 """
 
 import math
@@ -13,23 +12,22 @@ import numpy as np
 
 from hingeline.arrays import is_sparse
 from hingeline.data.csr import Csr
-from hingeline.lanes import width_for
-from hingeline.penalty import Penalty, shrink
-from hingeline.solvers import sgd_steps
-from hingeline.solvers.sgd_batches import DenseBatch, DenseBatches, SparseBatch, SparseBatches
+from hingeline.penalty import Penalty
+from hingeline.solvers.sgd_batches import DenseBatches, SparseBatches
 from hingeline.solvers.sgd_columns import ColumnStatistics
+from hingeline.solvers.sgd_weights import CENTRE, UNIT, LazyWeights
 
-_REACH = 3.0  # about how far the default step moves a score, before it starts to decay
-_INTERCEPT_REACH = 1.0
-_RECENCY = 4.0  # the average is mostly of the last quarter of the steps
+_REACH = 6.0  # about how far the default step moves a score, before it starts to decay
+_COLD_ROWS, _WARM_ROWS = 32, 1000  # the default step starts as if it had decayed over this many rows
 _SUBSTEPS = 4
 _MOST_INFLUENCE = 2.0  # any more, and the substeps themselves would overshoot
-_FORGET = 1.0
+_RECENCY = 5  # step t counts as t^(this − 1) in the average
+_VALUES_PER_AVERAGE = 8  # for each column: averaging reads all of W, so a sparse run does it seldom
 
 
 def default_batch_size(n_rows: int) -> int:
     """Large enough to repay a step's overhead, small enough to leave many steps in a pass."""
-    return min(max(n_rows // 256, 8), 128)
+    return min(max(n_rows // 128, 8), 128)
 
 
 def default_epochs(n_rows: int) -> int:
@@ -40,9 +38,8 @@ def default_epochs(n_rows: int) -> int:
 class Sgd:
     """The state of a run, advanced one pass at a time.
 
-    With `step=None` the columns are centred and each gets its own decaying step, so nothing needs scaling or
-    tuning. A number is the textbook step along the batch's estimate of the whole objective's gradient.
-    `schedule` maps the passes made so far to a factor on either.
+    `step=None` needs neither tuning nor scaled columns. A number is the textbook step along the batch's
+    estimate of the whole objective's gradient. `schedule` maps the passes so far to a factor on either.
     """
 
     def __init__(
@@ -59,40 +56,35 @@ class Sgd:
         averaging: bool = True,
         seed: int = 0,
     ) -> None:
-        self.loss, self.penalty, self.fit_intercept = loss, penalty, fit_intercept
-        self.batch_size, self.step, self.schedule, self.momentum = batch_size, step, schedule, momentum
-        self.averaging = averaging
+        self.loss, self.fit_intercept, self.batch_size = loss, fit_intercept, batch_size
+        self.step, self.schedule, self.momentum, self.averaging = step, schedule, momentum, averaging
         self._random = np.random.default_rng(seed)
         self._statistics = ColumnStatistics(n_features)
-        self._rows_visited = 0
-        self._width = width_for(loss.n_outputs)
+        self._weights = LazyWeights(penalty, n_features, loss.n_outputs)
+        self._b = np.zeros(loss.n_outputs)  # the intercept of the centred columns
+        self._b_stiffness = 1.0
+        self._rows_before, self._rows_visited = _COLD_ROWS, 0
 
-        # The intercept is the weight of a last column of zeros, which a centre of −1 turns into ones.
-        self._centre = np.append(np.zeros(n_features), -1.0 if fit_intercept else 0.0)
-        self._memory = np.zeros((n_features + 1, sgd_steps.MEMORY_WIDTH))
-        shape = (n_features + 1, loss.n_outputs)
-        # Arrays that a run does not use are never written to, and so take no memory.
-        self._W, self._mean, self._velocity, self._pull = (np.zeros(shape) for _ in range(4))
-        self._pull_limit = np.zeros((n_features + 1, 2))
+        self._velocity = np.zeros((n_features if momentum else 0, loss.n_outputs))
+        self._b_velocity = np.zeros(loss.n_outputs)
+        self._mean = np.zeros((n_features if averaging else 0, loss.n_outputs))
+        self._mean_b = np.zeros(loss.n_outputs)
+        self._rows_averaged, self._values_since_average = 0, 0.0
 
     @property
     def coef(self) -> np.ndarray:
-        return self._answer(slice(-1)).T
+        return self._answer(np.arange(len(self._weights.columns))).T
 
     @property
     def intercept(self) -> np.ndarray:
-        centred = np.flatnonzero(self._centre)
-        return -self._centre[centred] @ self._answer(centred)
-
-    def _answer(self, columns: Any) -> np.ndarray:
-        W = (self._mean if self.averaging else self._W)[columns]
-        # An average is never exactly 0, so the last step says which weights L1 has removed.
-        return np.where(self._W[columns] == 0, 0.0, W) if self.penalty.l1 else W.copy()
+        centred = np.flatnonzero(self._weights.columns[:, CENTRE])
+        return self._averaged_b() - self._weights.columns[centred, CENTRE] @ self._answer(centred)
 
     def start_from(self, coef: np.ndarray, intercept: np.ndarray) -> None:
-        for W in (self._W, self._mean):
-            W[:-1] = coef.T
-            W[-1] = intercept + coef @ self._centre[:-1] if self.fit_intercept else 0.0
+        """Before the first pass."""
+        self._weights.start_from(coef.T, passes=1.0 if self.step is None else 0.0)
+        self._b[:] = intercept if self.fit_intercept else 0.0
+        self._rows_before = _WARM_ROWS
 
     def epoch(self, X: Any, labels: np.ndarray, weights: np.ndarray, new_rows: bool = True) -> None:
         """One shuffled pass. `new_rows` adds the rows to the objective; pass False when they come again."""
@@ -102,81 +94,103 @@ class Sgd:
         sparse = is_sparse(X)
         if sparse and not isinstance(X, Csr):
             X = Csr.of(X)
-        if new_rows or self._statistics.n_rows == 0:
+        if self._rows_visited == 0 and self.step is None:
+            typical = math.sqrt(np.mean(np.square(weights[rows])) * self._rows_before)
+            self._weights.stiffness = self._b_stiffness = typical
+        if new_rows or self._rows_visited == 0:
             self._statistics.add(X, rows)
+            self._weights.share_penalty(self._statistics.counts if sparse else self._statistics.n_rows)
             if self.step is None:
                 self._choose_units(sparse)
 
-        batches = (SparseBatches if sparse else DenseBatches)(X, self._centre, self._statistics)
-        size = self.batch_size or default_batch_size(self._statistics.n_rows)
-        for chosen in np.array_split(self._random.permutation(rows), math.ceil(len(rows) / size)):
-            self._take_step(batches.take(chosen), labels[chosen], weights[chosen, None])
+        n_rows, row_values = self._statistics.n_rows, X.nnz / X.shape[0] if sparse else X.shape[1]
+        batches = (SparseBatches if sparse else DenseBatches)(X, self._weights)
+        n_batches = math.ceil(len(rows) / (self.batch_size or default_batch_size(n_rows)))
+        for batch in np.array_split(self._random.permutation(rows), n_batches):
+            self._take_step(batches, batch, labels[batch], weights[batch, None])
+            self._rows_visited += len(batch)
+            self._values_since_average += len(batch) * row_values
+            if self.averaging and self._values_since_average >= _VALUES_PER_AVERAGE * X.shape[1]:
+                self._update_average()
 
     def _choose_units(self, sparse: bool) -> None:
-        """Choose each column's centre and unit from the rows so far, leaving every score as it is."""
-        density, centre = self._statistics.density(), self._centre[:-1]
+        """Each column's centre and unit, from the rows so far."""
+        density, columns = self._statistics.density(), self._weights.columns
         if self.fit_intercept:
             # Centring a sparse column that is at least half full no more than doubles its cost.
-            wanted = np.where(density >= (0.5 if sparse else 0.0), self._statistics.mean(), 0.0)
-            moved = np.flatnonzero(wanted != centre)
-            for W in (self._W, self._mean):
-                W[-1] += (wanted[moved] - centre[moved]) @ W[moved]
-            centre[:] = wanted
-        spread = self._statistics.spread(centre)
-        row_length = math.sqrt(1 + density[spread > 0].sum())  # of a typical row, in these units
-        self._memory[:, sgd_steps.UNIT] = np.append(spread * row_length / _REACH, 1 / _INTERCEPT_REACH)
+            centre = np.where(density >= (0.5 if sparse else 0.0), self._statistics.mean(), 0.0)
+            moved = np.flatnonzero(centre != columns[:, CENTRE])
+            shift = centre[moved] - columns[moved, CENTRE]
+            self._b += shift @ self._weights.read(moved)[0]
+            if self.averaging:
+                self._mean_b += shift @ self._mean[moved]
+            columns[:, CENTRE] = centre
+        spread = self._statistics.spread(columns[:, CENTRE])
+        row_length = math.sqrt(1 + density[spread > 0].sum())  # of a typical row, in units of spread
+        # A column's gradients are about spread · √density times the rows' slopes, which `stiffness` sums up.
+        unit = spread**2 * np.sqrt(density) * row_length / _REACH
+        columns[:, UNIT] = np.where(unit > 1e-200, unit, 1 + columns[:, CENTRE] ** 2)
 
-    def _take_step(self, batch: DenseBatch | SparseBatch, labels: np.ndarray, weights: np.ndarray) -> None:
-        columns, decays, n_rows = batch.columns, self.penalty.l2 * batch.shares, self._statistics.n_rows
+    def _take_step(self, batches: Any, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+        lazy, n_rows = self._weights, self._statistics.n_rows
+        times = 1.0 if self.schedule is None else float(self.schedule(self._rows_visited / n_rows))
         if self.step is None:
-            gradient = batch.transposed_times(weights * self._careful_slopes(batch, decays, labels, weights))
-            stiffness = np.empty(len(columns))
-            sgd_steps.adapt(columns, decays, self._memory, gradient, stiffness, self._width)
+            slopes = weights * self._careful_slopes(batches, rows, labels, weights, times)
+            b_slope = slopes.sum(axis=0)
+            lazy.stiffness = math.hypot(lazy.stiffness, math.sqrt(np.vdot(slopes, slopes)))
+            self._b_stiffness = math.hypot(self._b_stiffness, math.sqrt(b_slope @ b_slope))
+            b_step = times / self._b_stiffness
         else:
-            gradient = batch.transposed_times(
-                weights * self.loss.gradient(batch.times(self._W[columns]), labels)
-            )
-            # The batch's gradient is a share of the whole, and the velocity below is a mean, not a sum.
-            stiffness = np.full(len(columns), len(labels) / n_rows * (1 - self.momentum) / self.step)
-        if self.schedule is not None:
-            stiffness /= self.schedule(self._rows_visited / n_rows)
-        if self.momentum:
-            gradient = self.momentum * self._velocity[columns] + (1 - self.momentum) * gradient
-            self._velocity[columns] = gradient
+            slopes = weights * self.loss.gradient(batches.scores(rows, 0.0)[0] + self._b, labels)
+            b_slope = slopes.sum(axis=0)
+            # The batch's gradient is a share of the whole, and the velocity is a mean where books have a sum.
+            b_step = times * self.step / (1 - self.momentum) * n_rows / len(rows)
+            times = b_step * lazy.decay(b_step * len(rows) / n_rows)
 
-        sgd_steps.move(columns, decays, stiffness, gradient, self._W, self._width)
-        if self.penalty.l1:
-            self._pull_to_zero(columns, batch.shares, stiffness + decays)
-        if self.averaging:
-            sgd_steps.average(columns, _RECENCY, self._memory, self._W, self._mean, self._width)
-        self._rows_visited += len(labels)
+        if self.momentum:
+            columns = batches.columns(rows)
+            self._velocity[columns] *= self.momentum
+            batches.add(rows, (1 - self.momentum) * slopes, times, self._velocity)
+            lazy.sums[columns] -= times * self._velocity[columns]
+            b_slope = self._b_velocity = self.momentum * self._b_velocity + (1 - self.momentum) * b_slope
+        else:
+            batches.add(rows, -times * slopes, times, lazy.sums)
+        if self.fit_intercept:
+            self._b -= b_step * b_slope
 
     def _careful_slopes(
-        self, batch: DenseBatch | SparseBatch, decays: np.ndarray, labels: np.ndarray, weights: np.ndarray
+        self, batches: Any, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, times: float
     ) -> np.ndarray:
         """The loss's gradient, averaged along the way that each row's own step will move its scores.
 
-        A row then stops pushing when it reaches the margin (Karampatziakis and Langford 2011), which halves
+        A row then stops pushing when it reaches the margin (Karampatziakis and Langford 2011). That halves
         the passes needed on text, where a row has many of its columns to itself.
         """
-        decayed, steps = np.empty((len(decays), self.loss.n_outputs)), np.empty(len(decays))
-        sgd_steps.look_ahead(batch.columns, decays, self._memory, self._W, decayed, steps, self._width)
-        scores = batch.times(decayed)
-        influence = np.minimum(weights * batch.squares_times(steps)[:, None], _MOST_INFLUENCE)
-        slopes = np.zeros_like(scores)
-        for _ in range(_SUBSTEPS):
-            slopes += self.loss.gradient(scores - influence * slopes, labels) / _SUBSTEPS
-        return slopes
+        scores, influence = batches.scores(rows, times)
+        scores += self._b
+        substep = np.minimum(times * weights * influence[:, None], _MOST_INFLUENCE) / (_SUBSTEPS + 1)
+        slopes = self.loss.gradient(scores, labels)
+        for _ in range(_SUBSTEPS - 1):
+            slopes = slopes + self.loss.gradient(scores - substep * slopes, labels)
+        return slopes / _SUBSTEPS
 
-    def _pull_to_zero(self, columns: np.ndarray, shares: np.ndarray, stiffness: np.ndarray) -> None:
-        """The L1 step. Pull that a weight at 0 did not need is saved against later noise, which keeps it at 0
-        (Tsuruoka, Tsujii and Ananiadou 2009). The savings fade, so that an early mistake can be undone."""
-        passes, limit = self._pull_limit[columns].T
-        kept = passes / np.maximum(passes + _FORGET * shares, 1e-300)
-        limit = kept * limit + self.penalty.l1 * shares
-        self._pull_limit[columns] = np.column_stack([passes + shares, limit])
-        pull, stiffness = kept[:, None] * self._pull[columns], stiffness[:, None]
-        force = stiffness * self._W[columns] + pull
-        left = shrink(force, limit[:, None])
-        self._pull[columns] = force - left
-        self._W[columns] = np.divide(left, stiffness, out=self._W[columns], where=stiffness > 0)
+    def _kept(self) -> float:
+        """The weight of the stored average, against the steps since."""
+        return (self._rows_averaged / max(self._rows_visited, 1)) ** _RECENCY
+
+    def _averaged_b(self) -> np.ndarray:
+        return self._kept() * self._mean_b + (1 - self._kept()) * self._b
+
+    def _answer(self, columns: np.ndarray) -> np.ndarray:
+        if not self.averaging:
+            return self._weights.read(columns)[0]
+        W = self._mean.take(columns, axis=0)
+        self._weights.blend(W, self._kept(), columns)
+        if self._weights.penalty.l1:  # an average is never exactly 0, so the last step says which weights are
+            W[self._weights.read(columns)[0] == 0] = 0.0
+        return W
+
+    def _update_average(self) -> None:
+        self._weights.blend(self._mean, self._kept())
+        self._mean_b = self._averaged_b()
+        self._rows_averaged, self._values_since_average = self._rows_visited, 0.0

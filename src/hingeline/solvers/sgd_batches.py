@@ -1,118 +1,76 @@
-"""Minibatches as small matrices that hold only the columns their rows use.
+"""A minibatch's two products, on centred rows, at a cost in proportion to its stored values.
 
-Values are centred, and the intercept is one more column, after X's last. Each column comes with its share
-of the penalty. Over one pass a column's shares sum to 1, so a column that a batch lacks can be left alone.
+`scores` also gives each row's *influence*: how far a unit slope on that row would move its own scores.
+`add` adds Xᵀ·slopes to `sums`, and counts the batch's share of each column's penalty `times` times.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hingeline.data.csr import Csr
 from hingeline.jit import kernel
-from hingeline.solvers.sgd_columns import ColumnStatistics
-
-
-class DenseBatch(NamedTuple):
-    X: np.ndarray
-    columns: np.ndarray
-    shares: np.ndarray
-
-    def times(self, W: np.ndarray) -> np.ndarray:
-        return self.X @ W
-
-    def transposed_times(self, slopes: np.ndarray) -> np.ndarray:
-        return self.X.T @ slopes
-
-    def squares_times(self, steps: np.ndarray) -> np.ndarray:
-        return np.square(self.X) @ steps
-
-
-class SparseBatch(NamedTuple):
-    X: Csr
-    columns: np.ndarray
-    shares: np.ndarray
-
-    def times(self, W: np.ndarray) -> np.ndarray:
-        return self.X.times(W)
-
-    def transposed_times(self, slopes: np.ndarray) -> np.ndarray:
-        product = np.zeros((len(self.columns), slopes.shape[1]))
-        self.X.add_transposed_times(slopes, product)
-        return product
-
-    def squares_times(self, steps: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(np.square(self.X.data) * steps.take(self.X.indices), self.X.indptr[:-1])
+from hingeline.solvers.sgd_weights import CENTRE, PASSES, SHARE, LazyWeights
 
 
 class DenseBatches:
-    def __init__(self, X: np.ndarray, centre: np.ndarray, statistics: ColumnStatistics) -> None:
-        self._X, self._centre = X, centre
-        self._columns = np.arange(len(centre))
-        self._row_shares = np.append(np.full(X.shape[1], 1 / statistics.n_rows), 0.0)
+    def __init__(self, X: np.ndarray, weights: LazyWeights) -> None:
+        self._X, self._weights = X, weights
+        self._centre = weights.columns[:, CENTRE].copy()
 
-    def take(self, rows: np.ndarray) -> DenseBatch:
-        batch = np.zeros((len(rows), len(self._centre)))
-        batch[:, :-1] = self._X[rows]
-        batch -= self._centre
-        return DenseBatch(batch, self._columns, len(rows) * self._row_shares)
+    def scores(self, rows: np.ndarray, ahead: float) -> tuple[np.ndarray, np.ndarray]:
+        self._batch = np.subtract(self._X[rows], self._centre, dtype=np.float64)
+        W, steps = self._weights.read()
+        return self._batch @ W, np.square(self._batch) @ steps
+
+    def add(self, rows: np.ndarray, slopes: np.ndarray, times: float, sums: np.ndarray) -> None:
+        """For the rows that were scored last."""
+        sums += self._batch.T @ slopes
+        self._weights.columns[:, PASSES] += times * len(rows) * self._weights.columns[:, SHARE]
+
+    def columns(self, rows: np.ndarray) -> Any:
+        return slice(None)
 
 
 class SparseBatches:
-    def __init__(self, X: Csr, centre: np.ndarray, statistics: ColumnStatistics) -> None:
-        self._X, self._counts = X, statistics.counts
-        # Centring puts a column in every row, as the intercept is. These keep the first places for good.
-        self._full = np.append(np.flatnonzero(centre[:-1]), X.shape[1])
-        self._blank_row = -centre[self._full]
-        self._row_shares = (self._full < X.shape[1]) / statistics.n_rows
-        self._places = np.full(len(centre), -1, dtype=np.int32)
-        self._places[self._full] = np.arange(len(self._full))
+    """A column's penalty is shared among the rows that hold it, so a batch that lacks it owes it nothing."""
 
-    def take(self, rows: np.ndarray) -> SparseBatch:
-        n_full = len(self._full)
-        most = int((self._X.indptr[rows + 1] - self._X.indptr[rows]).sum()) + n_full * len(rows)
-        data, indices, indptr = np.empty(most), np.empty(most, np.uint32), np.zeros(len(rows) + 1, np.int64)
-        columns, shares = np.empty(most, np.int64), np.zeros(most)
-        used = _gather(
-            self._X.arrays, rows, self._blank_row, self._places, (data, indices, indptr), columns, shares
-        )
+    def __init__(self, X: Csr, weights: LazyWeights) -> None:
+        self._X, self._weights = X, weights
+        self._centred = np.flatnonzero(weights.columns[:, CENTRE])
+        self._centre = weights.columns[self._centred, CENTRE]
 
-        columns[:n_full], shares[:n_full] = self._full, len(rows) * self._row_shares
-        shares[n_full:used] /= np.maximum(self._counts.take(columns[n_full:used]), 1)
-        for array in (data, indices, indptr):
-            array.flags.writeable = False  # the signature that Csr's kernels are compiled for
-        return SparseBatch(
-            Csr(data[: indptr[-1]], indices[: indptr[-1]], indptr, used), columns[:used], shares[:used]
-        )
+    def scores(self, rows: np.ndarray, ahead: float) -> tuple[np.ndarray, np.ndarray]:
+        scores, influence = self._weights.sparse_scores(self._X, rows, ahead)
+        return scores - self._centre @ self._weights.read(self._centred)[0], influence
+
+    def add(self, rows: np.ndarray, slopes: np.ndarray, times: float, sums: np.ndarray) -> None:
+        _add(self._X.arrays, rows, np.ascontiguousarray(slopes), times, sums, self._weights.columns)
+        sums[self._centred] -= self._centre[:, None] * slopes.sum(axis=0)
+
+    def columns(self, rows: np.ndarray) -> Any:
+        held = [self._X.indices[self._X.indptr[row] : self._X.indptr[row + 1]] for row in rows]
+        return np.unique(np.concatenate([self._centred, *held], dtype=np.intp, casting="unsafe"))
 
 
 @kernel
-def _gather(
-    source: Any, rows: Any, blank_row: Any, places: Any, batch: Any, columns: Any, counts: Any
-) -> int:
-    """Copy the rows, giving their columns places in order of appearance. Returns the number of places."""
-    data, indices, indptr = source
-    batch_data, batch_indices, batch_indptr = batch
-    n_full = used = len(blank_row)
+def _add(X: Any, rows: Any, slopes: Any, times: float, sums: Any, columns: Any) -> None:
+    data, indices, indptr = X
     for i in range(len(rows)):
-        start = batch_indptr[i]
-        for place in range(n_full):
-            batch_data[start + place], batch_indices[start + place] = blank_row[place], place
-        end = start + n_full
-        for entry in range(indptr[rows[i]], indptr[rows[i] + 1]):
-            column = np.int64(indices[entry])
-            place = np.int64(places[column])
-            if 0 <= place < n_full:
-                batch_data[start + place] += data[entry]
-                continue
-            new = place < 0  # too erratic to branch on
-            place = used if new else place
-            used += new
-            places[column], columns[place] = place, column
-            counts[place] += 1
-            batch_data[end], batch_indices[end] = data[entry], place
-            end += 1
-        batch_indptr[i + 1] = end
-    for place in range(n_full, used):
-        places[columns[place]] = -1
-    return used
+        start, stop = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])
+        sloping = 0
+        for k in range(slopes.shape[1]):
+            sloping += slopes[i, k] != 0
+        if sloping > 1 + slopes.shape[1] // 4:
+            for entry in range(start, stop):
+                j, x = indices[entry], data[entry]
+                for k in range(slopes.shape[1]):
+                    sums[j, k] += x * slopes[i, k]
+        else:  # under a hinge, few of a row's classes have any slope
+            for k in range(slopes.shape[1]):
+                slope = slopes[i, k]
+                if slope != 0:
+                    for entry in range(start, stop):
+                        sums[indices[entry], k] += data[entry] * slope
+        for entry in range(start, stop):
+            columns[indices[entry], PASSES] += times * columns[indices[entry], SHARE]

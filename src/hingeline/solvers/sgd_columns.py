@@ -36,7 +36,7 @@ class ColumnStatistics:
         return self._means * self.density()
 
     def spread(self, centre: np.ndarray) -> np.ndarray:
-        """The size of a value's distance from `centre`, counted per non-zero so that rarity is not smallness."""
+        """A value's distance from `centre`, averaged over non-zeros so that rarity is not smallness."""
         squares = self._scatters + self.counts * (self._means - centre) ** 2
         squares += (self.n_rows - self.counts) * centre**2
         return np.sqrt(squares / np.maximum(self.counts, 1))
