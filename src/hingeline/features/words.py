@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.features.base import Batch, Job, require_array, require_choice, require_count
+from hingeline.features.base import MAX_FEATURES, Batch, Job, require_array, require_choice, require_count
 from hingeline.features.coding import Codebook
 from hingeline.features.descriptors import (
     PATCH_SIDE,
@@ -117,6 +117,7 @@ class WordsExtractor(FramedExtractor):
         require_array("the mean descriptor", self.mean, (length,))
         require_array("the whitening", self.projection, (length, dimensions))
         require_array("the words", self.words, (len(self.words), dimensions + 2 * (self.coding == "vlad")))
+        require_count("the number of features", self.n_features, 1, MAX_FEATURES)
         if self.scales is not None:
             require_array("the scales", self.scales, (self.n_features,))
 

@@ -45,6 +45,7 @@ class ImageRecipe:
         progress: ProgressReport | None = None,
         n_jobs: int | None = None,
         bgr: bool = False,
+        needs_labels: bool = False,
     ) -> tuple[Self, Examples]:
         """`data` is a folder, an IDX, .npy or .npz file, an array, or a list of paths or arrays."""
         settings = settings or Settings()
@@ -53,6 +54,8 @@ class ImageRecipe:
         images = open_images(data, labels, bgr=bgr)
         if 0 < len(images.unlabelled) < len(images):
             raise InputError(f"{images.unlabelled[0]}: is in no class folder: move it into one, or away")
+        if needs_labels and images.labels is None:
+            raise InputError(f"{images.name(0)}: has no label: make a folder for each class, or give labels")
         reason = None
         if options is None:
             names, reason = choose_features(survey(images))
