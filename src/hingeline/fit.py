@@ -66,7 +66,7 @@ def posed(
     X: Any, y: Any, settings: Settings, sample_weight: Any = None
 ) -> Iterator[tuple[Problem, np.ndarray]]:
     """The checked problem and its classes, on the back end that suits X, with threads to solve it."""
-    X = checked(X, settings)
+    given, X = X, checked(X, settings)
     y, sample_weight = gathered_column(y), gathered_column(sample_weight)
     classes, labels, weights = weighted_labels(y, X.shape[0], sample_weight, settings.class_weight)
     with team(settings.n_jobs) as threads, full_precision(X):
@@ -74,7 +74,8 @@ def posed(
         try:
             problem = make_problem(rows, len(classes), settings, threads)
         except InputError as error:
-            raise (isinstance(X, Shards) and first_bad_value(X)) or error from None
+            shards = given if isinstance(given, Shards) else X
+            raise (isinstance(shards, Shards) and first_bad_value(shards)) or error from None
         yield problem, classes
 
 

@@ -69,7 +69,7 @@ def placed_rows(
 def first_bad_value(X: Shards) -> InputError | None:
     """The error that names the file and the row of the first NaN or infinity, if there is one."""
     rows_before: Counter[Path | None] = Counter()
-    for piece in (X.source or X).pieces:
+    for piece in X.pieces:
         for matrix in piece.read():
             for batch in batches(matrix):
                 if error := non_finite_error(batch, rows_before[piece.path]):

@@ -71,7 +71,6 @@ class Shards:
     pieces: Sequence[Piece]
     n_columns: int
     client: Any = None
-    source: "Shards | None" = None  # what these were copied from, whose files an error should name
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -101,7 +100,7 @@ class Shards:
             in_memory = fits_in_memory(sum(map(n_bytes, matrices)))
         else:
             matrices, in_memory = gathered(self.read())
-        return joined(matrices) if in_memory else replace(self, pieces=list(map(Held, matrices)), source=self)
+        return joined(matrices) if in_memory else replace(self, pieces=list(map(Held, matrices)))
 
     def __array__(self, *_: object, **__: object) -> np.ndarray:
         raise TypeError("this data is streamed, so it cannot be made into one array")

@@ -41,6 +41,7 @@ class ParquetRecipe:
         self, widths: Mapping[str, int], target: str, ids: Sequence[str], unused: Sequence[str]
     ) -> None:
         self.widths, self.target, self.ids, self.unused = dict(widths), target, list(ids), list(unused)
+        self.n_features = sum(widths.values())
 
     @classmethod
     def learn(
@@ -75,7 +76,7 @@ class ParquetRecipe:
             y = np.asarray(data[self.target]) if self.target in data.columns else None
             return Examples(parquet.features_of(table, self.widths, "the data frame"), y)
         if not (isinstance(data, str | os.PathLike) and is_parquet(Path(data))):
-            return MatrixRecipe(sum(self.widths.values())).apply(data, labels=labels, n_jobs=n_jobs)
+            return MatrixRecipe(self.n_features).apply(data, labels=labels, n_jobs=n_jobs)
         files = shard_files(Path(data))
         X = parquet.open_parquet(files, self.widths)
         y = self._labels(files, needed=False) if labels is None else read_labels(labels, X.shape[0])
@@ -115,7 +116,7 @@ class ParquetRecipe:
         return [names[column] for column in columns]
 
     def describe(self) -> list[str]:
-        used = f"{counted(sum(self.widths.values()), 'numeric feature')}, used as given"
+        used = f"{counted(self.n_features, 'numeric feature')}, used as given"
         groups = {f"{used}, from": list(self.widths), "left out as IDs:": self.ids, "left out:": self.unused}
         return [
             f"{words} {', '.join(names[:8])}{' and more' * (len(names) > 8)}"
@@ -130,7 +131,7 @@ class ParquetRecipe:
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         widths = {str(name): int(width) for name, width in values["widths"]}
-        if not widths or min(widths.values()) < 1 or sum(widths.values()) > 2**30:
+        if not widths or min(widths.values()) < 1:
             raise ValueError("its columns are out of range")
         return cls(
             widths, str(values["target"]), list(map(str, values["ids"])), list(map(str, values["unused"]))

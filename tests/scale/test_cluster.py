@@ -1,0 +1,140 @@
+import json
+import os
+import signal
+
+import dask.array as da
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from distributed import Client, LocalCluster
+from scipy import sparse
+from spread import PROBLEMS, assert_as_in_memory, sorted_blobs
+
+from hingeline import LinearClassifier, LinearClassifierCV, load
+from hingeline.cli import main
+from hingeline.data.cluster import ClusterRows
+from hingeline.errors import InputError
+from hingeline.fit import posed
+from hingeline.settings import Settings
+
+UNEVEN = ((0, 3, 100, 0, 47, 90), (2, 3))
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=60)
+        yield client
+
+
+@pytest.mark.parametrize("options", PROBLEMS, ids=lambda options: options["loss"])
+def test_every_loss_on_empty_uneven_and_one_class_blocks(options, client):
+    X, y = sorted_blobs()
+    weights = 1 + np.arange(len(y)) % 3
+    spread = da.from_array(X, UNEVEN), da.from_array(y, 50), da.from_array(weights, 70)
+    assert_as_in_memory(LinearClassifier(C=0.1, **options).fit(*spread), X, y, weights)
+
+
+def test_sparse_blocks_are_fitted_and_predicted(client):
+    X, y = sorted_blobs(2, density=0.3)
+    names = np.array(["no", "yes"])[y]
+    spread = da.from_array(X, (UNEVEN[0], 5)).map_blocks(sparse.csr_array)
+    clf = LinearClassifier().fit(spread, names)
+    assert_as_in_memory(clf, X, names)
+    lazy = [clf.predict(spread), clf.predict_proba(spread), clf.decision_function(spread)]
+    expected = [clf.predict(X), clf.predict_proba(X), clf.decision_function(X)]
+    clf.fit(X, 1 - y)  # what was asked for earlier must not change
+    assert [(array.shape, array.dtype) for array in lazy] == [
+        (array.shape, array.dtype) for array in expected
+    ]
+    assert np.array_equal(lazy[0].compute(), expected[0])
+    for array, values in zip(lazy[1:], expected[1:], strict=True):
+        np.testing.assert_allclose(array.compute(), values, atol=1e-12)
+
+
+def test_blocks_of_unknown_length_stay_on_both_workers(client):
+    X, y = sorted_blobs()
+    spread = da.from_array(X, (30, 5))
+    with posed(spread[spread[:, 0] > 0], y[X[:, 0] > 0], Settings()) as (problem, _):
+        assert isinstance(problem.rows, ClusterRows)
+        assert np.array_equal(problem.rows.each(lambda block: block.X), X[X[:, 0] > 0])
+        processes = set(problem.rows.each(lambda block: np.array([os.getpid()])))
+        assert len(processes - {os.getpid()}) == 2
+
+
+def test_many_parts_are_added_in_a_tree(client, monkeypatch):
+    monkeypatch.setattr("hingeline.data.cluster._MOST_PART_VALUES", 100)
+    monkeypatch.setattr("hingeline.data.cluster._FAN_IN", 3)
+    X, y = sorted_blobs()
+    with posed(da.from_array(X, (10, 5)), y, Settings()) as (problem, _):
+        assert len(problem.rows.stored) > 9
+        np.testing.assert_allclose(problem.rows.sum(lambda block: (block.X.sum(axis=0),))[0], X.sum(axis=0))
+
+
+def test_the_tuned_estimator(client):
+    X, y = sorted_blobs()
+    spread, held = (
+        LinearClassifierCV(Cs=[1e-4, 1.0], cv=2).fit(data, y) for data in (da.from_array(X, UNEVEN), X)
+    )
+    assert spread.C_ == held.C_
+    assert spread.objective_ == pytest.approx(held.objective_, rel=1e-4)
+
+
+def test_a_nan_is_found_by_row(client):
+    X, y = sorted_blobs()
+    X[160, 1] = np.nan
+    with pytest.raises(InputError, match="NaN in row 160, column 1"):
+        LinearClassifier().fit(da.from_array(X, UNEVEN), y)
+
+
+@pytest.mark.parametrize("kind", ["npy", "parquet"])
+def test_workers_read_their_own_shards(kind, cluster, tmp_path, capsys, monkeypatch):
+    X, y = sorted_blobs()
+    monkeypatch.chdir(tmp_path)  # the workers' folder is another
+    if kind == "npy":
+        np.save("X.npy", X)
+        np.save("y.npy", y)
+    for part in range(3 * (kind == "parquet")):
+        pq.write_table(pa.table({"x": X[part::3].tolist(), "y": y[part::3]}), f"{part}.parquet")
+    for reader in ("data.shards.Mapped", "readers.parquet_shards._RowGroups"):
+        monkeypatch.setattr(f"hingeline.{reader}.read", lambda _: pytest.fail("the client read features"))
+    data = ["X.npy", "--labels", "y.npy"] if kind == "npy" else [".", "--target", "y"]
+    assert (
+        main(["train", *data, "-C", "1", "-o", "m.hl", "--json", "--scheduler", cluster.scheduler_address])
+        == 0
+    )
+    held = LinearClassifier().fit(X, y)
+    assert load("m.hl").fitted.objective == pytest.approx(held.objective_, rel=1e-4)
+    assert json.loads(capsys.readouterr().out)["train"]["accuracy"] == np.mean(load("m.hl").predict(X) == y)
+
+
+def test_a_killed_worker_changes_nothing(client):
+    X, y = sorted_blobs()
+    spread = da.from_array(X, UNEVEN)
+    calm = LinearClassifier("hinge", C=0.1).fit(spread, y)
+    victim = next(iter(client.run(os.getpid).values()))
+
+    def kill(progress):
+        if progress.iteration == calm.n_iter_ * 2 // 3:  # by now the workers hold multipliers too
+            os.kill(victim, signal.SIGKILL)
+
+    shaken = LinearClassifier("hinge", C=0.1).fit(spread, y, callback=kill)
+    assert victim not in client.run(os.getpid).values()
+    assert np.array_equal(shaken.coef_, calm.coef_)
+    assert shaken.gap_ == calm.gap_
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_without_a_client_the_blocks_are_computed_here(streamed, request):
+    if streamed:
+        request.getfixturevalue("no_memory")
+    X, y = sorted_blobs()
+    assert_as_in_memory(LinearClassifier().fit(da.from_array(X, UNEVEN), y), X, y)
