@@ -53,13 +53,16 @@ def test_the_page_gives_the_right_figures(n_classes, accuracy, baseline, tmp_pat
     assert f"{MARKUP} → {SCRIPT}: 1 row, 33.3%" in section(page, "confusion")
     assert f"recall {MARKUP} 3 100.0% 66.7%" in section(page, "classes")
     assert re.search(
-        f"the model 1 <u>0</u> {MARKUP} {re.escape(SCRIPT)} 1.\\d+ <i>1</i>", section(page, "costliest")
+        f"value\\) 1 <u>0</u> {MARKUP} {re.escape(SCRIPT)} 1.\\d+ <i>1</i>", section(page, "costliest")
     )
     assert f"{MARKUP} <i>0</i> 1" in section(page, "features")
 
 
 def test_weaker_evidence_is_called_so(tmp_path):
     assert "learnt from these rows" not in report(tmp_path)
+    assert "90.0% held-out accuracy in tuning 88.9% training accuracy" in section(
+        report(tmp_path, on_training_data=True), "scores"
+    )
     page = report(tmp_path, on_training_data=True, gap=0.5, curve=None, history=[])
     assert "learnt from these rows" in page and "not certified" in page and "not tuned" in page
 

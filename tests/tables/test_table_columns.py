@@ -43,9 +43,13 @@ def names_of(recipe):
         ("ref", [f"{value:06}" for value in RANDOM], "id"),
         ("salary", RANDOM, "number"),
         ("salary", sorted(RANDOM), "number"),
+        ("steps per day", 10_000 + RANDOM, "number"),
         ("paid", RANDOM, "number"),
         ("weight", [f"{value} kg" for value in RANDOM], "number"),
         ("weight", ["about 3", *RANDOM], "number"),
+        ("level", ["not measured"] * 40 + list(RANDOM), "number"),
+        ("at", [f"{value % 24}:{value % 60:02}" for value in RANDOM], "date"),
+        ("month", [f"{1990 + value % 30}-{1 + value % 12:02}" for value in RANDOM], "date"),
         ("shop_id", RANDOM % 4, "category"),
         ("agent", ["007", "12"] * 20, "category"),
         ("children", ["0", "1", "2", "3+"] * 10, "category"),
@@ -123,6 +127,19 @@ def test_unreadable_numbers_are_named_and_other_units_refused(tmp_path):
         recipe.apply(saved(tmp_path, one_column("x", ["1 lb"])))
 
 
+def test_a_tables_own_mark_for_missing_is_known_later_but_other_words_are_refused(tmp_path):
+    recipe, _ = learn(tmp_path, one_column("x", ["<0.5"] * 9 + list(RANDOM)), roles={"other": "ignore"})
+    assert recipe.apply({"x": ["<0.5"]}).X[0, -1] == 1
+    with pytest.raises(InputError, match="'red' is not a number"):
+        recipe.apply({"x": ["red"]})
+
+
+def test_pandas_types_that_arrow_has_no_text_for():
+    frame = pd.DataFrame({"band": pd.cut([1, 2, 9], [0, 5, 10]), "mixed": [1.5, "?", None]})
+    names = ["band = (0, 5]", "band = (5, 10]", "mixed (missing)"]
+    assert TableFeatures().fit(frame).get_feature_names_out().tolist() == names
+
+
 def test_a_long_tail_gets_a_logarithm(tmp_path):
     recipe, _ = learn(tmp_path, one_column("x", [1, 2, 3] * 9 + [1000]))
     assert names_of(recipe)[1:] == ["x", "x (log)"]
@@ -171,6 +188,14 @@ def test_text_equals_scikit_learns_tf_idf(tmp_path):
 def test_many_categories_are_sparse(tmp_path):
     X = learn(tmp_path, one_column("x", [f"k{row % 300}" for row in range(900)]))[1].X
     assert (X.format, X.shape, X[:, 1:].nnz) == ("csr", (900, 301), 900)
+
+
+def test_among_many_categories_those_seen_once_share_a_feature_with_new_ones(tmp_path):
+    values = [f"k{row % 60}" for row in range(120)] + ["once", "single"]
+    recipe, examples = learn(tmp_path, one_column("x", values), roles={"x": "category", "other": "ignore"})
+    assert (names_of(recipe)[-1], recipe.n_features) == ("x (rare or new)", 61)
+    assert examples.X[:, -1].tolist() == [0] * 120 + [1, 1]
+    assert recipe.apply({"x": ["never", "k1"]}).X[:, -1].tolist() == [1, 0]
 
 
 def test_later_columns_are_matched_by_name(tmp_path):

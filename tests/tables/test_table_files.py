@@ -109,6 +109,16 @@ def test_frames_and_parquet(clean, tmp_path):
         assert_same(clean[0].apply(data), clean[1])
 
 
+def test_a_folder_of_parquet_files(clean, tmp_path):
+    frame = typed_frame()
+    frame[:9].to_parquet(tmp_path / "part-0.parquet")
+    frame[9:][HEADER[::-1]].to_parquet(tmp_path / "part-1.parquet")
+    assert_same(clean[0].apply(tmp_path), clean[1])
+    frame[HEADER[1:]].to_parquet(tmp_path / "part-2.parquet")
+    with pytest.raises(InputError, match=r"part-2\.parquet: its columns differ"):
+        read_table(tmp_path)
+
+
 def test_the_sheet_is_found_by_its_columns_unless_two_fit(clean, tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
     book.active.append(["Notes", "label"])
@@ -146,6 +156,15 @@ def test_no_header(target, clean, tmp_path):
     assert_same(clean[0].apply(saved(tmp_path, ROWS)), clean[1])
     one_row = recipe.apply(saved(tmp_path, [ROWS[3][:-1]]))
     np.testing.assert_array_equal(dense(one_row.X), dense(examples.X)[3:4])
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,label"])
+def test_a_header_of_numbers(header, tmp_path):
+    assert learn(tmp_path, f"{header}\n1.5,2,a\n2.5,7,b\n", "last")[1].y.tolist() == ["a", "b"]
+
+
+def test_the_row_index_that_pandas_writes_is_an_id(tmp_path):
+    assert learn(tmp_path, ",x,label\n0,1.5,a\n1,2.5,b\n")[1].echo == {"column 1": ["0", "1"]}
 
 
 def test_an_empty_column_does_not_shift_positions(tmp_path):

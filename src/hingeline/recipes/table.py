@@ -160,7 +160,7 @@ class TableRecipe:
             elif encoder.width:
                 lines.append(f"{name}: {role} {encoder.describe()}".rstrip())
             else:
-                lines.append(f"{name}: left out, as it never varies")
+                lines.append(f"{name}: left out, as its values never vary or never repeat")
         return lines
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

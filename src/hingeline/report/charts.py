@@ -36,11 +36,14 @@ class Axis:
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        """Up to seven round values, each with its place."""
+        """A few round values, each with its place."""
         rough = (self.high - self.low) / 7
         power = 10 ** math.floor(math.log10(rough))
         step = math.ceil(rough) if self.log else next(m * power for m in (1, 2, 5, 10) if m * power >= rough)
         marks = np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1) * float(step)
+        if self.log and len(marks) < 3:
+            marks = (np.arange(math.floor(self.low), self.high)[:, None] + np.log10([1, 2, 5])).ravel()
+            marks = marks[(self.low <= marks) & (marks <= self.high)]
         return [(float(self.at(value)), f"{value:g}") for value in (10**marks if self.log else marks)]
 
 

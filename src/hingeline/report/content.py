@@ -7,7 +7,8 @@ import numpy as np
 from hingeline import __version__
 from hingeline.evaluation import Evaluation, evaluate, strongest_features
 from hingeline.explanation import costliest
-from hingeline.labels import class_indices, label_names
+from hingeline.fitted import Fitted
+from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
 from hingeline.report.charts import gap_chart, tuning_chart
@@ -41,7 +42,7 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
     drawn = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])
     names = [scores.classes[index] for index in drawn]
     is_image = model.recipe.kind == "image"
-    strongest = strongest_features(model, 10 if len(names) <= 12 else 5)
+    strongest = strongest_features(model, 10 if len(names) <= 12 and not is_image else 5)
     return {
         "version": __version__,
         "fitted": model.fitted,
@@ -52,6 +53,7 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "cells": _cells(scores, drawn),
         "confusions": _commonest_confusions(scores),
         "classes": _class_rows(scores),
+        "held_out": _held_out_score(model.fitted),
         "tuning": tuning_chart(model.fitted),
         "gap": gap_chart(model.fitted),
         "strongest": {name: strongest[name] for name in names},
@@ -59,6 +61,13 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "echo_names": list(examples.echo),
         "costliest": _costliest(model, examples) if scores.support.any() else [],
     }
+
+
+def _held_out_score(fitted: Fitted) -> float | None:
+    if fitted.curve is None:
+        return None
+    scores = fitted.curve.scores[np.abs(fitted.curve.Cs - fitted.settings.C).argmin()]
+    return float(np.nanmean(scores)) if np.isfinite(scores).any() else None
 
 
 def _cells(scores: Evaluation, drawn: np.ndarray) -> list[Cell]:
@@ -110,29 +119,33 @@ def _thumbnail(examples: Examples, row: int) -> str | None:
 
 def _costliest(model: Model, examples: Examples) -> list[Example]:
     found = costliest(model, examples, _COSTLIEST)
-    true, predicted = (class_indices(model.classes, labels) for labels in (found.labels, found.predicted))
-    names = label_names(model.classes)
+    labels, predicted = label_names(found.labels), label_names(found.predicted)
     return [
         Example(
-            row=int(row) + 1,
+            row=row + 1,
             echo=[values[row] for values in examples.echo.values()],
-            label=names[label],
-            predicted=names[guess],
-            loss=float(loss),
-            picture=_thumbnail(examples, int(row)),
-            reasons=_reasons(model, examples.X, int(row), label, guess) if examples.images is None else [],
+            label=labels[at],
+            predicted=predicted[at],
+            loss=float(found.losses[at]),
+            picture=_thumbnail(examples, row),
+            reasons=_reasons(model, examples, row, int(found.true[at]), found.scores[at]),
         )
-        for row, label, guess, loss in zip(found.rows, true, predicted, found.losses, strict=True)
+        for at, row in enumerate(found.rows.tolist())
     ]
 
 
-def _reasons(model: Model, X: Any, row: int, label: int, guess: int) -> list[str]:
-    """The row's features that did most to lift the predicted class above the labelled one."""
-    coef = model.fitted.coef
-    direction = coef[0] * (guess - label) if len(coef) == 1 else coef[guess] - coef[label]
+def _reasons(model: Model, examples: Examples, row: int, label: int, scores: np.ndarray) -> list[str]:
+    """The row's features that do most to lift the best other class above the labelled one."""
+    X, coef = examples.X, model.fitted.coef
+    if examples.images is not None or not hasattr(X, "__getitem__"):  # streamed rows cannot be looked up
+        return []
+    if len(coef) == 1:
+        direction = -coef[0] if label else coef[0]
+    else:
+        direction = coef[np.where(np.arange(len(coef)) == label, -np.inf, scores).argmax()] - coef[label]
     values = X[row : row + 1].toarray()[0] if hasattr(X, "toarray") else np.asarray(X[row])
     pushes = values * direction
     top = np.flatnonzero(pushes > 0)
     top = top[np.argsort(-pushes[top], kind="stable")[:_REASONS]]
     names = model.recipe.feature_names(top.tolist())
-    return [f"{name} (low)" if values[index] < 0 else name for name, index in zip(names, top, strict=True)]
+    return [f"{name} ↓" if values[index] < 0 else name for name, index in zip(names, top, strict=True)]

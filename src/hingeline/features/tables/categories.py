@@ -1,6 +1,7 @@
 """Categories: a feature for each value."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -14,6 +15,7 @@ from hingeline.readers.tables.table import Column, normalised
 from hingeline.text import counted, quoted
 
 MAX_LEVELS = 100_000
+_MANY_LEVELS = 50
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 _LEADING_ZEROS = re.compile(r"^0+(?=[0-9]+$)")
 
@@ -37,6 +39,7 @@ def loose_key(text: str) -> str:
 @dataclass
 class CategoryEncoder:
     levels: list[str]
+    pools_rare: bool = False  # one more feature stands for every value that is not among the levels
 
     def __post_init__(self) -> None:
         if not all(isinstance(level, str) for level in self.levels):
@@ -46,14 +49,21 @@ class CategoryEncoder:
     def learn(cls, reader: ValueReader, column: Column) -> Self:
         texts, codes = column.distinct
         spellings: dict[str, str] = {}
-        for index in np.argsort(-np.bincount(codes), kind="stable").tolist():
-            spellings.setdefault(level_key(texts[index]), normalised(texts[index]))
-        kept = sorted(list(spellings)[:MAX_LEVELS])
-        return cls([spellings[key] for key in kept] if len(kept) > 1 else [])
+        rows_with: Counter[str] = Counter()
+        for count, text in sorted(zip((-np.bincount(codes)).tolist(), texts, strict=True)):
+            key = level_key(text)
+            spellings.setdefault(key, normalised(text))  # the commonest spelling names the level
+            rows_with[key] -= count
+        # A feature that only one row has lets the model learn that row by heart.
+        least = 2 if len(rows_with) > _MANY_LEVELS else 1
+        kept = sorted(key for key, count in rows_with.most_common(MAX_LEVELS) if count >= least)
+        if len(rows_with) < 2 or not kept:
+            return cls([])
+        return cls([spellings[key] for key in kept], pools_rare=len(kept) < len(rows_with))
 
     @property
     def width(self) -> int:
-        return len(self.levels)
+        return len(self.levels) + self.pools_rare
 
     @cached_property
     def _exact(self) -> dict[str, int]:
@@ -76,13 +86,18 @@ class CategoryEncoder:
         places = np.array([self._place(text) for text in texts], dtype=np.int32)[codes]
         known = places >= 0
         if not known.all():
-            count = counted(int((~known).sum()), "new value")
+            count = counted(int((~known).sum()), "rare or new value" if self.pools_rare else "new value")
             example = quoted(column.cell(int(known.argmin())))
-            notes.append(f"ignored {count} of {quoted(column.name)}, such as {example}")
+            verb = "pooled" if self.pools_rare else "ignored"
+            notes.append(f"{verb} {count} of {quoted(column.name)}, such as {example}")
+        if self.pools_rare:
+            places[~known], known[:] = len(self.levels), True
         return SparseBlock(np.ones(known.sum(), np.float32), places[known], np.r_[0, known.cumsum()])
 
     def feature_name(self, column: str, index: int) -> str:
+        if index == len(self.levels):
+            return f"{column} (rare or new)"
         return f"{column} = {self.levels[index] or '(empty)'}"
 
     def describe(self) -> str:
-        return f"with {self.width:,} values"
+        return f"with {counted(len(self.levels), 'value')}" + " and a pool of rare ones" * self.pools_rare

@@ -12,6 +12,7 @@ from hingeline.text import counted, quoted
 
 _LONG_TAIL = 2.0  # the skewness of an exponential distribution
 _WIDE_TABLE = 200  # pixels, spectra or embeddings, where twice the features cost more than they bring
+MOST_MARKS = 3
 _OFTEN = 0.25
 _YEAR = 365.2425
 _FURTHEST = 1e12  # standard deviations; float32 holds the square
@@ -47,6 +48,7 @@ class NumberEncoder:
     size: float  # where the logarithm takes over from the straight line through zero
     flags_missing: bool
     unit: str
+    marks: list[str]  # the training table's own words for a missing value
 
     noun: ClassVar[str] = "number"
 
@@ -59,10 +61,14 @@ class NumberEncoder:
 
     @classmethod
     def learn(cls, reader: ValueReader, column: Column) -> Self:
-        values = cls._checked(reader, column)
+        values = cls._read(reader, column)
+        marks = column.take(values.unreadable).distinct[0] if len(values.unreadable) else []
+        if len(marks) > MOST_MARKS or np.isnan(values.numbers).all():
+            cls._refuse_if_mostly_unreadable(reader, column, values)
+            marks = []
         known = np.sort(values.numbers[~np.isnan(values.numbers)])
         if not known.any():
-            return cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), values.unit)
+            return cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), values.unit, marks)
         names = cls._parts_for(known, len(reader.table.columns))
         size = _middle(np.sort(np.abs(known[known != 0]))) if "log" in names else 1.0
         parts = {name: _PARTS[name](known, size) for name in names}
@@ -75,15 +81,14 @@ class NumberEncoder:
             size=size,
             flags_missing=len(known) < len(column),
             unit=values.unit,
+            marks=marks,
         )
 
     @classmethod
-    def _checked(cls, reader: ValueReader, column: Column) -> Values:
-        values = cls._read(reader, column)
+    def _refuse_if_mostly_unreadable(cls, reader: ValueReader, column: Column, values: Values) -> None:
         if len(values.unreadable) > np.count_nonzero(~np.isnan(values.numbers)):
             cause = f"is not a {cls.noun}, and nor are most of that column's cells"
             raise reader.table.error(column, int(values.unreadable[0]), cause)
-        return values
 
     @staticmethod
     def _read(reader: ValueReader, column: Column) -> Values:
@@ -106,7 +111,7 @@ class NumberEncoder:
         return len(self.parts) + self.flags_missing
 
     def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> np.ndarray:
-        values = self._checked(reader, column)
+        values = self._read(reader, column)
         missing = np.isnan(values.numbers)
         self._report_unreadable(reader, column, values, notes)
         filled = np.where(missing, self.median, values.numbers)
@@ -131,6 +136,11 @@ class NumberEncoder:
                 column, row, f"is not in the unit of the training data ({self.unit or 'none'})"
             )
         if count := len(values.unreadable):
+            texts, codes = column.take(values.unreadable).distinct
+            is_new = np.array([text not in self.marks for text in texts])[codes]
+            self._refuse_if_mostly_unreadable(
+                reader, column, values._replace(unreadable=values.unreadable[is_new])
+            )
             row = int(values.unreadable[0])
             notes.append(
                 f"{place(column, row)} is not a {self.noun}; {counted(count, 'such cell')} taken as missing"

@@ -1,22 +1,22 @@
 """What each column is. Only the column's own name and cells count, never the labels."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 
+from hingeline.features.tables.quantities import MOST_MARKS
 from hingeline.features.tables.text import words_in
 from hingeline.features.tables.values import SERIAL_DAYS, ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
-from hingeline.readers.tables.table import Column
+from hingeline.readers.tables.table import Column, position_name
 
 ROLES = ("number", "category", "date", "text", "id", "ignore")
 _ID_WORDS = {"id", "uuid", "guid"}
 _WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "row", "#"}
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "code"}
-_DATE_WORDS = {"date", "day", "dob", "birthday", "datetime", "timestamp", "created", "updated"}
+_DATE_WORDS = {"date", "dob", "birthday", "datetime", "timestamp"}
 _PADDED = re.compile("0[0-9]+")
 _BARE_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?")
 _SAMPLE_ROWS = 60
@@ -43,9 +43,10 @@ def guess_role(reader: ValueReader, column: Column) -> str:
         if not len(values.unreadable):
             return _role_of_numbers(reader, column)
         readable = values.numbers[~np.isnan(values.numbers)]
-        # "0, 1, 2, 3+" are levels; a stray word among measurements is a slip.
+        # "0, 1, 2, 3+" are levels. Among measurements, a word is a slip or a mark for "not measured".
         is_slip = len(readable) >= _MOSTLY * (len(readable) + len(values.unreadable))
-        if is_slip and len(np.unique(readable)) > _FEW_LEVELS:
+        is_mark = len(column.take(values.unreadable).distinct[0]) <= MOST_MARKS
+        if (is_slip or is_mark) and len(np.unique(readable)) > _FEW_LEVELS:
             return _role_of_numbers(reader, column)
     return _role_of_words(column)
 
@@ -58,7 +59,8 @@ def _sample(column: Column) -> list[str]:
 
 
 def _mostly(read: Callable[[str], object], sample: list[str]) -> bool:
-    return sum(count for text, count in Counter(sample).items() if read(text)) >= 0.7 * len(sample)
+    distinct = set(sample)
+    return sum(read(text) is not None for text in distinct) >= 0.7 * len(distinct)
 
 
 def _name_words(column: Column) -> list[str]:
@@ -77,13 +79,15 @@ def _role_of_numbers(reader: ValueReader, column: Column) -> str:
     if not len(numbers):
         return "number"
     low, high = numbers.min(), numbers.max()
-    if _DATE_WORDS.intersection(words) and (
+    is_named_date = bool(_DATE_WORDS.intersection(words)) or words == ["day"]
+    if is_named_date and (
         SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1] or 19000101 <= low <= high <= 21001231
     ):
         return "date"
     if (numbers != np.floor(numbers)).any():
         return "number"
-    if _is_named_id(words):  # with many repeats it names a shop or a product, not a row
+    is_row_index = reader.table.has_header and column.name in (position_name(0), "Unnamed: 0")
+    if is_row_index or _is_named_id(words):  # with many repeats it names a shop, say, and not a row
         return "id" if len(np.unique(numbers)) > 0.4 * len(numbers) else "category"
     if words[-1] in _CODE_WORDS:
         return _role_of_words(column)

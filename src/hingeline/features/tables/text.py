@@ -16,7 +16,7 @@ from hingeline.readers.tables.table import Column, as_numpy
 
 MAX_TERMS = 200_000
 _SHORT_TEXT = 50  # words; in longer texts pairs multiply the features and add little
-_FEW_ROWS = 1000  # below this, a word seen once is still worth keeping
+_FEW_ROWS = 200  # below this, a word seen once is still worth keeping
 # Scripts written without spaces are cut into characters, whose pairs stand in for words.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|\p{{So}}")

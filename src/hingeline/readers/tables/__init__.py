@@ -33,7 +33,7 @@ def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions |
 
         return read_frame(data)
     path = Path(data)
-    if path.suffix.lower() in _PARQUET_SUFFIXES:
+    if path.is_dir() or path.suffix.lower() in _PARQUET_SUFFIXES:
         from hingeline.readers.tables.typed import read_parquet
 
         return read_parquet(path)

@@ -83,12 +83,14 @@ _DATE = re.compile(
     r"(?:,?[t ](?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<seconds>[0-9]{2}(?:\.[0-9]+)?))?"
     r" ?(?P<half>am|pm|z|utc|gmt)?)?"
 )
+_YEAR_AND_MONTH = re.compile("(19|20)[0-9]{2}-[0-9]{2}")
+_TIME_ALONE = re.compile("[0-9]{1,2}:")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
 
 
 def read_date(text: str) -> Moment | None:
-    """ISO 8601, `31/01/2024`, `1/31/24 3:05 PM`, `31.01.2024`, `2024/01/31` or `Jan 31, 2024`."""
+    """ISO 8601, `31/01/2024`, `1/31/24 3:05 PM`, `31.01.2024`, `Jan 31, 2024`, `2024-01` or `15:05`."""
     if len(text) > 60:
         return None
     if _ISO.match(text):
@@ -99,7 +101,12 @@ def read_date(text: str) -> Moment | None:
         else:
             days = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) / _DAY
             return Moment(days, days)
-    parts = _DATE.fullmatch(normalised(text).lower())
+    text = normalised(text).lower()
+    if _YEAR_AND_MONTH.fullmatch(text):
+        text += "-01"
+    elif _TIME_ALONE.match(text):
+        text = "1970-01-01 " + text
+    parts = _DATE.fullmatch(text)
     if parts is None:
         return None
     first, second, third = parts["first"], parts["second"], parts["third"]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import chardet
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -161,7 +162,7 @@ def _split(
     width = (
         len(layout.header) if layout.header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
     )
-    if (cells := _split_regular(text[body[0].offset :], delimiter, quoting, width)) is not None:
+    if (cells := _split_regular(text[body[0].offset :].encode(), delimiter, quoting, width)) is not None:
         return layout, cells
     body.extend(records)
     # A separator at the end of the header alone, or of the rows alone, holds nothing.
@@ -173,16 +174,16 @@ def _split(
     return layout, columns_of([[*record.cells, ""] for record in body], width)
 
 
-def _split_regular(body: str, delimiter: str, quoting: bool, width: int) -> list[pa.Array] | None:
-    """Arrow's fast parser, for a body with one whole record on each line. None for any other."""
-    has_quotes = quoting and '"' in body
-    if has_quotes and (body.count('"') % 2 or f'{delimiter} "' in body or '\n "' in body):
+def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> list[pa.Array] | None:
+    """Arrow's fast parser, for a body that follows RFC 4180. None for any other."""
+    has_quotes = quoting and b'"' in body
+    if has_quotes and not _quotes_enclose_cells(body, delimiter):
         return None
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 4096 * width)),
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 8192 * width)),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter, quote_char='"' if has_quotes else False, newlines_in_values=has_quotes
             ),
@@ -190,6 +191,13 @@ def _split_regular(body: str, delimiter: str, quoting: bool, width: int) -> list
         )
     except ValueError:
         return None
-    if has_quotes and table.num_rows != body.rstrip("\r\n").count("\n") + 1:
-        return None  # Arrow would not notice a quotation mark that is never closed
-    return [column.combine_chunks() for column in table.columns]
+    return table.columns
+
+
+def _quotes_enclose_cells(body: bytes, delimiter: str) -> bool:
+    """Arrow would not notice a stray quotation mark that swallows the rows after it."""
+    codes = np.frombuffer(body, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    # At either end of the body, clipping makes a quotation mark its own neighbour, which is allowed.
+    outside = codes.take(np.r_[quotes[::2] - 1, quotes[1::2] + 1], mode="clip")
+    return len(quotes) % 2 == 0 and bool(np.isin(outside, list(f'{delimiter}"\r\n'.encode())).all())

@@ -98,10 +98,19 @@ def _evidence(row: Row, below: Sequence[Row]) -> tuple[int, int, int]:
 
 
 def _is_data(row: Row, below: Sequence[Row], if_unsure: bool = False) -> bool:
-    if len(row) > 3 and list(row[:-1]) == [str(index) for index in range(len(row) - 1)]:
-        return False  # the names that pandas gives to the columns of an array
+    if _counts_off_columns(row):
+        return False
     quantities, words, repeats = _evidence(row, below)
     return quantities + repeats > words or (if_unsure and not words and len(below) < _FEW_ROWS)
+
+
+def _counts_off_columns(row: Row) -> bool:
+    """Names that are numbers: years, wavelengths, or the 0, 1, 2 that pandas gives to an array's columns."""
+    numbers = [int(cell) for cell in row[:_PROBED_COLUMNS] if re.fullmatch("[0-9]{1,9}", cell)]
+    steps = set(np.diff(numbers).tolist())
+    if len(steps) != 1 or min(steps) < 1:
+        return False
+    return len(numbers) > 5 or (steps == {1} and (1900 < numbers[0] < 2100 or numbers[:3] == [0, 1, 2]))
 
 
 def _is_units(row: Row, below: Sequence[Row]) -> bool:

@@ -23,13 +23,20 @@ MAX_COLUMNS = 100_000
 
 
 def arrow_strings(texts: Sequence[str]) -> pa.Array:
-    encoded = [text.encode() for text in texts]
+    encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
-def as_numpy(array: pa.Array, fill: float = 0) -> np.ndarray:
+def _joined(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(array, pa.ChunkedArray):
+        return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array
+
+
+def as_numpy(array: pa.Array | pa.ChunkedArray, fill: float = 0) -> np.ndarray:
     """Numbers or booleans, with `fill` for nulls. The result may be a read-only view."""
+    array = _joined(array)
     if pa.types.is_boolean(array.type):
         return as_numpy(array.cast(pa.uint8()), fill).astype(bool)
     if array.null_count == 0:
@@ -55,9 +62,9 @@ class Column:
 
     def __init__(self, name: str, cells: pa.Array | pa.ChunkedArray) -> None:
         self.name = name
-        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         self.declared_category = pa.types.is_dictionary(cells.type)
-        self.cells = cells.dictionary_decode() if self.declared_category else cells
+        # Left in the parser's chunks: joining them is a copy, which a column of numbers never needs.
+        self.cells = _joined(cells).dictionary_decode() if self.declared_category else cells
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -70,7 +77,7 @@ class Column:
     def text(self) -> pa.Array:
         """The cells without the spaces round them; null where a typed source has no value."""
         try:
-            return pc.utf8_trim(self.cells.cast(pa.string()), " \t\r\n\0\xa0\u202f\u3000\ufeff")
+            return pc.utf8_trim(_joined(self.cells.cast(pa.string())), " \t\r\n\0\xa0\u202f\u3000\ufeff")
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             name = quoted(self.name)
             raise InputError(

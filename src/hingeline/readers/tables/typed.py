@@ -1,6 +1,7 @@
 """Sources whose columns come with names and types: Parquet files and data frames."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,28 @@ import pyarrow as pa
 
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
-from hingeline.readers.tables.table import Column, Table, normalised
+from hingeline.readers.tables.table import Column, Table, arrow_strings, normalised
 from hingeline.text import plain
 
 
 def read_parquet(path: Path) -> Table:
+    """One file, or a folder of files with the same columns."""
+    if not path.is_dir():
+        return _from_arrow(str(path), _read_file(path))
+    from hingeline.readers.shard_folders import shard_files
+
+    first, *others = [(file, _read_file(file)) for file in shard_files(path)]
+    for file, table in others:
+        if sorted(table.column_names) != sorted(first[1].column_names):
+            raise InputError(f"{file}: its columns differ from those of {first[0].name}")
+    try:
+        whole = pa.concat_tables([table for _, table in (first, *others)], promote_options="permissive")
+    except pa.ArrowException as error:
+        raise InputError(f"{path}: the files' columns differ in type: {plain(error)}") from error
+    return _from_arrow(str(path), whole)
+
+
+def _read_file(path: Path) -> pa.Table:
     from pyarrow.parquet import ParquetFile
 
     with open_input(path) as file:
@@ -21,7 +39,7 @@ def read_parquet(path: Path) -> Table:
             table.validate(full=True)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"{path}: not a readable Parquet file: {plain(str(error).strip())}") from error
-    return _from_arrow(str(path), table)
+    return table
 
 
 def read_frame(frame: Any) -> Table:
@@ -38,12 +56,17 @@ def read_frame(frame: Any) -> Table:
 
 
 def _from_values(values: Any) -> pa.Array:
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # a mixture such as numbers and "?"
-        return pa.array(
-            [None if value is None or str(value) in ("nan", "<NA>") else str(value) for value in values]
-        )
+    """Values that Arrow has no plain type for, such as intervals or numbers mixed with `?`, go as text."""
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        cells = pa.array(values, from_pandas=True)
+        if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
+            return cells
+    return arrow_strings(
+        [
+            "" if str(value) in ("None", "nan", "NaT", "<NA>") and not isinstance(value, str) else str(value)
+            for value in values
+        ]
+    )
 
 
 def _from_arrow(source: str, table: pa.Table) -> Table:

@@ -40,6 +40,8 @@ def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -
 
 
 def _choose(path: Path, sheets: list[CalamineSheet], expected: Collection[str]) -> CalamineSheet:
+    if not sheets:
+        raise InputError(f"{path}: the workbook has no sheets")
     matches = [max(expected_counts(_rows(sheet, TOP_ROWS), expected), default=0) for sheet in sheets]
     best = [sheet for sheet, count in zip(sheets, matches, strict=True) if count == max(matches)]
     best.sort(key=lambda sheet: -sheet.height * sheet.width)
