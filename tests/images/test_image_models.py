@@ -143,3 +143,8 @@ def test_report_pictures(folder):
         "down",
     ]
     assert template_uris(train(folder, features="color", C=1)) == {}
+
+
+def test_a_folder_without_classes_is_refused_before_any_work(folder):
+    with pytest.raises(InputError, match="a folder for each class"):
+        ImageRecipe.learn(folder / "down", needs_labels=True, progress=pytest.fail)

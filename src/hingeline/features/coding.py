@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 
 from hingeline.features.descriptors import unit_rows
-from hingeline.jit import kernel
+from hingeline.jit import inline_kernel, kernel
 
 _FINE_STEPS = 3  # fine cells a side of each cell of the finest level, which soft pooling blends
-_BLOCK = 128  # descriptors whose distances to every word fit in the cache together
+_BLOCK = 256  # descriptors whose distances to every word fit in the cache together
 
 
 class Codebook:
@@ -20,9 +20,11 @@ class Codebook:
         self._halves = np.einsum("ij,ij->i", words, words) / np.float32(2)
 
     def nearest(self, points: np.ndarray) -> np.ndarray:
-        closeness = points @ self._columns
-        closeness -= self._halves
-        return closeness.argmax(axis=1)
+        nearest = np.empty(len(points), np.intp)
+        for start in range(0, len(points), _BLOCK):
+            block = points[start : start + _BLOCK]
+            _find_nearest(block @ self._columns, block, self._halves, nearest[start : start + _BLOCK])
+        return nearest
 
     def hard(self, points: np.ndarray, places: np.ndarray, pyramid: tuple[int, ...]) -> np.ndarray:
         """The classic histogram: the share of the descriptors that falls on each word in each cell."""
@@ -89,20 +91,41 @@ def _add_rows(points: np.ndarray, slots: np.ndarray, sums: np.ndarray) -> None:
             sums[slot, k] += points[i, k]
 
 
+@inline_kernel
+def _squared_distances(products: np.ndarray, point: np.ndarray, halves: np.ndarray, out: np.ndarray) -> None:
+    own = np.float32(0)
+    for k in range(len(point)):
+        own += point[k] * point[k]
+    for k in range(len(out)):
+        out[k] = abs(own + np.float32(2) * (halves[k] - products[k]))
+
+
+@kernel
+def _find_nearest(products: np.ndarray, points: np.ndarray, halves: np.ndarray, nearest: np.ndarray) -> None:
+    """Floats that are not negative sort as their bits do, and a minimum of integers vectorises."""
+    squares = np.empty(len(halves), np.float32)
+    bits, last = squares.view(np.int32), np.int32(len(halves) - 1)
+    for i in range(len(points)):
+        _squared_distances(products[i], points[i], halves, squares)
+        least, first = bits[0], last
+        for k in range(len(bits)):
+            least = min(least, bits[k])
+        for k in range(len(bits)):
+            first = min(first, np.int32(k) if bits[k] == least else last)
+        nearest[i] = first
+
+
 @kernel
 def _add_triangles(
     products: np.ndarray, points: np.ndarray, halves: np.ndarray, cells: np.ndarray, sums: np.ndarray
 ) -> None:
-    zero, count = np.float32(0), len(halves)
-    distances = np.empty(count, np.float32)
+    distances = np.empty(len(halves), np.float32)
     for i in range(len(points)):
-        own, total, cell = zero, zero, np.uint64(cells[i])
-        for k in range(points.shape[1]):
-            own += points[i, k] * points[i, k]
-        for k in range(count):
-            distance = np.sqrt(abs(own + np.float32(2) * (halves[k] - products[i, k])))
-            distances[k] = distance
-            total += distance
-        mean = total / np.float32(count)
-        for k in range(count):
-            sums[cell, k] += max(mean - distances[k], zero)
+        _squared_distances(products[i], points[i], halves, distances)
+        total, cell = np.float32(0), np.uint64(cells[i])
+        for k in range(len(distances)):
+            distances[k] = np.sqrt(distances[k])
+            total += distances[k]
+        mean = total / np.float32(len(distances))
+        for k in range(len(distances)):
+            sums[cell, k] += max(mean - distances[k], np.float32(0))
