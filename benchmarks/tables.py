@@ -1,4 +1,4 @@
-"""Tables against pandas and scikit-learn: `python -m benchmarks.tables [job ...]`."""
+"""Tables against scikit-learn and the default readers of pandas: `python -m benchmarks.tables [job ...]`."""
 
 import json
 import subprocess
@@ -103,6 +103,7 @@ def peer_features(frame, text=()):
 
 
 def file_to_matrix(name, frame, path, text=()):
+    pd.set_option("io.excel.xlsx.reader", "openpyxl")
     suffix = path.suffix.removeprefix(".").replace("xlsx", "excel")
     getattr(frame, f"to_{suffix}")(path, index=False)
     return race(
