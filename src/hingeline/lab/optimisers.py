@@ -1,7 +1,7 @@
 """Four ways down the same objective, from blind to exact. Each takes an `Objective` and returns a `Run`."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from hingeline.lab.runs import Points, Record, Run, follow
 from hingeline.lab.units import Units
 from hingeline.losses import make_loss
 from hingeline.settings import Settings
+from hingeline.threads import team
 
 _BATCH_VALUES = 1 << 24  # guesses are scored together, until their scores or weights are this many
 
@@ -39,7 +40,7 @@ def random_search(
     origin = _starting_point(cost, start, step)
     random = np.random.default_rng(seed)
 
-    def noises() -> Any:
+    def noises() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Scores are linear in the point, so one matrix product serves many guesses, local ones too."""
         units = Units(cost) if step is None else None
         at_once = max(1, _BATCH_VALUES // (len(origin) * max(cost.X.shape)))
@@ -54,7 +55,10 @@ def random_search(
     def points() -> Points:
         W, b = cost.split(origin)
         size, base, base_scores = step or 1.0, origin, cost.X @ W.T + b
-        best, lowest = origin, cost.value(W, b) if local else math.inf
+        best, lowest = origin, math.inf
+        if local:  # otherwise the start is only the centre of the guesses, and not one of them
+            lowest = cost.value(W, b)
+            yield best, lowest
         for noise, noise_scores in noises():
             guess, scores = base + size * noise, base_scores + size * noise_scores
             value = cost.value_of_scores(scores, cost.split(guess)[0])
@@ -67,11 +71,7 @@ def random_search(
                 size *= 1.2 if better else 1.2**-0.25  # steady when one guess in five succeeds
             yield best, lowest
 
-    if local:
-        return follow("local search", cost, origin, points())
-    # The start is only the centre of the guesses. Counting it as one would hide how poor they are.
-    guessed = points()
-    return follow("random search", cost, next(guessed)[0], guessed)
+    return follow("local search" if local else "random search", cost, points())
 
 
 def gradient_descent(
@@ -96,26 +96,32 @@ def gradient_descent(
 
     def fixed(step: float) -> Points:
         point = origin
+        yield point, None
         for _ in range(steps):
             point = point - step * gradient_at(point)
             yield point, None
 
     def searched() -> Points:
-        units, point, value = Units(cost), origin, value_at(origin)
+        units, point, values = Units(cost), origin, [value_at(origin)]
         size = 1 / (cost.row_weight * len(cost.labels))
-        safe = size / origin.shape[1]
+        safe, patience = size / origin.shape[1], 1
+        yield point, values[0]
         for done in range(1, steps + 1):
             slopes = units.slopes(gradient_at(point))
             direction, promised = units.move(slopes), float(np.sum(slopes**2))
-            # At a kink no step may go down. A small one is taken anyway, and gets round the corner.
-            while not (tried := value_at(point - size * direction)) < value - size * promised / 4:
+            while (
+                not (value := value_at(point - size * direction))
+                < max(values[-patience:]) - size * promised / 4
+            ):
                 if size < safe / math.sqrt(done):
+                    patience = 10  # at a kink no step goes down, so from here on, beat any of the last ten
                     break
                 size /= 2
-            point, value, size = point - size * direction, tried, size * 2
+            point, size = point - size * direction, size * 2
+            values.append(value)
             yield point, value
 
-    return follow("gradient descent", cost, origin, fixed(step) if step else searched(), step)
+    return follow("gradient descent", cost, fixed(step) if step else searched(), step)
 
 
 def sgd(
@@ -161,11 +167,13 @@ def sgd(
         state.start_from(*cost.split(origin))
 
     def points() -> Points:
+        yield origin, None
         for epoch in range(epochs):
-            state.epoch(cost.X, cost.labels, np.full(n_rows, cost.row_weight), new_rows=epoch == 0)
+            with team(1):  # a batch is too small to share among threads
+                state.epoch(cost.X, cost.labels, np.full(n_rows, cost.row_weight), new_rows=epoch == 0)
             yield cost.join(state.coef, state.intercept), None
 
-    return follow("SGD", cost, origin, points(), step)
+    return follow("SGD", cost, points(), step)
 
 
 def exact(cost: Objective, *, tol: float = 1e-4) -> Run:

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ import numpy as np
 
 from hingeline.errors import ConvergenceWarning
 from hingeline.lab.objective import Objective
+from hingeline.threads import team
 
 _PATH_VALUES = 10_000_000  # a longer path is not kept
+_THREADED_VALUES = 1_000_000
 _BLOW_UP = 1e4  # times the starting value
 
-# An optimiser yields points, with their values if it knows them anyway.
+# An optimiser yields its start and then its points, with their values if it knows them anyway.
 Points = Iterator[tuple[np.ndarray, float | None]]
 
 
@@ -53,21 +56,25 @@ class Run:
         return f"<{self.name}: {self.value:.6g} after {last.iteration:,} iterations, {last.seconds:.2g} s{proof}{ending}>"
 
 
-def follow(name: str, cost: Objective, start: np.ndarray, points: Points, step: float | None = None) -> Run:
+def follow(name: str, cost: Objective, points: Points, step: float | None = None) -> Run:
     """Run an optimiser to its end. The clock stops while a point is judged. `step` is one the user chose."""
-    best, lowest = start, cost.value(*cost.split(start))
-    history, path = [Record(0, 0.0, lowest)], [start]
-    ceiling = max(lowest, cost.value(*cost.zeros()))
-    seconds, resumed = 0.0, time.perf_counter()
-    with np.errstate(over="ignore", invalid="ignore"):  # a diverging run is reported below, once
+    history: list[Record] = []
+    path: list[np.ndarray] = []
+    ceiling, lowest, seconds = cost.value(*cost.zeros()), math.inf, 0.0
+    # On small data, BLAS's threads take longer to wake than the products take.
+    threads = team(1) if cost.X.size < _THREADED_VALUES else nullcontext()
+    with threads, np.errstate(over="ignore", invalid="ignore"):  # a diverging run is reported below, once
+        resumed = time.perf_counter()
         for point, value in points:
             seconds += time.perf_counter() - resumed
             value = cost.value(*cost.split(point)) if value is None else value
+            if not history:
+                best, ceiling = point, max(ceiling, value)
+            if value < lowest:
+                best, lowest = point, value
             history.append(Record(len(history), seconds, value))
             if len(history) * point.size <= _PATH_VALUES:
                 path.append(point)
-            if value < lowest:
-                best, lowest = point, value
             if not math.isfinite(value) or (step and value - ceiling > _BLOW_UP * (abs(ceiling) or 1)):
                 break
             resumed = time.perf_counter()

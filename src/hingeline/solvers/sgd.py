@@ -21,18 +21,19 @@ _REACH = 6.0  # about how far the default step moves a score, before it starts t
 _COLD_ROWS, _WARM_ROWS = 32, 1000  # the default step starts as if it had decayed over this many rows
 _SUBSTEPS = 4
 _MOST_INFLUENCE = 2.0  # any more, and the substeps themselves would overshoot
+_LEAST_SUBSTEP = 0.01  # any less, and they would change nothing
 _RECENCY = 5  # step t counts as t^(this − 1) in the average
 _VALUES_PER_AVERAGE = 8  # for each column: averaging reads all of W, so a sparse run does it seldom
 
 
 def default_batch_size(n_rows: int) -> int:
     """Large enough to repay a step's overhead, small enough to leave many steps in a pass."""
-    return min(max(n_rows // 128, 8), 128)
+    return min(max(n_rows // 192, 16), 128)
 
 
 def default_epochs(n_rows: int) -> int:
-    """Small data needs more passes to get enough steps."""
-    return min(max(math.ceil(60_000 / n_rows), 6), 500)
+    """At least six, and enough for a thousand steps."""
+    return max(6, math.ceil(1000 / math.ceil(n_rows / default_batch_size(n_rows))))
 
 
 class Sgd:
@@ -62,7 +63,7 @@ class Sgd:
         self._statistics = ColumnStatistics(n_features)
         self._weights = LazyWeights(penalty, n_features, loss.n_outputs)
         self._b = np.zeros(loss.n_outputs)  # the intercept of the centred columns
-        self._b_stiffness = 1.0
+        self._b_stiffness, self._cost_met = 1.0, 0.0
         self._rows_before, self._rows_visited = _COLD_ROWS, 0
 
         self._velocity = np.zeros((n_features if momentum else 0, loss.n_outputs))
@@ -80,6 +81,11 @@ class Sgd:
         centred = np.flatnonzero(self._weights.columns[:, CENTRE])
         return self._averaged_b() - self._weights.columns[centred, CENTRE] @ self._answer(centred)
 
+    @property
+    def rough_objective(self) -> float:
+        """What the last pass's rows cost as they were met, plus the penalty. It takes no further pass."""
+        return self._cost_met + self._weights.penalty.value(self._mean if self._rows_averaged else self.coef)
+
     def start_from(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         """Before the first pass."""
         self._weights.start_from(coef.T, passes=1.0 if self.step is None else 0.0)
@@ -88,6 +94,7 @@ class Sgd:
 
     def epoch(self, X: Any, labels: np.ndarray, weights: np.ndarray, new_rows: bool = True) -> None:
         """One shuffled pass. `new_rows` adds the rows to the objective; pass False when they come again."""
+        self._cost_met = 0.0
         rows = np.flatnonzero(weights)
         if len(rows) == 0:
             return
@@ -168,8 +175,11 @@ class Sgd:
         """
         scores, influence = batches.scores(rows, times)
         scores += self._b
+        self._cost_met += float(self.loss.value(scores, labels) @ weights[:, 0])
         substep = np.minimum(times * weights * influence[:, None], _MOST_INFLUENCE) / (_SUBSTEPS + 1)
         slopes = self.loss.gradient(scores, labels)
+        if substep.max() < _LEAST_SUBSTEP:
+            return slopes
         for _ in range(_SUBSTEPS - 1):
             slopes = slopes + self.loss.gradient(scores - substep * slopes, labels)
         return slopes / _SUBSTEPS
