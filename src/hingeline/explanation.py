@@ -18,7 +18,6 @@ from hingeline.text import counted, plain
 
 _ROWS_PRINTED = 20
 _SCORES_SHOWN = 10  # with more classes than this, a table shows only the two scores that matter
-_BLOCK_SCORES = 1 << 18
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,31 +99,37 @@ def costliest(model: Model, examples: Examples, count: int, n_jobs: int | None =
     """The examples that cost a model most. The totals are its training objective, taken on this data."""
     if examples.y is None:
         raise InputError("the data has no labels, so its examples have no cost")
-    rows = scored_rows(examples)
-    true = class_indices(model.classes, np.asarray(examples.y)[rows])
-    rows, true = rows[true >= 0], true[true >= 0]
-    if len(rows) == 0:
+    rows, n_rows = scored_rows(examples), examples.X.shape[0]
+    true = np.full(n_rows, -1)
+    true[rows] = class_indices(model.classes, np.asarray(examples.y)[rows])
+    scored = true >= 0
+    if not scored.any():
         raise InputError("no row has a label that the model was trained on")
 
     settings, n_classes = model.fitted.settings, len(model.classes)
     loss = make_loss(settings.loss, settings.multiclass, n_classes)
-    scores = model.scores(examples, n_jobs)
-    if len(rows) < len(scores):
-        scores = scores[rows]
-    step = max(1, _BLOCK_SCORES // n_classes)
-    blocks = [slice(start, start + step) for start in range(0, len(rows), step)]
-    losses = np.concatenate([loss.value(scores[block], true[block]) for block in blocks])
-    weights = class_factors(settings.class_weight, model.classes, np.bincount(true, minlength=n_classes))
+    losses, start = np.zeros(n_rows), 0
+    worst, scores = np.zeros(0, dtype=np.intp), np.zeros((0, loss.n_outputs))
+    for batch in model.score_batches(examples, n_jobs):  # only the worst rows' scores are kept
+        places = np.flatnonzero(scored[start : start + len(batch)])
+        rows, start = start + places, start + len(batch)
+        losses[rows] = loss.value(batch[places], true[rows])
+        worst, scores = np.concatenate([worst, rows]), np.concatenate([scores, batch[places]])
+        order = np.argsort(-losses[worst], kind="stable")[:count]
+        worst, scores = worst[order], scores[order]
+
+    totals = np.bincount(true[scored], minlength=n_classes)
+    weights = class_factors(settings.class_weight, model.classes, totals)
     return Explanation(
         classes=model.classes,
-        rows=rows,
-        true=true,
+        rows=worst,
+        true=true[worst],
         scores=scores[:, 0] if loss.n_outputs == 1 else scores,
-        losses=losses,
-        data_loss=settings.C * float(weights[true] @ losses),
+        losses=losses[worst],
+        data_loss=settings.C * float(weights[true[scored]] @ losses[scored]),
         penalty=Penalty(1 - settings.l1_ratio, settings.l1_ratio).value(model.fitted.coef),
-        left_out=examples.X.shape[0] - len(rows),
-    ).costliest(count)
+        left_out=n_rows - int(totals.sum()),
+    )
 
 
 def _number(value: float) -> str:

@@ -24,9 +24,7 @@ def run(args: Namespace) -> None:
     with about(args.data):
         found = costliest(model, examples, args.top, args.jobs)
     if found.left_out:
-        note(
-            f"{args.data}: left out {counted(found.left_out, 'row')}: unreadable, unlabelled or of a new class"
-        )
+        note(f"{args.data}: left out {counted(found.left_out, 'row')} with no known label or unreadable")
     rows = found.rows.tolist()
     echoes = [{name: str(column[row]) for name, column in examples.echo.items()} for row in rows]
 

@@ -23,7 +23,8 @@ class Slopes(NamedTuple):
         return (self.backward + self.forward) / 2
 
 
-class Coordinate(NamedTuple):
+@dataclass(frozen=True)
+class Coordinate:
     name: str
     index: tuple[int, ...]  # for an objective, b is the column after W's last
     analytic: float
@@ -153,7 +154,7 @@ def check_gradient(
         require_count("samples", samples)
         indices = [indices[at] for at in sorted(random.permutation(len(indices))[:samples])]
     # A small value may be a difference of large terms, and then it carries their rounding.
-    probe.magnitude += float(np.nansum(abs(np.where(np.isfinite(analytic), analytic, 0) * probe.point)))
+    probe.magnitude += float(abs(np.nan_to_num(analytic, posinf=0, neginf=0) * probe.point).sum())
     return GradientCheck(
         [_judge(probe, _name(function, index), index, float(analytic[index]), tolerance) for index in indices]
     )

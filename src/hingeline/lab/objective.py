@@ -114,8 +114,8 @@ def _floats(X: Any) -> Any:
     """In float64, since a numerical gradient is a difference of nearly equal values."""
     X = check_matrix(X)
     X = X.astype(np.float64, copy=False) if is_sparse(X) else np.asarray(X, dtype=np.float64)
-    if not np.isfinite(X.data if is_sparse(X) else X).all():
-        raise non_finite_error(X) or AssertionError()
+    if not np.isfinite(X.data if is_sparse(X) else X).all() and (error := non_finite_error(X)):
+        raise error
     return X
 
 

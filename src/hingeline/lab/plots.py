@@ -104,7 +104,7 @@ def plot_landscape(cost: Objective, runs: Sequence[Run], *, ax: Any = None) -> A
 
 
 def plot_convergence(runs: Sequence[Run], optimum: Run | float | None = None, *, ax: Any = None) -> Any:
-    """Each run's relative distance to the optimum against time. `optimum` defaults to the `exact` run given."""
+    """Each run's relative distance to the optimum against time. `optimum` defaults to an `exact` run."""
     runs = _listed(runs)
     if optimum is None:
         optimum = next((run for run in runs if run.gap is not None), None)

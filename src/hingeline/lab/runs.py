@@ -53,7 +53,8 @@ class Run:
         last = self.history[-1]
         proof = "" if self.gap is None else f", gap {self.gap:.1e}"
         ending = "; diverged, the step is too large" if self.diverged else ""
-        return f"<{self.name}: {self.value:.6g} after {last.iteration:,} iterations, {last.seconds:.2g} s{proof}{ending}>"
+        effort = f"{last.iteration:,} iterations, {last.seconds:.2g} s"
+        return f"<{self.name}: {self.value:.6g} after {effort}{proof}{ending}>"
 
 
 def follow(name: str, cost: Objective, points: Points, step: float | None = None) -> Run:

@@ -13,6 +13,7 @@ import numpy as np
 from hingeline.arrays import is_sparse
 from hingeline.data.csr import Csr
 from hingeline.penalty import Penalty
+from hingeline.solvers.sgd_average import Average
 from hingeline.solvers.sgd_batches import DenseBatches, SparseBatches
 from hingeline.solvers.sgd_columns import ColumnStatistics
 from hingeline.solvers.sgd_weights import CENTRE, UNIT, LazyWeights
@@ -22,8 +23,6 @@ _COLD_ROWS, _WARM_ROWS = 32, 1000  # the default step starts as if it had decaye
 _SUBSTEPS = 4
 _MOST_INFLUENCE = 2.0  # any more, and the substeps themselves would overshoot
 _LEAST_SUBSTEP = 0.01  # any less, and they would change nothing
-_RECENCY = 5  # step t counts as t^(this − 1) in the average
-_VALUES_PER_AVERAGE = 8  # for each column: averaging reads all of W, so a sparse run does it seldom
 
 
 def default_batch_size(n_rows: int) -> int:
@@ -58,33 +57,32 @@ class Sgd:
         seed: int = 0,
     ) -> None:
         self.loss, self.fit_intercept, self.batch_size = loss, fit_intercept, batch_size
-        self.step, self.schedule, self.momentum, self.averaging = step, schedule, momentum, averaging
+        self.step, self.schedule, self.momentum = step, schedule, momentum
         self._random = np.random.default_rng(seed)
         self._statistics = ColumnStatistics(n_features)
         self._weights = LazyWeights(penalty, n_features, loss.n_outputs)
-        self._b = np.zeros(loss.n_outputs)  # the intercept of the centred columns
+        self._b = np.zeros(loss.n_outputs)  # the intercept of the centred columns; changed in place
         self._b_stiffness, self._cost_met = 1.0, 0.0
         self._rows_before, self._rows_visited = _COLD_ROWS, 0
 
         self._velocity = np.zeros((n_features if momentum else 0, loss.n_outputs))
         self._b_velocity = np.zeros(loss.n_outputs)
-        self._mean = np.zeros((n_features if averaging else 0, loss.n_outputs))
-        self._mean_b = np.zeros(loss.n_outputs)
-        self._rows_averaged, self._values_since_average = 0, 0.0
+        self._average = Average(self._weights, self._b, enabled=averaging)
 
     @property
     def coef(self) -> np.ndarray:
-        return self._answer(np.arange(len(self._weights.columns))).T
+        return self._average.weights(np.arange(len(self._weights.columns))).T
 
     @property
     def intercept(self) -> np.ndarray:
-        centred = np.flatnonzero(self._weights.columns[:, CENTRE])
-        return self._averaged_b() - self._weights.columns[centred, CENTRE] @ self._answer(centred)
+        centre = self._weights.columns[:, CENTRE]
+        centred = np.flatnonzero(centre)
+        return self._average.b() - centre[centred] @ self._average.weights(centred)
 
     @property
     def rough_objective(self) -> float:
         """What the last pass's rows cost as they were met, plus the penalty. It takes no further pass."""
-        return self._cost_met + self._weights.penalty.value(self._mean if self._rows_averaged else self.coef)
+        return self._cost_met + self._average.rough_penalty()
 
     def start_from(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         """Before the first pass."""
@@ -116,9 +114,7 @@ class Sgd:
         for batch in np.array_split(self._random.permutation(rows), n_batches):
             self._take_step(batches, batch, labels[batch], weights[batch, None])
             self._rows_visited += len(batch)
-            self._values_since_average += len(batch) * row_values
-            if self.averaging and self._values_since_average >= _VALUES_PER_AVERAGE * X.shape[1]:
-                self._update_average()
+            self._average.advance(len(batch), len(batch) * row_values)
 
     def _choose_units(self, sparse: bool) -> None:
         """Each column's centre and unit, from the rows so far."""
@@ -129,8 +125,7 @@ class Sgd:
             moved = np.flatnonzero(centre != columns[:, CENTRE])
             shift = centre[moved] - columns[moved, CENTRE]
             self._b += shift @ self._weights.read(moved)[0]
-            if self.averaging:
-                self._mean_b += shift @ self._mean[moved]
+            self._average.recentre(moved, shift)
             columns[:, CENTRE] = centre
         spread = self._statistics.spread(columns[:, CENTRE])
         row_length = math.sqrt(1 + density[spread > 0].sum())  # of a typical row, in units of spread
@@ -183,24 +178,3 @@ class Sgd:
         for _ in range(_SUBSTEPS - 1):
             slopes = slopes + self.loss.gradient(scores - substep * slopes, labels)
         return slopes / _SUBSTEPS
-
-    def _kept(self) -> float:
-        """The weight of the stored average, against the steps since."""
-        return (self._rows_averaged / max(self._rows_visited, 1)) ** _RECENCY
-
-    def _averaged_b(self) -> np.ndarray:
-        return self._kept() * self._mean_b + (1 - self._kept()) * self._b
-
-    def _answer(self, columns: np.ndarray) -> np.ndarray:
-        if not self.averaging:
-            return self._weights.read(columns)[0]
-        W = self._mean.take(columns, axis=0)
-        self._weights.blend(W, self._kept(), columns)
-        if self._weights.penalty.l1:  # an average is never exactly 0, so the last step says which weights are
-            W[self._weights.read(columns)[0] == 0] = 0.0
-        return W
-
-    def _update_average(self) -> None:
-        self._weights.blend(self._mean, self._kept())
-        self._mean_b = self._averaged_b()
-        self._rows_averaged, self._values_since_average = self._rows_visited, 0.0
