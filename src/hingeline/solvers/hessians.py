@@ -17,10 +17,14 @@ _GATHERED_VALUES = 1 << 21
 class Curvatures:
     """One sweep that notes each row's curvature: for each class apart, or summed over the classes."""
 
-    def __init__(self, smooth: Smoothed, theta: np.ndarray, by_class: bool) -> None:
+    def __init__(self, smooth: Smoothed, theta: np.ndarray, by_class: bool, with_moments: bool = False) -> None:
         self._probe, self._shift, self._bits = smooth.probe(theta), smooth.shift, smooth.bits
         self._rows: Rows
-        self._rows, (self.class_totals,) = smooth.rows.update(partial(_note_curvature, self._probe, by_class))
+        self._rows, (self.class_totals, *moments) = smooth.rows.update(
+            partial(_note_curvature, self._probe, by_class, with_moments)
+        )
+        if with_moments:  # Σ h·x over centred rows, for each class
+            self.moments = moments[0] - (0 if self._shift is None else self._shift[:, None] * self.class_totals)
         self._totals = self.class_totals if by_class else self.class_totals.sum(keepdims=True)
 
     def gram(self, column: int, budget: int) -> np.ndarray:
@@ -36,14 +40,16 @@ class Curvatures:
         return _Sampler(column, 0.0 if exact else float(self._totals[column]) / budget, self._shift, self._bits)
 
 
-def _note_curvature(probe: Probe, by_class: bool, block: Block) -> tuple[Block, Sums]:
+def _note_curvature(probe: Probe, by_class: bool, with_moments: bool, block: Block) -> tuple[Block, Sums]:
     xp = namespace(block.weights)
-    notes, totals = [], []
+    notes, totals, moments = [], [], matrix.TransposedProduct()
     for chunk, targets, _, _, a in probe.visit(block):
         h = probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0)).diagonal()
         notes.append(h if by_class else xp.sum(h, axis=1, keepdims=True))
         totals.append((matrix.in_precision(xp.sum(h, axis=0), 64),))
-    return block._replace(notes=stacked(notes)), add_up(totals)
+        if with_moments:
+            moments.add(chunk.X, h)
+    return block._replace(notes=stacked(notes)), (*add_up(totals), *[moments.total] * with_moments)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from hingeline.arrays import is_sparse
 from hingeline.problem import Problem
+from hingeline.solvers.class_means import about_class_means
 from hingeline.solvers.factors import Inverse
 from hingeline.solvers.hessians import Curvatures
 from hingeline.solvers.smoothed import Evaluation, Smoothed, T
@@ -21,6 +22,8 @@ Apply = Callable[[np.ndarray], np.ndarray]
 _CALL_COST = 5e6  # Python's own time in a pass
 _SCORE_COST = 300  # the loss's arithmetic on one score
 _READ_COST = 20  # fetching one value of X, whatever is then done with it
+_EIGEN_COST = 8
+_MANY_CLASSES = 32
 _MOST_FACTOR_VALUES = 1 << 25
 _MOST_SHARED_FEATURES = 10_000
 _MOST_WHOLE_WEIGHTS = 3_000
@@ -32,6 +35,7 @@ class _Kind:
     budget: int  # rows in each sample
     cost: float  # in passes
     exact: bool = False
+    longest_wait: float = 1.5  # between renewals, in multiples of the cost
 
 
 class Preconditioner:
@@ -57,7 +61,7 @@ class Preconditioner:
     def renew_if_due(self, smooth: Smoothed, here: Evaluation) -> bool:
         # Curvature changes fastest in the first steps, or for a smoothed kink, all the time.
         wait = T("WAIT", 0.25) * self._kind.cost
-        wait = max(wait, min(T("GROW", 0.5) * self._passes, T("CAP", 1.5) * self._kind.cost))
+        wait = max(wait, min(T("GROW", 0.5) * self._passes, T("CAP", self._kind.longest_wait) * self._kind.cost))
         if self._apply is not None and not self.is_newton and self._age < wait:
             return False
         allowance = T("ALLOW", 25) + self._passes
@@ -91,6 +95,9 @@ def _kinds(problem: Problem) -> list[_Kind]:
     kinds = [_Kind(_diagonal, 0, 5.0)]
     if n_outputs > 1 and size <= _MOST_SHARED_FEATURES:
         kinds.append(kind(_shared, 1, size, 1, exact=False))
+        if n_outputs >= _MANY_CLASSES:
+            cost = kinds[-1].cost + 0.3 + _EIGEN_COST * size**3 / one_pass
+            kinds.append(_Kind(about_class_means, kinds[-1].budget, cost, longest_wait=20))
     if n_outputs * size**2 <= _MOST_FACTOR_VALUES or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
         kinds.append(kind(_by_class, n_outputs, size, 1, exact=not problem.loss.joint))
     if problem.loss.joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
