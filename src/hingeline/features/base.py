@@ -44,7 +44,7 @@ class Extractor:
     """Its fields are all that it knows, and go into the model file: JSON values, and arrays."""
 
     name: ClassVar[str]
-    # Its part of the variance when extractors are joined.
+    # Its relative part of the variance when extractors are joined: weak ones must not drown strong ones.
     share: ClassVar[float] = 1.0
 
     @property

@@ -51,7 +51,7 @@ def choose_features(seen: Survey) -> tuple[list[str], str]:
         return ["pixels"], f"{tone} images too small for local descriptors"
     if seen.tiny:
         return ["words", *colour], f"tiny {tone} images"
-    return ["words", *colour], f"{tone} photos"
+    return ["words", "hog", *colour], f"{tone} photos"
 
 
 def _parse(entry: str) -> Options:

@@ -33,7 +33,7 @@ class ColorExtractor(FramedExtractor):
     """A histogram for each cell of a grid. Pale pixels have no hue, and are counted in bins of their own."""
 
     name = "color"
-    share = 0.1
+    share = 0.04
 
     space: str
     bins: int

@@ -15,6 +15,7 @@ from hingeline.readers.images import Images
 _PHOTO_SIDE = 128
 _LARGEST_KEPT_FILE = 255
 _CELLS_A_SIDE = 8
+_CELLS_A_TINY_SIDE = 6.5  # smaller cells would hold too few votes to be worth their features
 _CLIP = 0.2
 _EPSILON = 1e-5
 
@@ -32,7 +33,8 @@ class HogOptions:
         kept = seen.one_size and self.cell is not None
         kept = kept and (seen.side <= _LARGEST_KEPT_FILE or not images.has_files)
         height, width, channels = seen.shape(self.size, seen.side if kept else _PHOTO_SIDE)
-        cell = max(2, round(math.sqrt(height * width) / _CELLS_A_SIDE)) if self.cell is None else self.cell
+        cells = _CELLS_A_TINY_SIDE if seen.tiny else _CELLS_A_SIDE
+        cell = max(2, round(math.sqrt(height * width) / cells)) if self.cell is None else self.cell
         require_count("cell", cell, 1, MAX_SIDE)
         require_count("block", self.block, 1, 16)
         if self.size is None:
@@ -47,6 +49,7 @@ class HogExtractor(FramedExtractor):
     """Values are ordered by block row, block column, cell row, cell column and orientation."""
 
     name = "hog"
+    share = 0.1
 
     orientations: int
     cell: int

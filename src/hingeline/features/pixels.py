@@ -24,6 +24,7 @@ class PixelOptions:
 @dataclass(frozen=True, eq=False)
 class PixelExtractor(FramedExtractor):
     name = "pixels"
+    share = 0.04
 
     @property
     def n_features(self) -> int:

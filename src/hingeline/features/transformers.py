@@ -86,7 +86,7 @@ class HOG(HogOptions, ImageTransformer):
     """Histograms of oriented gradients.
 
     With `interpolate=False` this is scikit-image's L2-Hys descriptor. With `True`, each vote is shared
-    between neighbouring orientations and cells. `cell=None` fits about 8×8 cells to the image.
+    between neighbouring orientations and cells. `cell=None` fits 6 to 8 cells a side to the image.
     """
 
     def picture(self, image: Any) -> "Image":

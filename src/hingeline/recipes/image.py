@@ -143,7 +143,7 @@ def _balancing_scales(extractors: Sequence[Extractor], examples: Examples) -> tu
     readable = np.delete(np.arange(len(examples.X)), list(examples.unreadable))
     rows = readable[:: max(1, len(readable) // _BALANCING_ROWS)]
     variances = [float(examples.X[rows, block].var(axis=0).sum()) for block in column_blocks(extractors)]
-    largest = max(variances)
+    largest = max(variances) / max(extractor.share for extractor in extractors)
     return tuple(
         (extractor.share * largest / variance) ** 0.5 if variance > 1e-6 * largest else 1.0
         for extractor, variance in zip(extractors, variances, strict=True)
