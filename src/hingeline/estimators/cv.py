@@ -1,5 +1,6 @@
 """`LinearClassifierCV`: a certified fit at the C that does best on held-out rows."""
 
+import os
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ class LinearClassifierCV(LinearBase):
     Attributes
     ----------
     C_ : the chosen value
-    Cs_, scores_, scoring_ : the values tried, their held-out scores shaped (values, folds), and the rule's name
+    Cs_, scores_, scoring_ : the values tried, their scores shaped (values, folds), and the rule's name
 
     The others are those of `LinearClassifier`, for the final fit on all rows.
     """
@@ -47,6 +48,7 @@ class LinearClassifierCV(LinearBase):
         max_iter: int | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
+        checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
         self.loss = loss
         self.Cs = Cs
@@ -61,6 +63,7 @@ class LinearClassifierCV(LinearBase):
         self.max_iter = max_iter
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.checkpoint = checkpoint
 
     def fit(
         self,
@@ -83,8 +86,11 @@ class LinearClassifierCV(LinearBase):
             sample_weight=sample_weight,
             groups=groups,
             callback=callback,
+            checkpoint=self.checkpoint,
         )
         self._adopt(fitted)
         self.C_, curve = fitted.settings.C, fitted.curve
-        self.Cs_, self.scores_, self.scoring_ = (curve.Cs, curve.scores, curve.scoring) if curve else (None,) * 3
+        self.Cs_, self.scores_, self.scoring_ = (
+            (curve.Cs, curve.scores, curve.scoring) if curve else (None, None, None)
+        )
         return self

@@ -48,13 +48,17 @@ def tune(
         raise InputError("groups needs a splitter that uses them, such as cv=StratifiedGroupKFold()")
     with posed(dense_if_small(X, settings), y, settings, sample_weight) as (problem, classes):
         census = Census.of(problem, classes)
-        span = Range.of(problem, census.unit_weight)
+        span = Range.of(problem, len(classes), census.unit_weight)
         splits = make_splits(cv, census, problem, settings.random_state)
         if untuned := not splits:
             values = [rung(span.first + _UNTUNED_STEPS) if isinstance(values, int) else values[-1]]
             splits = [Split(*[np.ones(len(census.labels), bool)] * 2)]
             warnings.warn(f"no row could be held out, so C={values[0]:.3g} is not tuned", stacklevel=3)
-        job = checkpoint and ["tuning", str(scoring), [zlib.crc32(part) for split in splits for part in split]]
+        job = checkpoint and [
+            "tuning",
+            str(scoring),
+            [zlib.crc32(part.data) for split in splits for part in split],
+        ]
         with checkpointed(checkpoint, problem, job) as saved:
             trials = Trials(problem, settings, census, splits, scoring)
             attempt = partial(trials.attempt, callback, saved)

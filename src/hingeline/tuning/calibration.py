@@ -22,7 +22,9 @@ class HeldOut:
 
     @classmethod
     def of(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "HeldOut":
-        logits = np.vstack([0 * scores.T, scores.T]) if scores.shape[1] == 1 else np.ascontiguousarray(scores.T)
+        logits = (
+            np.vstack([0 * scores.T, scores.T]) if scores.shape[1] == 1 else np.ascontiguousarray(scores.T)
+        )
         deficits = (logits - logits.max(axis=0)).astype(np.float32)
         return cls(deficits, labels, weights, predicted_indices(scores) == labels)
 

@@ -16,10 +16,11 @@ from hingeline.errors import InputError
 from hingeline.problem import Problem
 
 _FOLDS = 5
-# One hold-out serves when a pass takes this many multiplications, and this many rows lie outside the largest class.
+# One hold-out serves from this many multiplications in a pass and rows outside the largest class.
 _LARGE_PASS = 20_000_000
 _LARGE_MINORITY = 5_000
-_LARGEST_HOLD_OUT = 50_000
+_LARGEST_HOLD_OUT = 50_000  # rows outside the largest class
+_MOST_HELD_SCORES = 1 << 24
 # Past these, equal rows are a pattern that new data will repeat, as with a few categorical columns.
 _MOST_COPIES = 20
 _FEWEST_DISTINCT_ROWS = 20
@@ -54,13 +55,13 @@ class Census:
         """The weight of a typical row. Repeating a row and weighting it give the same."""
         return self.weights.sum() / np.count_nonzero(np.bincount(self.kinds, self.weights))
 
-    def totals(self, counts: np.ndarray) -> np.ndarray:
+    def totals(self, counts: np.ndarray | int) -> np.ndarray:
         """Each class's weight when the rows are counted so many times."""
         return np.bincount(self.labels, self.weights * counts, len(self.classes))
 
 
 def _describe(direction: np.ndarray, block: Block) -> Array:
-    """Each row's fingerprint, label and weight. Row by row, since a matrix product rounds equal rows unequally."""
+    """Each row's fingerprint, label and weight. A matrix product would round equal rows unequally."""
     xp = namespace(block.weights)
     if is_sparse(block.X):
         prints = block.X.times(direction[:, None])[:, 0]
@@ -79,7 +80,9 @@ def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Sp
         if not any(census.totals(split.scored).any() for split in splits):
             raise InputError("cv holds out no row that has any weight")
     else:
-        raise InputError(f"cv must be None, a number of folds, a splitter or pairs of row indices, not {cv!r}")
+        raise InputError(
+            f"cv must be None, a number of folds, a splitter or pairs of row indices, not {cv!r}"
+        )
     return [split for split in _with_every_class(splits, census) if census.totals(split.scored).any()]
 
 
@@ -99,8 +102,13 @@ def _dealt(census: Census, problem: Problem, n_folds: int | None, seed: int) -> 
 
     n_hands = n_used = min(n_folds or _FOLDS, n_cards)
     minority = n_cards - np.bincount(card_labels).max()
-    if n_folds is None and minority >= _LARGE_MINORITY and problem.rows.n_values * problem.shape[1] >= _LARGE_PASS:
-        n_hands, n_used = max(_FOLDS, minority // _LARGEST_HOLD_OUT), 1
+    if (
+        n_folds is None
+        and minority >= _LARGE_MINORITY
+        and problem.rows.n_values * problem.shape[1] >= _LARGE_PASS
+    ):
+        n_scores = len(rows) * len(census.classes)
+        n_hands, n_used = max(_FOLDS, minority // _LARGEST_HOLD_OUT, n_scores // _MOST_HELD_SCORES), 1
     hands = np.full(len(census.labels), -1)
     hands[rows] = places[cards] % n_hands
     return [Split(hands != hand, hands == hand) for hand in range(n_used)]
@@ -128,7 +136,9 @@ def _given(pair: Any, n_rows: int) -> Split:
         train, validation = (np.arange(n_rows)[np.asarray(part) if len(part) else []] for part in pair)
         counts = [np.bincount(rows, minlength=n_rows) for rows in (train, validation)]
     except (IndexError, TypeError, ValueError) as error:
-        raise InputError(f"cv must give (train, validation) pairs of indices into {n_rows} rows: {error}") from error
+        raise InputError(
+            f"cv must give (train, validation) pairs of indices into {n_rows} rows: {error}"
+        ) from error
     return Split(*(count.astype(np.min_scalar_type(count.max())) for count in counts))
 
 
@@ -143,5 +153,7 @@ def _with_every_class(splits: list[Split], census: Census) -> list[Split]:
     if moved.any():
         names = [repr(name) for name in census.classes[moved].tolist()]
         listed = ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
-        warnings.warn(f"too few rows to hold out, so kept in training while tuning: class {listed}", stacklevel=4)
+        warnings.warn(
+            f"too few rows to hold out, so kept in training while tuning: class {listed}", stacklevel=4
+        )
     return mended

@@ -22,20 +22,29 @@ class ForeignScorer:
     """Calls `scorer(classifier, X, y)` on a fold's held-out rows."""
 
     def __init__(self, scoring: Any, problem: Problem, blank: Fitted) -> None:
-        if not callable(scoring) and scoring not in get_scorer_names():
+        if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
             known = ", ".join(RULES)
             raise InputError(f"scoring must be {known}, or one of scikit-learn's scorers, not {scoring!r}")
         if problem.whole is None:
             raise InputError(f"scoring must be one of {', '.join(RULES)} when the data is not in memory")
+        self._scoring = scoring
         self._scorer, self._X, self._blank = get_scorer(scoring), problem.whole.X, blank
 
     def __call__(self, fold: Fold, point: Point, sharpness: float) -> float:
         W, b = point
         classifier = _FoldClassifier(replace(self._blank, coef=W.T, intercept=b, sharpness=sharpness))
-        X = self._X.tocsr()[fold.scored] if is_sparse(self._X) else matrix.dense_rows(self._X, fold.scored, 64)
+        X = (
+            self._X.tocsr()[fold.scored]
+            if is_sparse(self._X)
+            else matrix.dense_rows(self._X, fold.scored, 64)
+        )
         weights = fold.held_out.weights
         weighting = {} if (weights == weights[0]).all() else {"sample_weight": weights}
-        return float(self._scorer(classifier, X, classifier.classes_[fold.held_out.labels], **weighting))
+        y = classifier.classes_[fold.held_out.labels]
+        try:
+            return float(self._scorer(classifier, X, y, **weighting))
+        except ValueError as error:
+            raise InputError(f"scoring={self._scoring!r} failed on a fold: {error}") from error
 
 
 class _FoldClassifier(ClassifierMixin, BaseEstimator):

@@ -13,12 +13,13 @@ from hingeline.arrays import like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.data.rows import Sums
+from hingeline.losses.forms import one_hot
 from hingeline.problem import Problem
 
 _STEPS_A_DECADE = 2
-_THAWED_DIRECTIONS = 100
+_THAWED_COLUMNS = 100
 _MOST_ROTATED_COLUMNS = 200
-_SAMPLED_ROWS = 5_000
+_SAMPLED_ROWS = 10_000
 _COLLINEAR = 1e-11  # an eigenvalue of the correlations that is only rounding error
 
 
@@ -33,35 +34,45 @@ class Range(NamedTuple):
     thawed: int  # the smaller directions too are free of the penalty
 
     @classmethod
-    def of(cls, problem: Problem, unit_weight: float) -> "Range":
+    def of(cls, problem: Problem, n_classes: int, unit_weight: float) -> "Range":
         spread = problem.spread[problem.spread > 0]
         if not len(spread):
             return cls(0, 0)
         n_rows, l1 = problem.columns.total_weight / unit_weight, problem.l1_ratio
-        small = _least_that_matters(spread)
-        if len(spread) > 1 and problem.shape[0] <= min(_MOST_ROTATED_COLUMNS, n_rows / 5):
-            small = min(small, _least_that_matters(_principal_spreads(problem)))
+        if problem.shape[0] <= min(_MOST_ROTATED_COLUMNS, n_rows / 5) and n_classes <= _MOST_ROTATED_COLUMNS:
+            small = _telling_spreads(problem, n_classes, n_rows).min(initial=spread.max())
+        else:
+            small = np.sort(spread)[-_THAWED_COLUMNS:][0]
         first = (1 - l1) / spread.sum() + l1 / math.sqrt(n_rows * spread.max())
-        thawed = 3 * (1 - l1) / (n_rows * small) + 3 * l1 / math.sqrt(n_rows * small)
+        thawed = 10 * (1 - l1) / (n_rows * small) + 3 * l1 / math.sqrt(n_rows * small)
         return cls(*(round(_STEPS_A_DECADE * math.log10(C / unit_weight)) for C in (first, thawed)))
 
 
-def _least_that_matters(spreads: np.ndarray) -> float:
-    place = max(0, len(spreads) - _THAWED_DIRECTIONS)
-    return float(np.partition(spreads, place)[place]) if len(spreads) else math.inf
+def _telling_spreads(problem: Problem, n_classes: int, n_rows: float) -> np.ndarray:
+    """The spreads of the principal axes along which the classes differ by more than chance.
 
-
-def _principal_spreads(problem: Problem) -> np.ndarray:
-    """The spread along each principal axis, which is tiny along the difference of two similar columns."""
+    Unlike the columns, the axes include the small difference between two similar columns.
+    """
     stride, used = -(-problem.rows.shape[0] // _SAMPLED_ROWS), problem.spread > 0
-    gram, total = problem.rows.sum(partial(_sampled_gram, problem.centre, stride))
-    scale = np.sqrt(problem.spread[used])
-    values, axes = np.linalg.eigh(gram[np.ix_(used, used)] / (total or 1) / scale / scale[:, None])
-    return (values / ((axes / scale[:, None]) ** 2).sum(axis=0))[values > _COLLINEAR]
+    gram, sums, totals = problem.rows.sum(partial(_sampled_sums, problem.centre, n_classes, stride))
+    if not (total := totals.sum()):
+        return problem.spread[used]
+    mean, scale = sums.sum(axis=0) / total, np.sqrt(problem.spread[used])
+    covariance = (gram / total - np.outer(mean, mean))[np.ix_(used, used)]
+    sums -= np.outer(totals, mean)
+    # Whitening the correlations first keeps the small axes' digits, whatever the columns' scales.
+    values, axes = np.linalg.eigh(covariance / scale / scale[:, None])
+    whitening = axes[:, values > _COLLINEAR] / np.sqrt(values[values > _COLLINEAR]) / scale[:, None]
+    _, stretches, rotation = np.linalg.svd(whitening, full_matrices=False)
+    class_sums = sums[totals > 0][:, used] @ whitening @ rotation.T
+    between = (class_sums**2 / totals[totals > 0, None]).sum(axis=0) / total
+    chi_squared = between * n_rows / stride  # about n_classes − 1 by chance
+    return 1 / stretches[(chi_squared > 2 * n_classes + 10) & (stretches > 0)] ** 2
 
 
-def _sampled_gram(centre: np.ndarray, stride: int, block: Block) -> Sums:
-    xp, rows = namespace(block.weights), np.arange(0, block.X.shape[0], stride)
-    X = matrix.dense_rows(block.X, rows, 64) - like(centre, block.weights)
+def _sampled_sums(centre: np.ndarray, n_classes: int, stride: int, block: Block) -> Sums:
+    """The Gram matrix of every so many rows, and each class's sum and weight among them."""
+    X = matrix.dense_rows(block.X, np.arange(0, block.X.shape[0], stride), 64) - like(centre, block.weights)
     weights = block.weights[::stride]
-    return (X.T * weights) @ X, xp.sum(weights)
+    members = one_hot(block.labels[::stride], range(n_classes), weights).T * weights
+    return (X.T * weights) @ X, members @ X, namespace(X).sum(members, axis=1)

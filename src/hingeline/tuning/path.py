@@ -20,13 +20,12 @@ from hingeline.threads import Team
 from hingeline.tuning.calibration import HeldOut
 from hingeline.tuning.folds import Census, Split
 
-import os
-T = lambda k, v: float(os.environ.get(k, v))
 # The relative error that a fold's fit may have. It moves a held-out score by far less than chance does.
-ROUGH = T("R", 3e-3)
+ROUGH = 3e-3
 _FINEST = 1e-6
+_MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
 # Below this many multiplications in a pass, most of a fit's time is Python's, which threads cannot share.
-_WORK_FOR_A_THREAD = T("WT", 2_000_000)
+_WORK_FOR_A_THREAD = 2_000_000
 
 Callback = Callable[[Progress], object] | None
 
@@ -57,11 +56,10 @@ class Fold:
         proposal, rough = self._forecast(C), ROUGH
         while True:
             solution = solve(self._problem.at(C), settings, proposal, callback, rough=rough)
-            if T("V", 0): print("   ", C, solution.solver, len(solution.history), round(solution.history[-1].seconds, 3), solution.objective, solution.gap, rough)
             proposal = solution.proposal
             scores = self._scored_rows.each(partial(_scores_of_weighted_rows, proposal.point))
             # Scores that barely vary have gained little of the objective, so the error must be less still.
-            wanted = max(_FINEST, ROUGH * 5 * scores.var(axis=0).mean())
+            wanted = max(_FINEST, ROUGH * 2 * scores.var(axis=0).sum())
             if min(rough, solution.gap) <= 3 * wanted:
                 break
             rough = max(wanted, rough / 100)
@@ -83,8 +81,10 @@ class Fold:
         if last_C > C:
             lowest = self._lowest[1]
             return lowest if _are_multipliers(lowest.memory) else lowest._replace(memory=last.memory)
-        reach = T("EX", 1) * min(1, math.log(C / last_C) / math.log(last_C / old_C)) if old_C < last_C else 0
-        point = Point(*(new + reach * (new - before) for new, before in zip(last.point, old.point, strict=True)))
+        reach = min(1, math.log(C / last_C) / math.log(last_C / old_C)) if old_C < last_C else 0
+        point = Point(
+            *(new + reach * (new - before) for new, before in zip(last.point, old.point, strict=True))
+        )
         if self._problem.l1_ratio:
             point.W[point.W * last.point.W <= 0] = 0
         memory = last.memory
@@ -99,13 +99,17 @@ class Path:
 
     def __init__(self, problem: Problem, census: Census, splits: list[Split]) -> None:
         self.folds, self._team = [Fold(problem, census, split) for split in splits], problem.team
-        threaded = problem.whole is not None and problem.rows.n_values * problem.shape[1] >= _WORK_FOR_A_THREAD
+        threaded = (
+            problem.whole is not None and problem.rows.n_values * problem.shape[1] >= _WORK_FOR_A_THREAD
+        )
         # Those left over from whole rounds of threads take turns, each with the whole team.
         self._n_abreast = len(splits) // self._team.size * self._team.size if threaded else 0
         for fold in self.folds[: self._n_abreast]:
             fold.keep_to_one_thread()
 
     def move_to(self, C: float, settings: Settings, callback: Callback) -> None:
+        if settings.max_iter is None and settings.solver != "sgd":
+            settings = replace(settings, max_iter=_MOST_ITERATIONS)
         wanted = True
 
         def report(progress: Progress) -> None:
@@ -124,10 +128,13 @@ class Path:
     def consensus(self) -> Proposal:
         """The mean of the folds' fits, which is nearer than any of them to the fit on all rows."""
         proposals = [fold.proposal for fold in self.folds]
-        point = Point(*(sum(parts) / len(parts) for parts in zip(*(fit.point for fit in proposals), strict=True)))
+        W, b = zip(*(fit.point for fit in proposals), strict=True)
+        point = Point(np.asarray(sum(W) / len(W)), np.mean(b, axis=0))
         memory = proposals[-1].memory
         if all(_are_multipliers(fit.memory) for fit in proposals):
-            memory = sum(fold.proposal.memory * (fold.trained > 0)[:, None] for fold in self.folds) / len(proposals)
+            memory = sum(fold.proposal.memory * (fold.trained > 0)[:, None] for fold in self.folds) / len(
+                proposals
+            )
         return Proposal(point, None, memory)
 
 

@@ -37,7 +37,6 @@ def standard_error(rule: str, folds: Sequence[HeldOut], unit_weight: float) -> f
     groups = np.concatenate([fold.labels * (rule == "balanced_accuracy") for fold in folds])
     weights = np.concatenate([fold.weights for fold in folds])
     totals = np.bincount(groups, weights)
-    rates = np.bincount(groups, weights * np.concatenate([fold.right for fold in folds]))[totals > 0]
-    totals = totals[totals > 0]
-    rates /= totals
+    hits = np.bincount(groups, weights * np.concatenate([fold.right for fold in folds]))
+    rates, totals = hits[totals > 0] / totals[totals > 0], totals[totals > 0]
     return float(np.sqrt(np.sum(rates * (1 - rates) * unit_weight / totals)) / len(totals))

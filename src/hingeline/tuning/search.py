@@ -11,6 +11,8 @@ from hingeline.errors import InputError
 from hingeline.tuning.ladder import Range, rung
 
 _MOST_STEPS = 60
+_STRIDE = 3  # steps at a time across a plateau
+_SHORT_STEPS = 6
 _MOST_VALUES = 1_000
 
 
@@ -32,11 +34,11 @@ class Trial(NamedTuple):
 
 
 def best_trial(trials: Sequence[Trial]) -> Trial:
-    """Ties in the score go to the lowest log loss, and ties in that to the smallest C."""
+    """Ties in the score go to the lowest log loss, and ties in that to the value tried first."""
     top = max(trials, key=lambda trial: trial.score)
     ties = [trial for trial in trials if not trial.score < top.score - top.score_margin]
-    enough = min(trial.log_loss + trial.loss_margin / 2 for trial in ties)
-    return min((trial for trial in ties if not trial.log_loss > enough), key=lambda trial: trial.C)
+    enough = min(trial.log_loss + trial.loss_margin for trial in ties)
+    return next(trial for trial in ties if not trial.log_loss > enough)
 
 
 def checked_values(Cs: Any) -> int | list[float]:
@@ -46,7 +48,9 @@ def checked_values(Cs: Any) -> int | list[float]:
     if isinstance(Cs, Integral):
         if 1 <= int(Cs) <= _MOST_STEPS:
             return int(Cs)
-        raise InputError(f"Cs as a count must be from 1 to {_MOST_STEPS}, not {Cs}; give values of C in a list")
+        raise InputError(
+            f"Cs as a count must be from 1 to {_MOST_STEPS}, not {Cs}; give values of C in a list"
+        )
     values = np.asarray(Cs)
     numbers = values.ndim == 1 and values.dtype.kind in "iuf" and 0 < len(values) <= _MOST_VALUES
     if not (numbers and ((values > 0) & (values < np.inf)).all()):
@@ -58,19 +62,25 @@ def walk(attempt: Callable[[float], Trial], span: Range, count: int) -> None:
     """Try rising values of C until the peak is past, then falling ones if the peak was before the first."""
     start = span.first - (count - 1) // 4
     trials: list[Trial] = []
-    for step in range(start, max(span.thawed, start) + _MOST_STEPS):
+    step = start
+    while step < max(span.thawed, start) + _MOST_STEPS:
         trials.append(attempt(rung(step)))
-        if len(trials) >= count and step >= span.thawed and not _last_is_better(trials):
+        promising = len(trials) < count or _is_promising(trials[-1], trials)
+        if not promising and step >= span.thawed:
             break
-    trials.reverse()
+        if promising:  # a curve that is still rising after so long rises slowly
+            step += 1 if len(trials) < max(count, _SHORT_STEPS) else 2
+        else:
+            step = min(step + _STRIDE, span.thawed)
+    lowest = trials[0]
     for step in range(start - 1, start - _MOST_STEPS, -1):
-        if not _last_is_better(trials):
+        if not _is_promising(lowest, trials):
             break
-        trials.append(attempt(rung(step)))
+        trials.append(lowest := attempt(rung(step)))
 
 
-def _last_is_better(trials: Sequence[Trial]) -> bool:
-    *others, last = trials
-    if not others or last.score > max(other.score for other in others) + last.score_margin:
+def _is_promising(edge: Trial, trials: Sequence[Trial]) -> bool:
+    """Whether to look beyond `edge`: it is the best, or the log loss is still falling there."""
+    if best_trial(trials) is edge:
         return True
-    return last.log_loss < min(other.log_loss for other in others) - last.loss_margin
+    return edge.log_loss < min(trial.log_loss for trial in trials if trial is not edge) - edge.loss_margin

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.checkpoint import Checkpoint
+from hingeline.errors import InputError
 from hingeline.fitted import Fitted, TuningCurve
 from hingeline.problem import Problem
 from hingeline.settings import Settings
@@ -17,7 +18,7 @@ from hingeline.tuning.scoring import RULES, default_rule, standard_error
 from hingeline.tuning.search import Trial, best_trial
 from hingeline.tuning.workspace import Workspace
 
-_PLATEAU = 4e-3  # a smaller relative fall in the log loss is no progress
+_PLATEAU = 3e-3  # a smaller relative fall in the log loss is no progress
 
 
 class Trials:
@@ -36,7 +37,10 @@ class Trials:
 
     def attempt(self, callback: Callback, saved: Checkpoint | None, C: float) -> Trial:
         name = f"trial {C!r}"
-        if saved is not None and len(kept := saved.arrays.get(name, ())) == len(self._path.folds) + 4:
+        if (
+            saved is not None
+            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._path.folds) + 4
+        ):
             self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:]]))
             return self.tried[-1]
         self._path.move_to(C, self._settings, callback)
@@ -51,6 +55,8 @@ class Trials:
         """The best trial, a start for its refit, and the curve. The folds' memory is given up."""
         del self._path
         best, tried = best_trial(self.tried), sorted(self.tried, key=lambda trial: trial.C)
+        if best.score == -np.inf:
+            raise InputError(f"scoring={self._name!r} gave NaN on every fold")
         Cs, scores = np.array([trial.C for trial in tried]), np.array([trial.scores for trial in tried])
         return best, self._start, TuningCurve(Cs, scores, self._name)
 

@@ -43,7 +43,12 @@ class Workspace:
         return (self._span.outward(proposal) if self._span else proposal).point
 
     def refit(
-        self, C: float, settings: Settings, start: Proposal | None, callback: Callback, saved: Checkpoint | None
+        self,
+        C: float,
+        settings: Settings,
+        start: Proposal | None,
+        callback: Callback,
+        saved: Checkpoint | None,
     ) -> Solution:
         """The fit on all rows, with a certificate on the user's own X."""
         if self._span is None:
