@@ -43,8 +43,8 @@ def embeddings(n_rows, n_classes, separation, out=None):
 
 
 def seconds_a_pass(fitted):
-    """A typical iteration is one pass. The few that renew the preconditioner do not move the median."""
-    return float(np.median(np.diff([point.seconds for point in fitted.history])))
+    """The quickest iteration is one pass. Others also renew the preconditioner or search the line."""
+    return float(np.diff([point.seconds for point in fitted.history]).min())
 
 
 def in_fresh_process(function, *arguments):

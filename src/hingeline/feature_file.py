@@ -5,6 +5,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hingeline.data.shards import Shards, joined
+from hingeline.data.shards import Shards
+from hingeline.errors import InputError
 from hingeline.evaluation import scored_rows
 from hingeline.recipes.base import Examples
 
@@ -14,6 +16,10 @@ def write_features(file: BinaryIO, examples: Examples) -> int:
     rows = scored_rows(examples)
     X = joined(list(examples.X.read())) if isinstance(examples.X, Shards) else examples.X
     X = X if len(rows) == X.shape[0] else X[rows]
+    if isinstance(X, Shards) and isinstance(X := X.settled(), Shards):
+        raise InputError(
+            "the features are too large for one file; `hingeline train` streams the data as it is"
+        )
     arrays: dict[str, Any] = {"X": X}
     if not isinstance(X, np.ndarray):  # the layout of scipy.sparse.save_npz
         arrays = {

@@ -9,6 +9,7 @@ from spread import PROBLEMS, assert_as_in_memory, sorted_blobs
 
 from hingeline import LinearClassifier
 from hingeline.data import rows as rows_module
+from hingeline.data.halves import widened
 from hingeline.data.scratch import Scratch
 from hingeline.errors import InputError
 from hingeline.fit import posed
@@ -42,6 +43,13 @@ def test_any_type_and_order_is_streamed_without_a_copy(dtype, order, no_memory, 
         assert len(problem.rows.blocks) > 2
         assert all(np.shares_memory(block.X, file) for block in problem.rows.blocks)
     assert_as_in_memory(LinearClassifier().fit(file, y), X, y)
+
+
+def test_every_float16_is_widened_as_numpy_does():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(256, -1)
+    ours, theirs = widened(halves), halves.astype(np.float32)
+    assert np.array_equal(ours, theirs, equal_nan=True)
+    assert np.array_equal(np.signbit(ours), np.signbit(theirs))
 
 
 def test_streamed_fits_are_repeatable_and_tune_as_in_memory(no_memory, tmp_path):

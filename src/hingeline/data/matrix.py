@@ -21,7 +21,16 @@ def in_precision(X: Array, bits: int) -> Array:
     if is_sparse(X):
         return X
     xp = namespace(X)
+    if xp is np and X.dtype == np.float16 and _is_run_of_large_array(X):
+        from hingeline.data.halves import widened
+
+        X = widened(X)
     return xp.astype(X, float_type(X, bits), copy=False)
+
+
+def _is_run_of_large_array(X: np.ndarray) -> bool:
+    """Large enough to repay loading a kernel. A base with no `nbytes` is a mapped file."""
+    return X.base is not None and X.flags.c_contiguous and getattr(X.base, "nbytes", np.inf) >= 1 << 25
 
 
 def float_type(X: Array, bits: int) -> Any:
