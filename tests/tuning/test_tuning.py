@@ -199,12 +199,13 @@ def test_large_data_has_one_hold_out_unless_folds_are_asked_for():
 def test_a_named_rule_picks_its_highest_score():
     tuned = tune(*load_digits(n_class=4, return_X_y=True), DEFAULT, Cs=6, scoring="neg_log_loss")
     assert len(tuned.curve.Cs) >= 6
+    assert tuned.sharpness == 1
     assert tuned.curve.Cs[tuned.curve.scores.mean(axis=1).argmax()] == tuned.settings.C
 
 
-@pytest.mark.parametrize("loss", LOSSES[1:])
+@pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("n_classes", [2, 4])
-def test_svm_probabilities_are_calibrated_and_agree_with_the_prediction(loss, n_classes):
+def test_probabilities_are_calibrated_and_agree_with_the_prediction(loss, n_classes):
     tuned = tune(*blobs(1200, n_classes=n_classes, apart=0.6), Settings(loss=loss))
     X, y = blobs(10_000, n_classes=n_classes, apart=0.6, seed=1)
     chances, predicted = probabilities(scores_of(tuned, X), tuned), predict(tuned, X)

@@ -90,7 +90,7 @@ class LinearClassifierCV(LinearBase):
         )
         self._adopt(fitted)
         self.C_, curve = fitted.settings.C, fitted.curve
-        self.Cs_, self.scores_, self.scoring_ = (
-            (curve.Cs, curve.scores, curve.scoring) if curve else (None, None, None)
-        )
+        self.Cs_ = curve.Cs if curve else None
+        self.scores_ = curve.scores if curve else None
+        self.scoring_ = curve.scoring if curve else None
         return self

@@ -37,7 +37,7 @@ def tune(
     callback: Callback = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Fitted:
-    """`fit` at the best C, with the tuning curve and, for an SVM, calibrated probabilities.
+    """`fit` at the best C, with the tuning curve and calibrated probabilities.
 
     The arguments are those of `LinearClassifierCV` and its `fit`. `settings.C` is not used.
     """
@@ -70,4 +70,4 @@ def tune(
             best, start, curve = trials.finish()
             solution = trials.workspace.refit(best.C, settings, start, callback, saved)
     fitted = fitted_from(solution, problem.at(best.C), classes, settings)
-    return replace(fitted, curve=None if untuned else curve, sharpness=fitted.sharpness or best.sharpness)
+    return replace(fitted, curve=None if untuned else curve, sharpness=best.sharpness)

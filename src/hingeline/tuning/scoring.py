@@ -32,11 +32,18 @@ def default_rule(class_totals: np.ndarray) -> str:
     return "balanced_accuracy" if class_totals.min() < _RARE * class_totals.max() else "accuracy"
 
 
-def standard_error(rule: str, folds: Sequence[HeldOut], unit_weight: float) -> float:
-    """Of accuracy or balanced accuracy over all the held-out rows, as of a binomial proportion."""
+def tie_margin(rule: str, folds: Sequence[HeldOut], unit_weight: float) -> float:
+    """The binomial standard error of accuracy, or half that of balanced accuracy.
+
+    A rare class has so few rows that a whole standard error could hide the loss of most of its recall.
+    """
     groups = np.concatenate([fold.labels * (rule == "balanced_accuracy") for fold in folds])
     weights = np.concatenate([fold.weights for fold in folds])
     totals = np.bincount(groups, weights)
     hits = np.bincount(groups, weights * np.concatenate([fold.right for fold in folds]))
     rates, totals = hits[totals > 0] / totals[totals > 0], totals[totals > 0]
-    return float(np.sqrt(np.sum(rates * (1 - rates) * unit_weight / totals)) / len(totals))
+    return float(
+        np.sqrt(np.sum(rates * (1 - rates) * unit_weight / totals))
+        / len(totals)
+        / (1 if rule == "accuracy" else 2)
+    )

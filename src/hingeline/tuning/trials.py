@@ -14,7 +14,7 @@ from hingeline.solvers.iterate import Proposal
 from hingeline.tuning.calibration import best_sharpness
 from hingeline.tuning.folds import Census, Split
 from hingeline.tuning.path import Callback, Fold, Path
-from hingeline.tuning.scoring import RULES, default_rule, standard_error
+from hingeline.tuning.scoring import RULES, default_rule, tie_margin
 from hingeline.tuning.search import Trial, best_trial
 from hingeline.tuning.workspace import Workspace
 
@@ -32,6 +32,7 @@ class Trials:
         self._score = self._scorer(scoring, problem)
         self.workspace = Workspace(problem, settings)
         self._path = Path(self.workspace.problem, census, splits)
+        self._sharpness = 1.0
         self.tried: list[Trial] = []
         self._start: Proposal | None = None
 
@@ -63,17 +64,18 @@ class Trials:
     def _judged(self, C: float) -> Trial:
         folds, unit_weight = self._path.folds, self._census.unit_weight
         held_out = [fold.held_out for fold in folds]
-        sharpness = best_sharpness(held_out, unit_weight, self.tried[-1].sharpness if self.tried else 1.0)
-        offered = 1.0 if self._settings.loss == "softmax" else sharpness
+        self._sharpness = sharpness = best_sharpness(held_out, unit_weight, guess=self._sharpness)
+        # The default rule judges calibrated probabilities, so with it even softmax must give those.
+        offered = 1.0 if self._settings.loss == "softmax" and not self._by_default else sharpness
         log_loss = float(np.mean([fold.log_loss(sharpness) for fold in held_out]))
         # With a weak signal, what counts is small beside the loss but not beside the gain over guessing.
         gain = float(np.mean([fold.entropy for fold in held_out])) - log_loss
         return Trial(
             C,
-            score_margin=standard_error(self._name, held_out, unit_weight) if self._by_default else 1e-12,
+            score_margin=tie_margin(self._name, held_out, unit_weight) if self._by_default else 1e-12,
             log_loss=log_loss,
             loss_margin=_PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss)),
-            sharpness=sharpness,
+            sharpness=offered,
             scores=np.array([self._score(fold, offered) for fold in folds]),
         )
 
