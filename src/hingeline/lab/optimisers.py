@@ -43,14 +43,15 @@ def random_search(
     def noises() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Scores are linear in the point, so one matrix product serves many guesses, local ones too."""
         units = Units(cost) if step is None else None
-        at_once = max(1, _BATCH_VALUES // (len(origin) * max(cost.X.shape)))
+        at_once = min(max(1, _BATCH_VALUES // (len(origin) * max(cost.X.shape))), 32)
         for done in range(0, guesses, at_once):
             batch = random.standard_normal((min(at_once, guesses - done), *origin.shape))
             batch[..., -1] *= cost.fit_intercept
             batch = units.move(batch) / math.sqrt(origin.shape[1]) if units else batch
             W, b = cost.split(batch.reshape(-1, origin.shape[1]))
-            scores = (W @ cost.X.T + b[:, None]).reshape(len(batch), len(origin), -1)
-            yield from zip(batch, scores.mT, strict=True)
+            scores = W @ cost.X.T
+            scores += b[:, None]
+            yield from zip(batch, scores.reshape(len(batch), len(origin), -1).mT, strict=True)
 
     def points() -> Points:
         W, b = cost.split(origin)
@@ -151,6 +152,8 @@ def sgd(
         require_choice("schedule", schedule, SCHEDULES)
         schedule = SCHEDULES[schedule]
     origin = _starting_point(cost, start, step)
+    # A throwaway step loads the compiled kernels, which would otherwise be timed as part of the first epoch.
+    Sgd(cost.loss, cost.penalty, cost.shape[1]).epoch(cost.X[:1], cost.labels[:1], np.ones(1))
     state = Sgd(
         cost.loss,
         cost.penalty,

@@ -36,7 +36,7 @@ class Run:
     W: np.ndarray
     b: np.ndarray
     value: float
-    history: list[Record]  # the start, then each guess, step or epoch
+    history: list[Record]  # the start (or first blind guess), then each guess, step or epoch
     path: np.ndarray | None  # the points in `history`, each W with b as its last column
     diverged: bool = False
     gap: float | None = None  # only `exact` can prove one

@@ -20,19 +20,18 @@ from hingeline.solvers.sgd_weights import CENTRE, UNIT, LazyWeights
 
 _REACH = 6.0  # about how far the default step moves a score, before it starts to decay
 _COLD_ROWS, _WARM_ROWS = 32, 1000  # the default step starts as if it had decayed over this many rows
-_SUBSTEPS = 4
-_MOST_INFLUENCE = 2.0  # any more, and the substeps themselves would overshoot
-_LEAST_SUBSTEP = 0.01  # any less, and they would change nothing
+_STOPS = np.array([0.2, 0.4, 0.6])[:, None, None]  # where on a row's way its gradient is taken again
+_LEAST_INFLUENCE, _MOST_INFLUENCE = 0.05, 2.0  # below, stops change nothing; above, they land far too far
 
 
 def default_batch_size(n_rows: int) -> int:
     """Large enough to repay a step's overhead, small enough to leave many steps in a pass."""
-    return min(max(n_rows // 192, 16), 128)
+    return min(max(n_rows // 256, 16), 128)
 
 
 def default_epochs(n_rows: int) -> int:
-    """At least six, and enough for a thousand steps."""
-    return max(6, math.ceil(1000 / math.ceil(n_rows / default_batch_size(n_rows))))
+    """At least five, and enough for a thousand steps."""
+    return max(5, math.ceil(1000 / math.ceil(n_rows / default_batch_size(n_rows))))
 
 
 class Sgd:
@@ -171,10 +170,10 @@ class Sgd:
         scores, influence = batches.scores(rows, times)
         scores += self._b
         self._cost_met += float(self.loss.value(scores, labels) @ weights[:, 0])
-        substep = np.minimum(times * weights * influence[:, None], _MOST_INFLUENCE) / (_SUBSTEPS + 1)
         slopes = self.loss.gradient(scores, labels)
-        if substep.max() < _LEAST_SUBSTEP:
+        reach = np.minimum(times * weights * influence[:, None], _MOST_INFLUENCE)
+        if reach.max() < _LEAST_INFLUENCE:
             return slopes
-        for _ in range(_SUBSTEPS - 1):
-            slopes = slopes + self.loss.gradient(scores - substep * slopes, labels)
-        return slopes / _SUBSTEPS
+        along = (scores - _STOPS * (reach * slopes)).reshape(-1, scores.shape[1])
+        later = self.loss.gradient(along, np.concatenate([labels] * len(_STOPS)))
+        return (slopes + later.reshape(-1, *scores.shape).sum(axis=0)) / (1 + len(_STOPS))

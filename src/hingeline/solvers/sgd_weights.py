@@ -14,12 +14,13 @@ import numpy as np
 
 from hingeline.data.csr import Csr
 from hingeline.jit import kernel
-from hingeline.lanes import higher, load, lower, store, width_for, zeros
+from hingeline.lanes import higher, load, lower, prefetch, store, width_for, zeros
 from hingeline.penalty import Penalty
 
 # What is kept for each column, side by side so that one cache line brings it all. A column's hold is its
 # UNIT times the stiffness of the run. SHARE is the part of its penalty that comes with each of its values.
 UNIT, CENTRE, SHARE, PASSES = range(4)
+_CACHE_LINE = 8  # in float64s
 
 
 class LazyWeights:
@@ -63,8 +64,7 @@ class LazyWeights:
     def sparse_scores(self, X: Csr, rows: np.ndarray, ahead: float) -> tuple[np.ndarray, np.ndarray]:
         """X[rows]·W and Σ (x − centre)² · step, with each value's share of decay counted `ahead` times."""
         scores, influence = np.empty((len(rows), self.sums.shape[1])), np.empty(len(rows))
-        scratch = np.empty((int((X.indptr[rows + 1] - X.indptr[rows]).max()), 3))
-        _score(self._state(), X.arrays, rows, ahead, scratch, scores, influence, self._width)
+        _score(self._state(), X.arrays, rows, ahead, scores, influence, self._width)
         return scores, influence
 
     def decay(self, step: float) -> float:
@@ -98,16 +98,22 @@ def _blend(state: Any, which: Any, kept: float, mean: Any, steps: Any) -> None:
 
 
 @kernel
-def _score(
-    state: Any, X: Any, rows: Any, ahead: float, scratch: Any, scores: Any, influence: Any, width: Any
-) -> None:
+def _score(state: Any, X: Any, rows: Any, ahead: float, scores: Any, influence: Any, width: Any) -> None:
     sums, start, columns, stiffness, l2, l1 = state
     data, indices, indptr = X
+    longest = 0
+    for row in rows:
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    scratch = np.empty((longest, 3))
     for i in range(len(rows)):
         first, count = np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1] - indptr[rows[i]])
+        for entry in range(first, first + count):  # waiting for memory is most of this kernel's time
+            prefetch(columns, np.int64(indices[entry]) * columns.shape[1])
         total = 0.0
         for entry in range(count):
             j, x = indices[first + entry], data[first + entry]
+            for k in range(0, sums.shape[1], _CACHE_LINE):
+                prefetch(sums, np.int64(j) * sums.shape[1] + k)
             # A centred column must have the weights that `read` gives, or its centre would not cancel.
             passes = columns[j, PASSES] + (ahead * columns[j, SHARE] if columns[j, CENTRE] == 0 else 0.0)
             hold = columns[j, UNIT] * stiffness
