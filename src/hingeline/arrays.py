@@ -41,13 +41,19 @@ def to_host(array: Array) -> np.ndarray:
 def at_least(values: Array, floor: float) -> Array:
     if isinstance(values, np.ndarray):
         return np.maximum(values, floor)  # several times faster than np.clip on small arrays
-    return namespace(values).clip(values, min=floor)
+    return _clipped(values, floor, None)
 
 
 def at_most(values: Array, ceiling: float) -> Array:
     if isinstance(values, np.ndarray):
         return np.minimum(values, ceiling)
-    return namespace(values).clip(values, max=ceiling)
+    return _clipped(values, None, ceiling)
+
+
+def _clipped(values: Array, floor: float | None, ceiling: float | None) -> Array:
+    """By the array's own method where it has one: the portable function makes CuPy wait for the device."""
+    clip = type(values).clip if hasattr(values, "clip") else namespace(values).clip
+    return clip(values, floor, ceiling)
 
 
 def row_sums(values: Array) -> Array:

@@ -11,13 +11,15 @@ from numba.core import event
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Callable[..., Any], *, exact: bool = False, inline: bool = False) -> Any:
+def kernel(function: Callable[..., Any], *, exact: bool = False, inline: bool = False, allocates: bool = True) -> Any:
     """Compile on first use, cached on disk, without the GIL. `exact` keeps IEEE order of operations."""
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": False if exact else _VECTOR_MATH,
         "forceinline": inline,
+        "_nrt": allocates,
+        "no_cfunc_wrapper": True,
     }
     try:
         return numba.njit(cache=True, **options)(function)
@@ -33,6 +35,16 @@ def exact_kernel(function: Callable[..., Any]) -> Any:
 def inline_kernel(function: Callable[..., Any]) -> Any:
     """A small helper that is compiled into its callers."""
     return kernel(function, inline=True)
+
+
+def bare_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that makes no arrays, and so counts no references: for a short row that is most of the time."""
+    return kernel(function, allocates=False)
+
+
+def bare_inline(function: Callable[..., Any]) -> Any:
+    """A helper of bare kernels."""
+    return kernel(function, inline=True, allocates=False)
 
 
 class _CompileLog(event.Listener):

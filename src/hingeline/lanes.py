@@ -112,6 +112,21 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching the value at this flat offset into the cache. An offset past the end is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(array)(context, builder, values[0]).data
+        address = builder.gep(start, [context.cast(builder, values[1], offset, types.intp)])
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, offset), generate
+
+
+@intrinsic
 def zeros(_: Any, array: Any, width: Any) -> Any:
     """Lanes of 0, in the dtype of `array`."""
     lanes = Lanes(array.dtype, width.count)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.jit import inline_kernel, kernel
+from hingeline.jit import bare_inline, bare_kernel
 from hingeline.lanes import load, store, width_for, zeros
 
 
@@ -79,7 +79,7 @@ class Csr:
         return sums[:, 0] - absent, sums[:, 1] + absent * origin
 
 
-@inline_kernel
+@bare_inline
 def row_times(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any) -> Any:
     """One row times a register's worth of W's columns. `indices` is None for a dense row."""
     even, odd = zeros(W, width), zeros(W, width)  # two sums, so that one need not wait for the other
@@ -92,7 +92,7 @@ def row_times(data: Any, indices: Any, start: int, stop: int, W: Any, column: in
     return even + odd
 
 
-@inline_kernel
+@bare_inline
 def add_row(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any, width: Any) -> None:
     """Add one row, times each of `factors`, to a register's worth of W's columns."""
     for entry in range(start, stop):
@@ -101,28 +101,28 @@ def add_row(data: Any, indices: Any, start: int, stop: int, W: Any, column: int,
         store(W, feature, column, load(W, feature, column, width) + data[at] * factors)
 
 
-@kernel
+@bare_kernel
 def _times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) -> None:
     for row in range(len(out)):
         for column in range(0, W.shape[1], len(width)):
             store(out, row, column, row_times(data, indices, indptr[row], indptr[row + 1], W, column, width))
 
 
-@kernel
+@bare_kernel
 def _add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any, width: Any) -> None:
     for row in range(len(G)):
         for column in range(0, G.shape[1], len(width)):
             add_row(data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width), width)
 
 
-@kernel
+@bare_kernel
 def _scatter(data: Any, indices: Any, indptr: Any, rows: Any, out: Any) -> None:
     for place in range(len(rows)):
         for entry in range(indptr[rows[place]], indptr[rows[place] + 1]):
             out[place, indices[entry]] += data[entry]
 
 
-@kernel
+@bare_kernel
 def _add_moments(data: Any, indices: Any, indptr: Any, weights: Any, sums: Any) -> float:
     total = 0.0
     for row in range(len(weights)):

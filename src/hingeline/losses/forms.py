@@ -6,7 +6,7 @@ Every loss is a rising function of the excesses. Its slopes in them, which are n
 
 from dataclasses import dataclass
 
-from hingeline.arrays import Array, like, namespace, row_sums
+from hingeline.arrays import Array, namespace, row_sums
 
 # The true class is no rival of itself. This excess costs nothing under any loss, and stays finite.
 NO_RIVAL = -1e30
@@ -49,7 +49,7 @@ class Joint:
 
     def excess(self, scores: Array, targets: Array) -> Array:
         excess = scores - row_sums(scores * targets)
-        excess += like(NO_RIVAL, targets) * targets
+        excess += NO_RIVAL * targets
         return excess
 
     def gradient(self, multipliers: Array, targets: Array) -> Array:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.jit import kernel
+from hingeline.jit import bare_kernel
 
 
-@kernel
+@bare_kernel
 def keep_columns(matrix: Any, places: Any, out: Any) -> None:
     """Copy to `out` the entries whose column has a place (not −1), renumbered. `out` needs one spare entry."""
     data, indices, indptr = matrix
@@ -21,7 +21,7 @@ def keep_columns(matrix: Any, places: Any, out: Any) -> None:
         new_indptr[row + 1] = count
 
 
-@kernel
+@bare_kernel
 def descend(columns: Any, pairs: Any, curvature: Any, model: Any, work: Any, l1: float, fresh: bool) -> float:
     """One sweep over `pairs` of (feature, output). Gives the sum of the violations of optimality that it met.
 

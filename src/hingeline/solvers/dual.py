@@ -19,9 +19,10 @@ from hingeline.arrays import is_sparse
 from hingeline.certificate import Point, Witness
 from hingeline.data import matrix
 from hingeline.lanes import aligned_zeros, width_for
+from hingeline.losses.forms import NO_RIVAL
 from hingeline.problem import Problem
 from hingeline.solvers.dual_steps import step_for
-from hingeline.solvers.dual_sweep import squared_norms, sweep
+from hingeline.solvers.dual_sweep import sweep, write_squared_norms
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 from hingeline.solvers.smoothed import T
 
@@ -62,7 +63,8 @@ class _Rows:
             centre = problem.centre
             X = np.subtract(X, centre, out=np.empty(X.shape, dtype), casting="same_kind")
             arrays = (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1])
-        norms = squared_norms(arrays[0], arrays[2])
+        norms = np.empty(X.shape[0])
+        write_squared_norms(arrays[0], arrays[2], norms)
         lift = T("LIFT", 0.03) * (float(norms.mean()) or 1.0) if problem.fit_intercept else 0.0
         return cls(X, arrays, centre, norms, lift, dtype)
 
@@ -82,6 +84,8 @@ class _Part:
         n_rows, n_features = problem.rows.shape
         self.W, self.b, self.multipliers = (aligned_zeros(n, self.size, rows.dtype) for n in (n_features, 1, n_rows))
         self._settled_b = self.b.copy()
+        self._work = tuple(aligned_zeros(5, self.size, rows.dtype)[:, None])
+        self._work[-1][:, self.size :] = NO_RIVAL
         self._costs, self._gaps = np.zeros(n_rows), np.zeros(n_rows)
         self._last_gap = self._reckoned = math.inf
         self._objective = 0.0
@@ -103,11 +107,16 @@ class _Part:
         self._sweep(self._weighted)
         shares = self._weights * self._gaps
         gap, cost = float(shares.sum()), float(self._weights @ self._costs)
-        for _ in range(int(T("SUB", 1))):
-            worst = np.flatnonzero(shares > T("THR", 0.3) * gap / len(self._weighted))
-            if len(worst) > T("FR", 0.5) * len(self._weighted):
+        worst, spent = self._weighted, 0
+        floor = T("THR", 1) * gap / len(worst)
+        for _ in range(int(T("SUB", 8) if self._problem.loss.shape.kinked else 0)):
+            worst = self._weighted[shares[self._weighted] > floor] if T("ALL", 1) else worst[shares[worst] > floor]
+            spent += len(worst)
+            if spent > T("FR", 1) * len(self._weighted) or not len(worst):
                 break
             self._sweep(worst)
+            shares[worst] = np.maximum(self._weights[worst] * self._gaps[worst], T("DEC", 0.5) * shares[worst])
+            floor *= T("FL", 1)
         if gap > 0.03 * self._objective or not self._objective:  # later the penalty barely moves
             self._penalty = self._problem.penalty.value(self.W)
         self._objective = cost + self._penalty
@@ -121,8 +130,9 @@ class _Part:
         sweep(
             rows.arrays,
             self._random.permutation(chosen),
-            (self._labels, self._reaches, rows.squared_norms),
+            (self._labels, self._reaches, rows.squared_norms / (1.3 if loss.shape.kinked else 1)),
             (self.W, self.b, self.multipliers, self._costs, self._gaps),
+            self._work,
             self.size,
             loss.joint,
             rows.lift,

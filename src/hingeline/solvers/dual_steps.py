@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload
 
-from hingeline.jit import kernel
+from hingeline.jit import bare_inline
 from hingeline.lanes import exceeds, exp, higher, largest, load, lower, store, total, zeros
 from hingeline.losses import Loss
 
@@ -44,13 +44,13 @@ def row_step(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, widt
     """Write the new multipliers; return the cost and the gap. Only kernels can call this."""
 
 
-@overload(row_step)
+@overload(row_step, jit_options={"_nrt": False, "forceinline": True})
 def _choose(step, u, old, new, scratch, q, width):  # type: ignore[no-untyped-def]
     chosen = {MarginStep: _margin, LogisticStep: _logistic, SoftmaxStep: _softmax}[step.instance_class]
     return lambda step, u, old, new, scratch, q, width: chosen(step, u, old, new, scratch, q, width)
 
 
-@kernel
+@bare_inline
 def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
     """Hinge, squared hinge and Crammer-Singer. Jointly, all rivals' steps are lowered by one `level`."""
     costs, gains, held, worst = zeros(u, width), zeros(u, width), zeros(u, width), zeros(u, width)
@@ -89,7 +89,7 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
     return float(cost), float(cost - total(gains))
 
 
-@kernel
+@bare_inline
 def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
     """Solve t + q·sigmoid(t) = u + q·old, mirrored to t ≤ 0 where it is convex, by Newton's method."""
     costs, gaps = zeros(u, width), zeros(u, width)
@@ -119,7 +119,7 @@ def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, wid
     return float(total(costs)), float(total(gaps))
 
 
-@kernel
+@bare_inline
 def _softmax(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
     """Solve log p + q·(p − old) = u − level with Σ p = 1, by Newton's method on log p (in `scratch`) and level.
 

@@ -5,30 +5,38 @@ from typing import Any
 import numpy as np
 
 from hingeline.data.csr import add_row, row_times
-from hingeline.jit import kernel
-from hingeline.lanes import higher, largest, load, store, total, zeros
+from hingeline.jit import bare_inline, bare_kernel
+from hingeline.lanes import higher, largest, load, prefetch, store, total, zeros
 from hingeline.losses.forms import NO_RIVAL
 from hingeline.solvers.dual_steps import row_step
 
 
-@kernel
+@bare_kernel
 def sweep(
-    matrix: Any, order: Any, rows: Any, state: Any, n_columns: int, joint: bool, lift: float, step: Any, width: Any
+    matrix: Any, order: Any, rows: Any, state: Any, work: Any, n_columns: int, joint: bool, lift: float, step: Any, width: Any
 ) -> None:
     """Update the rows in `order`. `lift` is the square of the constant column that carries the intercept."""
     data, indices, indptr = matrix
     labels, reaches, squared_norms = rows  # a reach is the row's weight over l2
     W, b, multipliers, costs, gaps = state
-    work = np.zeros((5, W.shape[1]), W.dtype)
-    u, old, new, scratch, offsets = work[0:1], work[1:2], work[2:3], work[3:4], work[4:5]
-    for column in range(W.shape[1]):
-        offsets[0, column] = 0 if column < n_columns else NO_RIVAL
+    u, old, new, scratch, padding = work
     columns = range(0, W.shape[1], len(width))
-    for row in order:
+    last = len(order) - 1
+    for turn in range(len(order)):
+        # Rows come in random order, so each stage of a later row's reads is started while this one is worked on.
+        far, near, row = order[min(turn + 4, last)], order[min(turn + 2, last)], order[turn]
+        prefetch(indptr, far)
+        prefetch(labels, far)
+        prefetch(reaches, far)
+        prefetch(squared_norms, far)
+        for column in columns:
+            prefetch(multipliers, far * W.shape[1] + column)
+        _prefetch_row(data, indices, indptr[near], indptr[near + 1])
+        _prefetch_weights(indices, indptr[order[min(turn + 1, last)]:], W, width)
         start, stop, label = indptr[row], indptr[row + 1], labels[row]
         for column in columns:
             scores = row_times(data, indices, start, stop, W, column, width) + load(b, 0, column, width)
-            store(u, 0, column, scores + load(offsets, 0, column, width))
+            store(u, 0, column, scores + load(padding, 0, column, width))
             store(old, 0, column, load(multipliers, row, column, width))
         own = 0 <= label < n_columns
         if joint:
@@ -57,12 +65,26 @@ def sweep(
                 store(b, 0, column, load(b, 0, column, width) + change * lift)
 
 
-@kernel
-def squared_norms(data: Any, indptr: Any) -> np.ndarray:
-    norms = np.zeros(len(indptr) - 1)
+@bare_inline
+def _prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
+    for entry in range(start, min(stop + 7, start + 256), 8):
+        prefetch(data, entry)
+        if indices is not None:
+            prefetch(indices, entry)
+
+
+@bare_inline
+def _prefetch_weights(indices: Any, bounds: Any, W: Any, width: Any) -> None:
+    if indices is not None and len(width) > 1:
+        for entry in range(bounds[0], min(bounds[1], bounds[0] + 200)):
+            for column in range(0, W.shape[1], len(width)):
+                prefetch(W, np.int64(indices[np.uint64(entry)]) * W.shape[1] + column)
+
+
+@bare_kernel
+def write_squared_norms(data: Any, indptr: Any, norms: Any) -> None:
     for row in range(len(norms)):
         norm = 0.0
         for entry in range(indptr[row], indptr[row + 1]):
             norm += data[np.uint64(entry)] ** 2
         norms[row] = norm
-    return norms

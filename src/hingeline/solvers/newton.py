@@ -21,22 +21,24 @@ _MOST_PAIR_VALUES = 1 << 23
 
 def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
     smooth = Smoothed(problem, start, goal)
-    here = smooth.evaluate(smooth.theta_of(start.point if start else None))
+    best = here = smooth.evaluate(smooth.theta_of(start.point if start else None))
     preconditioner = Preconditioner(problem, start and start.memory)
     memory = _Memory(smooth, preconditioner)
     watch, decrease = StallWatch(), np.inf
     while True:
-        error = min(here.gap, (3 * decrease + here.slack.sum()) / here.objective)
-        yield Iterate(here.objective, here.gap, partial(smooth.propose, here.theta, preconditioner), error)
+        near = not preconditioner.is_newton and here.gap < T("BL", 100) * goal.gap
+        best = smooth.blend(best, here) if near else here
+        error = (3 * decrease + here.slack.sum()) / here.objective
+        yield Iterate(best.objective, best.gap, partial(smooth.propose, best.theta, preconditioner), error)
         if preconditioner.renew_if_due(smooth, here):
-            memory.forget(keep=0 if preconditioner.is_newton else int(T("KEEP", 0)))
+            memory.forget(keep=0 if preconditioner.is_newton else int(T("KEEP", 10)))
         direction = memory.direction(here.gradient)
         decrease = -smooth.dot(here.gradient, direction).sum() / 2
         if smooth.wants_tightening(here, decrease):
             smooth.tighten(here, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2))
-            here = smooth.evaluate(here.theta)
+            best = here = smooth.evaluate(here.theta)
             preconditioner.spend(T("TS", 5))
-            memory.forget()
+            memory.forget(int(T("TK", 0)))
             watch.new_function()
             decrease = np.inf
             continue

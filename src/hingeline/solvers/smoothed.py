@@ -76,6 +76,7 @@ class Evaluation(NamedTuple):
     gradient: np.ndarray
     loss_gradient: np.ndarray
     objective: float  # not smoothed
+    dual: float  # the Lagrangian's part that does not involve W, with the intercept held where it is
     gap: float  # reckoned without the repair that a free intercept needs
     slack: np.ndarray  # the parts of objective − dual that only moving the anchors removes: the loss's and L1's
     moved: float  # ‖multipliers − anchors‖²/(2σ)
@@ -144,7 +145,6 @@ class Smoothed:
         gradient = loss_gradient.copy()
         gradient[:-1] += l2 * W
 
-        # `dual` is the Lagrangian's part that does not involve W, with the intercept held where it is.
         cost = float(costs.sum())
         tangent = float(pull.ravel() @ W.ravel())
         dual, slack, moved = cost - tangent, np.zeros(2), 0.0
@@ -164,9 +164,24 @@ class Smoothed:
         elif l1:
             value += l1 * self.dot(np.sign(W), W)
         objective = cost + self.penalty.value(W)
+        gap = self._gap(objective, dual, loss_gradient)
+        return Evaluation(theta, value, gradient, loss_gradient, objective, dual, gap, slack, moved)
+
+    def blend(self, old: Evaluation, new: Evaluation) -> Evaluation:
+        """The point between two whose gradient is least, reckoned as if the gradient were linear.
+
+        The gap follows the gradient's norm, which L-BFGS does not minimise, so a running blend of its iterates
+        is certified several steps sooner (minimal residual smoothing: Zhou and Walker 1994).
+        """
+        change = (new.gradient - old.gradient).ravel()
+        share = min(1.0, max(0.0, -float(old.gradient.ravel() @ change) / (float(change @ change) or 1.0)))
+        mix = Evaluation(*(before + share * (after - before) for before, after in zip(old, new, strict=True)))
+        mix = mix._replace(gap=self._gap(mix.objective, mix.dual, mix.loss_gradient))
+        return mix if mix.gap < new.gap else new
+
+    def _gap(self, objective: float, dual: float, loss_gradient: np.ndarray) -> float:
         imbalance = float(loss_gradient[-1] @ loss_gradient[-1]) / objective**2
-        gap = max(0.0, 1 - dual_bound(self.penalty, dual, pull) / objective) + imbalance
-        return Evaluation(theta, value, gradient, loss_gradient, objective, gap, slack, moved)
+        return min(1.0, max(0.0, 1 - dual_bound(self.penalty, dual, loss_gradient[:-1]) / objective) + imbalance)
 
     def penalty_curvature(self, theta: np.ndarray) -> np.ndarray:
         curvature = np.zeros_like(theta)
@@ -183,7 +198,7 @@ class Smoothed:
     def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
         """Whether the step on offer, which promises `decrease`, is worth less than moving the anchors."""
         needed = here.slack.sum() > 0.3 * self.goal.gap * here.objective
-        return needed and decrease < T("ETA", 0.1) * here.moved
+        return needed and decrease < T("ETA", 0.02) * here.moved
 
     def tighten(self, here: Evaluation, growth: float) -> None:
         """Move the anchors, and sharpen each kink whose slack is not falling fast without."""
@@ -193,7 +208,7 @@ class Smoothed:
         if self.smooth_l1:
             self.l1_anchor = self._l1_multipliers(theta[:-1])
         slow = (here.slack > T("SLOW", 0.1) * self._last_slack) & (here.slack > 0.1 * here.slack.sum())
-        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), _SHARPEST[self.bits])
+        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), (T("SMAX", 6), 1e6) if self.bits == 32 else _SHARPEST[64])
         self._last_slack = here.slack
 
     def propose(self, theta: np.ndarray, memory: object = None) -> Proposal:
