@@ -32,7 +32,7 @@ def embeddings(n_rows, n_classes, separation, out=None):
     )
     families = random.standard_normal((n_classes, 64), np.float32) @ directions
     centres = separation * (families + random.standard_normal((n_classes, WIDTH), np.float32))
-    y = random.integers(n_classes, size=n_rows)
+    y = random.permutation(n_rows) % n_classes
     X = np.empty((n_rows, WIDTH), np.float32) if out is None else out
     for start in range(0, n_rows, 4096):
         labels = y[start : start + 4096]

@@ -4,7 +4,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from hingeline.data.shards import Shards, joined
 from hingeline.data.shards import Shards
 from hingeline.errors import InputError
 from hingeline.evaluation import scored_rows
@@ -14,12 +13,12 @@ from hingeline.recipes.base import Examples
 def write_features(file: BinaryIO, examples: Examples) -> int:
     """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are."""
     rows = scored_rows(examples)
-    X = joined(list(examples.X.read())) if isinstance(examples.X, Shards) else examples.X
-    X = X if len(rows) == X.shape[0] else X[rows]
-    if isinstance(X, Shards) and isinstance(X := X.settled(), Shards):
+    X = examples.X.settled() if isinstance(examples.X, Shards) else examples.X
+    if isinstance(X, Shards):
         raise InputError(
-            "the features are too large for one file; `hingeline train` streams the data as it is"
+            "the features are too large for one file; `hingeline train` streams them as they are"
         )
+    X = X if len(rows) == X.shape[0] else X[rows]
     arrays: dict[str, Any] = {"X": X}
     if not isinstance(X, np.ndarray):  # the layout of scipy.sparse.save_npz
         arrays = {

@@ -3,7 +3,9 @@ import os
 import signal
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -70,13 +72,28 @@ def test_blocks_of_unknown_length_stay_on_both_workers(client):
         assert len(processes - {os.getpid()}) == 2
 
 
-def test_many_parts_are_added_in_a_tree(client, monkeypatch):
-    monkeypatch.setattr("hingeline.data.cluster._MOST_PART_VALUES", 100)
-    monkeypatch.setattr("hingeline.data.cluster._FAN_IN", 3)
+def test_many_parts_add_up_alike_whether_or_not_the_workers_answer_directly(client, monkeypatch):
+    monkeypatch.setattr("hingeline.data.cluster._MOST_PART_VALUES", 200)
     X, y = sorted_blobs()
+    X /= 3  # so that the order of additions shows
     with posed(da.from_array(X, (10, 5)), y, Settings()) as (problem, _):
-        assert len(problem.rows.stored) > 9
-        np.testing.assert_allclose(problem.rows.sum(lambda block: (block.X.sum(axis=0),))[0], X.sum(axis=0))
+        rows = problem.rows
+        assert min(map(len, rows.groups)) > 2
+        (direct,) = rows.sum(lambda block: (block.X.sum(axis=0),))
+        monkeypatch.setattr(client, "run", lambda *_, **__: {})
+        (by_tasks,) = rows.sum(lambda block: (block.X.sum(axis=0),))
+    np.testing.assert_allclose(direct, X.sum(axis=0))
+    assert np.array_equal(direct, by_tasks)
+
+
+def test_a_dask_frame_is_fitted_and_predicted(client):
+    X, y = sorted_blobs()
+    frame = dd.from_pandas(pd.DataFrame(X, columns=list("abcde")).assign(y=y), npartitions=3)
+    clf = LinearClassifier().fit(frame[list("abcde")], frame["y"])
+    assert clf.objective_ == pytest.approx(LinearClassifier().fit(X, y).objective_, rel=1e-4)
+    assert np.array_equal(
+        clf.predict(frame[list("abcde")]).compute(), clf.predict(frame[list("abcde")].compute())
+    )
 
 
 def test_the_tuned_estimator(client):

@@ -23,7 +23,6 @@ from hingeline.data.shards import Mapped, Piece, Shards
 
 # A task costs milliseconds, so a thread gets one part, unless that is too much to spill or rebuild.
 _MOST_PART_VALUES = 1 << 27
-_FAN_IN = 8
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class ClusterRows:
     labels: np.ndarray
     weights: np.ndarray
     starts: np.ndarray  # each part's first row
-    homes: Sequence[int]  # the worker each was meant for
+    groups: Sequence[Sequence[int]]  # the parts that were meant for each worker
     stored: Sequence[Any]  # futures
     states: Sequence[Any] = ()
     n_values: int = 0
@@ -58,29 +57,37 @@ class ClusterRows:
             shape = sum(piece.n_rows for piece in part), X.n_columns
             stored.append(client.submit(tasks.store, shape, *sources, pure=False, **place))
         starts = np.cumsum([0, *(sum(piece.n_rows for piece in part) for part in parts[:-1])])
-        rows = cls(client, X.shape, labels, weights, starts, list(map(threads.index, homes)), stored)
+        groups = [list(group) for _, group in groupby(range(len(parts)), homes.__getitem__)]
+        rows = cls(client, X.shape, labels, weights, starts, groups, stored)
         rows = rows.reweighted(weights)
         count, wide = rows.sum(tasks.sizes)
         return replace(rows, n_values=int(count), bits=64 if wide else 32)
 
     def sum(self, function: Callable[[Block], Sums]) -> Sums:
-        # A direct call takes a fifth of a task's round trip. It is no use if a worker has just been lost.
-        if len(self.stored) <= _FAN_IN:
-            keys = [(X.key, state.key) for X, state in zip(self.stored, self.states, strict=True)]
-            replies = self.client.run(
-                tasks.totals_at_hand, cloudpickle.dumps(function), keys, on_error="ignore"
-            )
-            found = {place: sums for reply in replies.values() for place, sums in reply.items()}
-            if len(found) == len(keys):
-                return _added([found[place] for place in range(len(keys))])
-        return self._total(self._on_parts(tasks.total, function))
+        """Workers are called directly, which takes a fraction of the time of tasks.
+
+        Tasks do the groups that no worker holds whole, such as those of a worker that has just been lost.
+        """
+        pickled = cloudpickle.dumps(function)
+        keys = [[(self.stored[part].key, self.states[part].key) for part in group] for group in self.groups]
+        replies = self.client.run(tasks.totals_at_hand, pickled, keys, on_error="ignore")
+        found = {place: sums for reply in replies.values() for place, sums in reply.items()}
+        if missing := [place for place in range(len(keys)) if place not in found]:
+            groups = [self.groups[place] for place in missing]
+            parts = [part for group in groups for part in group]
+            futures = dict(zip(parts, self._on_parts(tasks.total, function, parts), strict=True))
+            found |= zip(missing, self._by_group(futures, groups), strict=True)
+        return _added([found[place] for place in range(len(keys))])
 
     def update(self, function: Callable[[Block], tuple[Block, Sums]]) -> tuple["ClusterRows", Sums]:
-        states = self._on_parts(tasks.update, function)
-        return replace(self, states=states), self._total(self._map(tasks.sums_left_in, states))
+        states = self._on_parts(tasks.update, function, range(len(self.stored)))
+        sums = self._by_group(self._map(tasks.sums_left_in, states), self.groups)
+        return replace(self, states=states), _added(sums)
 
     def each(self, function: Callable[[Block], Array]) -> np.ndarray:
-        return np.concatenate(self.client.gather(self._on_parts(tasks.each, function)))
+        return np.concatenate(
+            self.client.gather(self._on_parts(tasks.each, function, range(len(self.stored))))
+        )
 
     def reweighted(self, weights: np.ndarray) -> "ClusterRows":
         columns = (np.split(column, self.starts[1:]) for column in (self.labels, weights))
@@ -92,24 +99,22 @@ class ClusterRows:
             tasks.weighted_row, self.stored[part], self.states[part], pure=False
         ).result()
 
-    def _on_parts(self, task: Callable[..., Any], function: Callable[[Block], Any]) -> list[Any]:
+    def _on_parts(
+        self, task: Callable[..., Any], function: Callable[[Block], Any], parts: Sequence[int]
+    ) -> list[Any]:
         # Pickled here, once, so that the scheduler passes it on without opening it.
-        return self._map(partial(tasks.run, task, cloudpickle.dumps(function)), self.stored, self.states)
+        run = partial(tasks.run, task, cloudpickle.dumps(function))
+        return self._map(run, [self.stored[part] for part in parts], [self.states[part] for part in parts])
 
     def _map(self, function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
         with _quietly_large():
             return self.client.map(function, *arguments, pure=False)
 
-    def _total(self, futures: list[Any]) -> Sums:
-        """Many sums are added on their own workers first, and then in a tree, to spare the client's link."""
-        if len(futures) > max(_FAN_IN, len(set(self.homes))):
-            by_home = groupby(zip(self.homes, futures, strict=True), lambda pair: pair[0])
-            futures = self._map(add_up, [[future for _, future in pairs] for _, pairs in by_home])
-        while len(futures) > _FAN_IN:
-            futures = self._map(
-                add_up, [futures[at : at + _FAN_IN] for at in range(0, len(futures), _FAN_IN)]
-            )
-        return _added(self.client.gather(futures))
+    def _by_group(self, futures: Any, groups: Sequence[Sequence[int]]) -> list[Sums]:
+        """The parts' sums are added on the workers, so that one sum for each group reaches the client."""
+        members = [[futures[part] for part in group] for group in groups]
+        alone = all(len(group) == 1 for group in groups)
+        return self.client.gather([only for (only,) in members] if alone else self._map(add_up, members))
 
 
 def _added(sums: Sequence[Sums]) -> Sums:

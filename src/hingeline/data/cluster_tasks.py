@@ -5,13 +5,13 @@ import ctypes
 import pickle
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from hingeline.arrays import Array, is_sparse, to_host
-from hingeline.data.block import Block
+from hingeline.data.block import Block, add_up
 from hingeline.data.checks import check_matrix
 from hingeline.data.matrix import n_values
 from hingeline.data.rows import Sums, bits_of, first_weighted_row, for_products, host_total
@@ -82,16 +82,22 @@ def _reuse_freed_memory() -> None:
 
 
 async def totals_at_hand(
-    pickled: bytes, keys: Sequence[tuple[str, str]], dask_worker: Any
+    pickled: bytes, groups: Sequence[Sequence[tuple[str, str]]], dask_worker: Any
 ) -> dict[int, Sums]:
-    """The sums of whichever parts this worker holds, on its own threads."""
-    held, loop = dask_worker.data, asyncio.get_running_loop()
-    running = {
-        place: loop.run_in_executor(dask_worker.executor, run, total, pickled, held[stored], held[state])
-        for place, (stored, state) in enumerate(keys)
-        if stored in held and state in held
-    }
-    return dict(zip(running, await asyncio.gather(*running.values()), strict=True))
+    """The sum of each group of parts that this worker holds whole, on its own threads."""
+    held, threads = dask_worker.data, dask_worker.state.nthreads
+    start = partial(asyncio.get_running_loop().run_in_executor, dask_worker.executor, run, total, pickled)
+    found = {}
+    for place, keys in enumerate(groups):
+        if all(stored in held and state in held for stored, state in keys):
+            sums: list[Sums] = []
+            for first in range(0, len(keys), threads):  # a few at a time, as Dask may have spilled the rest
+                running = [
+                    start(held[stored], held[state]) for stored, state in keys[first : first + threads]
+                ]
+                sums = [add_up([*sums, *await asyncio.gather(*running)])]
+            found[place] = sums[0]
+    return found
 
 
 def total(function: Callable[[Block], Sums], blocks: Iterator[Block]) -> Sums:

@@ -99,6 +99,9 @@ class LinearBase(ClassifierMixin, BaseEstimator):
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """scikit-learn's own conversion takes longer than a small fit, so a sound matrix goes round it."""
+        if hasattr(X, "to_dask_array"):
+            validate_data(self, X.head(0), skip_check_array=True, reset=reset)
+            return X.to_dask_array()
         plain = (type(X) in (np.ndarray, np.memmap) or is_sparse(X)) and X.dtype.kind in "fiub"
         elsewhere = not isinstance(X, np.ndarray) and (hasattr(X, "__dlpack__") or hasattr(X, "dask"))
         converted = X

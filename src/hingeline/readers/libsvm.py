@@ -21,7 +21,7 @@ CHUNK_BYTES = 2**20
 MAX_LINE_BYTES = 2**28
 INTERPRETED_BYTES = 2**21  # a little less than the interpreter scans in the time Numba takes to start
 _ALWAYS_DENSE_CELLS = 2**16
-_CHUNKS_IN_A_RUN = 32
+_CHUNKS_IN_A_RUN = 12
 _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
 
 
