@@ -102,11 +102,9 @@ def _dealt(census: Census, problem: Problem, n_folds: int | None, seed: int) -> 
 
     n_hands = n_used = min(n_folds or _FOLDS, n_cards)
     minority = n_cards - np.bincount(card_labels).max()
-    if (
-        n_folds is None
-        and minority >= _LARGE_MINORITY
-        and problem.rows.n_values * problem.shape[1] >= _LARGE_PASS
-    ):
+    # Away from this computer's memory, even a small pass costs a round trip.
+    costly = problem.whole is None or problem.rows.n_values * problem.shape[1] >= _LARGE_PASS
+    if n_folds is None and costly and minority >= _LARGE_MINORITY:
         n_scores = len(rows) * len(census.classes)
         n_hands, n_used = max(_FOLDS, minority // _LARGEST_HOLD_OUT, n_scores // _MOST_HELD_SCORES), 1
     hands = np.full(len(census.labels), -1)
