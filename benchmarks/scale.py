@@ -111,7 +111,8 @@ def dask(size):
     local_seconds, local = best_time(lambda: fit(X, y, Settings()), budget=8, most=2)
     with two_workers() as client, on_the_workers(client, X) as spread:
         seconds, fitted = best_time(lambda: fit(spread, y, Settings()), budget=15, most=2)
-    job = f"Fashion-MNIST on two workers; objectives differ by {abs(fitted.objective / local.objective - 1):.0e}"
+    apart = abs(fitted.objective / local.objective - 1)
+    job = f"Fashion-MNIST on two workers; objectives differ by {apart:.0e}"
     yield (
         job,
         f"{seconds:.2f} s",

@@ -1,6 +1,6 @@
 """Peers for the softmax loss at C = 1, on problems too large to solve again and again at tighter settings.
 
-Each runs once with no tolerance, and is stopped from outside at the first judged point within 1e-4 of the optimum.
+Each runs once with no tolerance, and is stopped from outside once it is within 1e-4 of the optimum.
 """
 
 import time
@@ -69,7 +69,7 @@ class Race:
 
 
 def scikit_learn(race):
-    """Its other solvers are far slower here: newton-cholesky would factor a matrix with a row for each weight."""
+    """newton-cholesky would need a matrix with a row for each weight, and sag and saga use no BLAS."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.linear_model._linear_loss import LinearModelLoss
 

@@ -12,6 +12,7 @@ from hingeline.losses.forms import Form, Joint
 
 _ROUNDING = 1e-13
 _MOST_STEPS = 50
+_MOST_MULTIPLIED_CLASSES = 150  # with more, a product with the one-hot targets is slower than a loop
 
 
 def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
@@ -20,6 +21,11 @@ def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
     if not isinstance(form, Joint):
         sides = [xp.astype(side, targets.dtype) for side in (targets < 0, targets > 0)]
         return xp.stack([xp.sum(weighted_multipliers * side, axis=0) for side in sides])
+    if xp is np and targets.shape[1] > _MOST_MULTIPLIED_CLASSES:
+        flow = np.zeros((targets.shape[1],) * 2)
+        for label, row in zip(targets.argmax(axis=1).tolist(), weighted_multipliers, strict=True):
+            flow[label] += row
+        return flow
     return targets.T @ weighted_multipliers
 
 

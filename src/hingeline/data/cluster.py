@@ -118,7 +118,9 @@ class ClusterRows:
 
 
 def _added(sums: Sequence[Sums]) -> Sums:
-    return tuple(np.require(total, requirements="AW") for total in add_up(sums))  # they may arrive read-only
+    return tuple(
+        np.require(total, requirements=["A", "W"]) for total in add_up(sums)
+    )  # they may arrive read-only
 
 
 def on_workers(function: Callable[[Shards], np.ndarray], X: Shards) -> np.ndarray:

@@ -86,7 +86,8 @@ async def totals_at_hand(
 ) -> dict[int, Sums]:
     """The sum of each group of parts that this worker holds whole, on its own threads."""
     held, threads = dask_worker.data, dask_worker.state.nthreads
-    start = partial(asyncio.get_running_loop().run_in_executor, dask_worker.executor, run, total, pickled)
+    on_thread: Any = asyncio.get_running_loop().run_in_executor
+    start = partial(on_thread, dask_worker.executor, run, total, pickled)
     found = {}
     for place, keys in enumerate(groups):
         if all(stored in held and state in held for stored, state in keys):

@@ -1,4 +1,4 @@
-"""float16 to float32 with vector instructions. NumPy's own conversion takes longer than the rest of a pass."""
+"""float16 to float32 with vector instructions. NumPy's conversion takes longer than the rest of a pass."""
 
 from typing import Any
 

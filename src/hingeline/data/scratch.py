@@ -36,7 +36,7 @@ class Scratch:
             try:
                 self._file.write(bytes(_ALIGNMENT - self._file.tell() % _ALIGNMENT))
                 offset = self._file.tell()
-                self._file.write(flat.view(np.uint8))
+                self._file.write(flat.view(np.uint8).data)
                 self._file.flush()
             except OSError as error:
                 place = f"{tempfile.gettempdir()}: cannot hold the scratch data"
