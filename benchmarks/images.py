@@ -108,11 +108,9 @@ def backbone_speed():
             [network(**processor(batch, return_tensors="pt")).pooler_output.numpy() for batch in batches]
         )
 
-    loop(paths[:2])
     theirs, expected = _per_image(loop, paths)
     for precision in ("float32", "bfloat16"):
         backbone = Backbone(DINO, precision=precision).fit(paths)
-        backbone.transform(paths[:2])
         ours, found = _per_image(backbone.transform, paths)
         error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
         job = f"{DINO}, {precision} (relative error {error:.0e})"
@@ -145,6 +143,7 @@ def _trained(data, test, test_labels=None, **options):
 
 
 def _per_image(function, images):
+    function(images[:2])  # loads compiled code
     seconds, result = best_time(lambda: function(images), budget=0.7)
     return 1e6 * seconds / len(images), result
 

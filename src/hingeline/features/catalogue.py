@@ -24,7 +24,6 @@ _CLASS_PREFIXES = {
 _BEST_OPTIONS: dict[str, dict[str, Any]] = {
     "hog": {"cell": None, "interpolate": True},
     "color": {"grid": 2},
-    "backbone": {"precision": "auto"},
 }
 _FEWEST_PIXELS_FOR_WORDS = 16
 
