@@ -57,10 +57,10 @@ def score_batches(
 
 
 def predicted_rows(X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
-    """`predicted_indices` of X's scores, in bounded memory, and on the workers if X is a cluster's."""
+    """`predicted_indices` of X's scores, in bounded memory, and on the workers if they read X's files."""
     if not isinstance(X, Shards) and X.shape[0] * len(coef) <= _BATCH_SCORES:
         return predicted_indices(decision_scores(X, coef, intercept, n_jobs))
-    if isinstance(X, Shards) and X.client:
+    if isinstance(X, Shards) and X.client and X.pieces[0].path:
         from hingeline.data.cluster import on_workers
 
         return on_workers(partial(predicted_rows, coef=coef, intercept=intercept, n_jobs=1), X)

@@ -42,7 +42,7 @@ def test_every_loss_on_empty_uneven_and_one_class_blocks(options, client):
     X, y = sorted_blobs()
     weights = 1 + np.arange(len(y)) % 3
     spread = da.from_array(X, UNEVEN), da.from_array(y, 50), da.from_array(weights, 70)
-    assert_as_in_memory(LinearClassifier(C=0.1, **options).fit(*spread), X, y, weights)
+    assert_as_in_memory(LinearClassifier(C=0.1, tol=1e-3, **options).fit(*spread), X, y, weights)
 
 
 def test_sparse_blocks_are_fitted_and_predicted(client):
@@ -136,14 +136,14 @@ def test_workers_read_their_own_shards(kind, cluster, tmp_path, capsys, monkeypa
 def test_a_killed_worker_changes_nothing(client):
     X, y = sorted_blobs()
     spread = da.from_array(X, UNEVEN)
-    calm = LinearClassifier("hinge", C=0.1).fit(spread, y)
+    calm = LinearClassifier("hinge", C=0.1, tol=3e-3).fit(spread, y)
     victim = next(iter(client.run(os.getpid).values()))
 
     def kill(progress):
         if progress.iteration == calm.n_iter_ * 2 // 3:  # by now the workers hold multipliers too
             os.kill(victim, signal.SIGKILL)
 
-    shaken = LinearClassifier("hinge", C=0.1).fit(spread, y, callback=kill)
+    shaken = LinearClassifier("hinge", C=0.1, tol=3e-3).fit(spread, y, callback=kill)
     assert victim not in client.run(os.getpid).values()
     assert np.array_equal(shaken.coef_, calm.coef_)
     assert shaken.gap_ == calm.gap_
