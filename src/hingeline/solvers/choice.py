@@ -46,8 +46,15 @@ def _specialist(problem: Problem) -> str | None:
         mean, variance = problem.columns.mean, problem.columns.variance
         parallel = mean @ mean + variance.max() > 2 * variance.sum() - variance.max()
         return "dual" if n_features > 500 and not parallel else None
-    few_rows_matter = n_rows < n_features * n_outputs / 4 and n_outputs >= 16
-    return "dual" if few_rows_matter and n_rows * n_features <= _MOST_COPIED_VALUES else None
+    if n_rows * n_features > _MOST_COPIED_VALUES:
+        return None
+    if problem.loss.degree is None:
+        few_rows_matter = n_rows < n_features * n_outputs / 4 and n_outputs >= 16
+    elif problem.loss.joint:
+        few_rows_matter = problem.loss.shape.kinked or n_rows < 5 * n_features * n_outputs
+    else:
+        few_rows_matter = n_features > 200 and n_rows < 20 * n_features
+    return "dual" if few_rows_matter else None
 
 
 def _check_pairing(problem: Problem, name: str) -> None:

@@ -9,141 +9,34 @@ the method of multipliers for the constraint that a free intercept adds.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from hingeline.arrays import is_sparse
 from hingeline.certificate import Point, Witness
 from hingeline.data import matrix
-from hingeline.lanes import aligned_zeros, width_for
-from hingeline.losses.forms import NO_RIVAL
+from hingeline.lanes import width_for
 from hingeline.problem import Problem
-from hingeline.solvers.dual_steps import step_for
-from hingeline.solvers.dual_sweep import sweep, write_squared_norms
+from hingeline.solvers.dual_part import Part, Walk
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
-from hingeline.solvers.smoothed import T
+
+_FEWEST_SWEEPS = 9
 
 
 def dual_ascent(problem: Problem, start: Proposal | None, goal: Goal, seed: int) -> Iterator[Iterate]:
-    rows = _Rows.of(problem, np.float32 if goal.gap > 1e-6 else np.float64)
-    parts = [_Part(problem, rows, columns, seed) for columns in _shares(problem)]
+    rows = Walk.of(problem, np.float32 if goal.gap > 5e-6 else np.float64)
+    parts = [Part(problem, rows, columns, goal, seed) for columns in _shares(problem)]
     if start is not None:
         multipliers, intercept = _starting_multipliers(problem, start), start.point.b + rows.centre @ start.point.W
         problem.team.map(lambda part: part.start_from(multipliers, intercept), parts)
     gaps: list[float] = []
     while True:
-        objective, gap = np.sum(problem.team.map(partial(_Part.advance, goal=goal.gap), parts), axis=0)
-        gaps.append(gap / objective if objective > 0 else 1.0)
+        objective, gap = map(float, np.sum(problem.team.map(Part.advance, parts), axis=0))
+        gaps.append(min(1.0, max(0.0, gap / objective)) if objective > 0 else 1.0)
         yield Iterate(objective, gaps[-1], partial(_propose, problem, rows, parts))
-        if _is_hopeless(problem, gaps, goal):
+        if len(gaps) >= _FEWEST_SWEEPS and _is_hopeless(gaps, goal, _patience(problem, parts)):
             return
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """X as the kernel walks it."""
-
-    X: Any
-    arrays: tuple[Any, Any, Any]
-    centre: np.ndarray
-    squared_norms: np.ndarray
-    lift: float
-    dtype: Any
-
-    @classmethod
-    def of(cls, problem: Problem, dtype: Any) -> "_Rows":
-        assert problem.whole is not None
-        X, centre = problem.whole.X, np.zeros(problem.shape[0])
-        if is_sparse(X):
-            arrays = X.arrays
-        else:
-            centre = problem.centre
-            X = np.subtract(X, centre, out=np.empty(X.shape, dtype), casting="same_kind")
-            arrays = (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1])
-        norms = np.empty(X.shape[0])
-        write_squared_norms(arrays[0], arrays[2], norms)
-        lift = T("LIFT", 0.03) * (float(norms.mean()) or 1.0) if problem.fit_intercept else 0.0
-        return cls(X, arrays, centre, norms, lift, dtype)
-
-
-class _Part:
-    """Some of the columns of W: all of them for a joint loss, a thread's share for one-vs-rest."""
-
-    def __init__(self, problem: Problem, rows: _Rows, columns: slice, seed: int) -> None:
-        whole = problem.whole
-        assert whole is not None
-        self.columns, self._rows, self._problem, self._weights = columns, rows, problem, whole.weights
-        self.size = columns.stop - columns.start
-        self._labels = whole.labels - problem.loss.form.classes[columns.start]
-        self._reaches = whole.weights / problem.penalty.l2
-        self._weighted = np.flatnonzero(whole.weights)
-        self._random = np.random.default_rng(seed)
-        n_rows, n_features = problem.rows.shape
-        self.W, self.b, self.multipliers = (aligned_zeros(n, self.size, rows.dtype) for n in (n_features, 1, n_rows))
-        self._settled_b = self.b.copy()
-        self._work = tuple(aligned_zeros(5, self.size, rows.dtype)[:, None])
-        self._work[-1][:, self.size :] = NO_RIVAL
-        self._costs, self._gaps = np.zeros(n_rows), np.zeros(n_rows)
-        self._last_gap = self._reckoned = math.inf
-        self._objective = 0.0
-
-    def start_from(self, multipliers: np.ndarray, intercept: np.ndarray) -> None:
-        problem, whole = self._problem, self._problem.whole
-        assert whole is not None
-        form = problem.loss.form
-        gradient = form.gradient(multipliers, form.targets(whole.labels, multipliers))[:, self.columns]
-        pull = matrix.TransposedProduct()
-        pull.add(self._rows.X, (gradient * -self._reaches[:, None]).astype(self.W.dtype))
-        self.W[:, : self.size], self.multipliers[:, : self.size] = pull.total, multipliers[:, self.columns]
-        self._settled_b[:, : self.size] = intercept[self.columns] * problem.fit_intercept
-        self.b[:] = self._settled_b
-        self.b[:, : self.size] -= self._rows.lift * (self._reaches @ gradient)
-
-    def advance(self, goal: float) -> tuple[float, float]:
-        """Sweep all rows, then again those that were furthest off. Gives the objective and the gap, roughly."""
-        self._sweep(self._weighted)
-        shares = self._weights * self._gaps
-        gap, cost = float(shares.sum()), float(self._weights @ self._costs)
-        worst, spent = self._weighted, 0
-        floor = T("THR", 1) * gap / len(worst)
-        for _ in range(int(T("SUB", 8) if self._problem.loss.shape.kinked else 0)):
-            worst = self._weighted[shares[self._weighted] > floor] if T("ALL", 1) else worst[shares[worst] > floor]
-            spent += len(worst)
-            if spent > T("FR", 1) * len(self._weighted) or not len(worst):
-                break
-            self._sweep(worst)
-            shares[worst] = np.maximum(self._weights[worst] * self._gaps[worst], T("DEC", 0.5) * shares[worst])
-            floor *= T("FL", 1)
-        if gap > 0.03 * self._objective or not self._objective:  # later the penalty barely moves
-            self._penalty = self._problem.penalty.value(self.W)
-        self._objective = cost + self._penalty
-        # Each row's share was measured before its update, so the sum is about one sweep out of date.
-        trend = min(1.0, max(0.1, gap / self._last_gap)) if 0 < self._last_gap < math.inf else 1.0
-        self._last_gap = gap
-        return self._objective, gap * trend ** T("TR", 0.5)
-
-    def _sweep(self, chosen: np.ndarray) -> None:
-        rows, loss = self._rows, self._problem.loss
-        sweep(
-            rows.arrays,
-            self._random.permutation(chosen),
-            (self._labels, self._reaches, rows.squared_norms / (1.3 if loss.shape.kinked else 1)),
-            (self.W, self.b, self.multipliers, self._costs, self._gaps),
-            self._work,
-            self.size,
-            loss.joint,
-            rows.lift,
-            step_for(loss),
-            width_for(self.size),
-        )
-        self.b[:], self._settled_b = 2 * self.b - self._settled_b, self.b.copy()
-
-    @property
-    def intercept(self) -> np.ndarray:
-        return self._settled_b[0, : self.size]
 
 
 def _shares(problem: Problem) -> list[slice]:
@@ -166,7 +59,7 @@ def _starting_multipliers(problem: Problem, start: Proposal) -> np.ndarray:
     return loss.shape.at(loss.form.excess(scores, loss.form.targets(whole.labels, scores)))[1]
 
 
-def _propose(problem: Problem, rows: _Rows, parts: list[_Part]) -> Proposal:
+def _propose(problem: Problem, rows: Walk, parts: list[Part]) -> Proposal:
     W, multipliers = np.empty(problem.shape), np.empty((problem.rows.shape[0], problem.shape[1]), rows.dtype)
     b = np.concatenate([part.intercept for part in parts], dtype=np.float64)
 
@@ -184,13 +77,25 @@ def _propose(problem: Problem, rows: _Rows, parts: list[_Part]) -> Proposal:
     return Proposal(Point(W, b), Witness(problem.rows.anchored(multipliers), None), multipliers)  # type: ignore[attr-defined]
 
 
-def _is_hopeless(problem: Problem, gaps: list[float], goal: Goal) -> bool:
-    """Whether, at the rate of the last third of the sweeps, the goal is further off than Newton's method."""
-    if len(gaps) < 12:
+def _patience(problem: Problem, parts: list[Part]) -> float:
+    """About how many of these iterations Newton's method would cost."""
+    assert problem.whole is not None
+    n_features, n_outputs = problem.shape
+    if problem.loss.degree is None:
+        return 200 if is_sparse(problem.whole.X) else 60
+    # It is at its worst when the multipliers in use are too few to give every weight some curvature.
+    few_in_use = sum(np.count_nonzero(part.multipliers) for part in parts) < n_features * n_outputs
+    return 2_000 if few_in_use and (problem.loss.joint or n_features > 200) else 60
+
+
+def _is_hopeless(gaps: list[float], goal: Goal, patience: float) -> bool:
+    """Whether, at the rate of the last third of the iterations, the goal is more than `patience` away."""
+    if goal.last_resort:
+        patience = 5_000
+    if len(gaps) < patience / 20:
         return False
     span = len(gaps) // 3
     now, before = min(gaps[-span:]), min(gaps[:-span])
     if now <= 1e-15 or now >= before:
-        return not goal.last_resort or len(gaps) > 100 or now <= 1e-15
-    sweeps_left = span * math.log(max(now / goal.gap, 1)) / math.log(before / now)
-    return not goal.last_resort and sweeps_left > (2_000 if problem.loss.shape.kinked else 200)
+        return True
+    return not goal.last_resort and span * math.log(max(now / goal.gap, 1)) / math.log(before / now) > patience

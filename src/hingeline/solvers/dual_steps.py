@@ -21,6 +21,8 @@ _MOST_STEPS = 40
 class MarginStep(NamedTuple):
     softness: float  # dual(a) = a − softness·a²/2
     steepest: float
+    overshoot: float  # aim this far past the margin: a hinge charges in full for falling short by rounding
+    relaxation: float  # steps this much longer than the best for one row do better over many
     joint: bool
     coupled: bool
 
@@ -33,10 +35,12 @@ class SoftmaxStep(NamedTuple):
     precision: float
 
 
-def step_for(loss: Loss) -> Any:
+def step_for(loss: Loss, gap: float) -> Any:
     """The step's type picks its code when a kernel is compiled."""
     if loss.degree is not None:
-        return MarginStep(0.5 * (loss.degree == 2), min(loss.shape.steepest, 1e30), loss.joint, loss.shape.coupled)
+        if loss.shape.kinked:
+            return MarginStep(0.0, 1.0, 0.25 * min(gap, 1e-3), 1.3, loss.joint, loss.shape.coupled)
+        return MarginStep(0.5, 1e30, 0.0, 1.0, loss.joint, False)
     return (SoftmaxStep if loss.joint else LogisticStep)(1e-2)
 
 
@@ -53,6 +57,7 @@ def _choose(step, u, old, new, scratch, q, width):  # type: ignore[no-untyped-de
 @bare_inline
 def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
     """Hinge, squared hinge and Crammer-Singer. Jointly, all rivals' steps are lowered by one `level`."""
+    q /= step.relaxation
     costs, gains, held, worst = zeros(u, width), zeros(u, width), zeros(u, width), zeros(u, width)
     for column in range(0, u.shape[1], len(width)):
         violation, a = load(u, 0, column, width) + 1, load(old, 0, column, width)
@@ -61,7 +66,7 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
         worst = higher(worst, positive)
         gains += a * (violation - a * (step.softness / 2))
         held += a
-        store(scratch, 0, column, (a * q + violation) * (1 / (q + step.softness)))
+        store(scratch, 0, column, (a * q + violation + step.overshoot) * (1 / (q + step.softness)))
     cost = largest(worst) if step.coupled else total(costs)
     old_total, rate = total(held), q / (q + step.softness)
     spare = max(1.0 - old_total, 0.0) if step.coupled else math.inf

@@ -20,9 +20,10 @@ class Curvatures:
     def __init__(self, smooth: Smoothed, theta: np.ndarray, by_class: bool, with_moments: bool = False) -> None:
         self._probe, self._shift, self._bits = smooth.probe(theta), smooth.shift, smooth.bits
         self._rows: Rows
-        self._rows, (self.class_totals, *moments) = smooth.rows.update(
+        self._rows, (self.class_totals, curved, *moments) = smooth.rows.update(
             partial(_note_curvature, self._probe, by_class, with_moments)
         )
+        smooth.curved_rows = self._curved = int(curved)
         if with_moments:  # Σ h·x over centred rows, for each class
             self.moments = moments[0] - (0 if self._shift is None else self._shift[:, None] * self.class_totals)
         self._totals = self.class_totals if by_class else self.class_totals.sum(keepdims=True)
@@ -36,7 +37,7 @@ class Curvatures:
         return self._rows.sum(partial(self._sampler(0, budget).hessian, self._probe))[0]
 
     def _sampler(self, column: int, budget: int) -> "_Sampler":
-        exact = budget >= self._rows.shape[0]
+        exact = budget >= self._curved
         return _Sampler(column, 0.0 if exact else float(self._totals[column]) / budget, self._shift, self._bits)
 
 
@@ -46,7 +47,7 @@ def _note_curvature(probe: Probe, by_class: bool, with_moments: bool, block: Blo
     for chunk, targets, _, _, a in probe.visit(block):
         h = probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0)).diagonal()
         notes.append(h if by_class else xp.sum(h, axis=1, keepdims=True))
-        totals.append((matrix.in_precision(xp.sum(h, axis=0), 64),))
+        totals.append((matrix.in_precision(xp.sum(h, axis=0), 64), xp.count_nonzero(xp.sum(h, axis=1))))
         if with_moments:
             moments.add(chunk.X, h)
     return block._replace(notes=stacked(notes)), (*add_up(totals), *[moments.total] * with_moments)

@@ -21,10 +21,10 @@ _MOST_PAIR_VALUES = 1 << 23
 
 def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
     smooth = Smoothed(problem, start, goal)
-    best = here = smooth.evaluate(smooth.theta_of(start.point if start else None))
+    best = here = smooth.begin(start)
     preconditioner = Preconditioner(problem, start and start.memory)
     memory = _Memory(smooth, preconditioner)
-    watch, decrease = StallWatch(), np.inf
+    watch, decrease, steps = StallWatch(), np.inf, 0
     while True:
         near = not preconditioner.is_newton and here.gap < T("BL", 100) * goal.gap
         best = smooth.blend(best, here) if near else here
@@ -35,7 +35,10 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
         direction = memory.direction(here.gradient)
         decrease = -smooth.dot(here.gradient, direction).sum() / 2
         if smooth.wants_tightening(here, decrease):
-            smooth.tighten(here, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2))
+            # A sharper kink makes the anchors converge faster, and the steps between their moves slower.
+            easy = preconditioner.is_newton or steps <= T("EASY", 12)
+            smooth.tighten(here, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2) if easy else 1)
+            steps = 0
             best = here = smooth.evaluate(here.theta)
             preconditioner.spend(T("TS", 5))
             memory.forget(int(T("TK", 0)))
@@ -46,7 +49,7 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
         preconditioner.spend(passes)
         decrease = max(0.0, (here.value - there.value).sum()) if passes == 1 else np.inf
         memory.remember(there.theta - here.theta, there.gradient - here.gradient)
-        here = there
+        here, steps = there, steps + 1
         if watch.stalled(here, smooth.bits, patience=2 if preconditioner.is_newton else 10):
             if smooth.bits == 64:
                 return

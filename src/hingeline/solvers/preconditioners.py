@@ -6,7 +6,7 @@ multiply-adds, and never timed, so that a fit is repeatable.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -35,14 +35,15 @@ class _Kind:
     budget: int  # rows in each sample
     cost: float  # in passes
     exact: bool = False
-    longest_wait: float = 1.5  # between renewals, in multiples of the cost
+    shortest_wait: float = T("WAIT", 0.4)
+    longest_wait: float = 2.5  # between renewals, in multiples of the cost
 
 
 class Preconditioner:
     def __init__(self, problem: Problem, earlier: object = None) -> None:
         """An `earlier` one, from a similar problem, serves until it is due for renewal."""
-        self._kinds, self._shape = _kinds(problem), problem.shape
-        self._kind = self._kinds[0]
+        self._shape, self._kind = problem.shape, _DIAGONAL
+        self._newton_cost = 12 if problem.loss.degree or problem.l1_ratio else 5
         self._passes = self._age = 0.0
         self._apply: Apply | None = None
         if isinstance(earlier, Preconditioner) and earlier._shape == self._shape:
@@ -52,7 +53,7 @@ class Preconditioner:
     @property
     def is_newton(self) -> bool:
         """Whether it is the Hessian itself, and cheap enough to renew at every step."""
-        return self._kind.exact and self._kind.cost < T("NEWT", 6)
+        return self._kind.exact and self._kind.cost < self._newton_cost
 
     def spend(self, passes: float) -> None:
         self._passes += passes
@@ -60,12 +61,17 @@ class Preconditioner:
 
     def renew_if_due(self, smooth: Smoothed, here: Evaluation) -> bool:
         # Curvature changes fastest in the first steps, or for a smoothed kink, all the time.
-        wait = T("WAIT", 0.25) * self._kind.cost
-        wait = max(wait, min(T("GROW", 0.5) * self._passes, T("CAP", self._kind.longest_wait) * self._kind.cost))
+        wait = T("WAIT", self._kind.shortest_wait) * self._kind.cost
+        wait = max(wait, min(T("GROW", 0.8) * self._passes, T("CAP", self._kind.longest_wait) * self._kind.cost))
+        allowance = T("ALLOW", 25) + self._passes * (5 if smooth.sigma or smooth.smooth_l1 or smooth.loss.degree else 1)
+        kinds = _kinds(smooth.problem, smooth.curved_rows)
+        kind = [_DIAGONAL, *(kind for kind in kinds if kind.cost <= allowance)][-1]
+        # With few rows on the margin, or under L1, the Hessian changes abruptly and an old one misleads.
+        if kind.exact and (smooth.smooth_l1 or (smooth.loss.degree and smooth.curved_rows < here.theta.size)):
+            wait = min(wait, T("WW", 0.03) * kind.cost)
         if self._apply is not None and not self.is_newton and self._age < wait:
             return False
-        allowance = T("ALLOW", 25) + self._passes
-        self._kind = [self._kinds[0], *(kind for kind in self._kinds if kind.cost <= allowance)][-1]
+        self._kind = kind
         self._apply = None  # free the old factors first
         extra = smooth.penalty_curvature(here.theta) + smooth.damping(here.gradient)
         self._apply = self._kind.build(smooth, here.theta, extra, self._kind.budget)
@@ -77,7 +83,7 @@ class Preconditioner:
         return self._apply(gradient)
 
 
-def _kinds(problem: Problem) -> list[_Kind]:
+def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
     """Those that fit in memory, weakest first."""
     n_rows, size, n_outputs = problem.rows.shape[0], problem.shape[0] + 1, problem.shape[1]
     sparse = problem.rows.n_values < n_rows * (size - 1)
@@ -89,15 +95,15 @@ def _kinds(problem: Problem) -> list[_Kind]:
         per_row = count * slowness * (width * width / 2 + 5 * _READ_COST * width)
         budget = n_rows if problem.is_small else min(n_rows, int(max(T("ROWS", 3.5) * width, one_pass / per_row)))
         factoring = count * (min(slowness, 2) * 0.8 * width**3 + _CALL_COST * (0.3 + width / 50))
-        cost = 0.7 + (budget * per_row + factoring) / one_pass
-        return _Kind(build, budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget == n_rows)
+        cost = 0.7 + (min(budget, curved_rows) * per_row + factoring) / one_pass
+        return _Kind(build, budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget >= curved_rows)
 
-    kinds = [_Kind(_diagonal, 0, 5.0)]
+    kinds = []
     if n_outputs > 1 and size <= _MOST_SHARED_FEATURES:
-        kinds.append(kind(_shared, 1, size, 1, exact=False))
+        kinds.append(replace(kind(_shared, 1, size, 1, exact=False), shortest_wait=3, longest_wait=20))
         if n_outputs >= _MANY_CLASSES:
             cost = kinds[-1].cost + 0.3 + _EIGEN_COST * size**3 / one_pass
-            kinds.append(_Kind(about_class_means, kinds[-1].budget, cost, longest_wait=20))
+            kinds.append(_Kind(about_class_means, kinds[-1].budget, cost, shortest_wait=2, longest_wait=20))
     if n_outputs * size**2 <= _MOST_FACTOR_VALUES or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
         kinds.append(kind(_by_class, n_outputs, size, 1, exact=not problem.loss.joint))
     if problem.loss.joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
@@ -110,6 +116,9 @@ def _diagonal(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, _: int) ->
     diagonal = smooth.scale**2 * Curvatures(smooth, theta, by_class=False).class_totals + extra
     inverse = np.divide(smooth.free, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     return lambda gradient: gradient * inverse
+
+
+_DIAGONAL = _Kind(_diagonal, 0, 5.0)
 
 
 def _shared(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:

@@ -96,12 +96,13 @@ class Smoothed:
         self.use_precision(64 if exact_l1 else working_bits(problem, goal.gap))
         self.sharpness = np.array([_first_sigma(problem, witness), T("L1K", 30)])
         self._last_slack = np.zeros(2)
+        self.curved_rows = problem.rows.shape[0]  # how many had any curvature when last looked at
         self.l1_anchor = np.zeros(problem.shape)
 
     def use_precision(self, bits: int) -> None:
         self.bits = bits
-        self.rows, copied = with_working_copy(self.problem, self.rows, bits)
-        self.shift = None if copied or not self.problem.fit_intercept else self.centre
+        self.rows, self.copied = with_working_copy(self.problem, self.rows, bits)
+        self.shift = None if self.copied or not self.problem.fit_intercept else self.centre
 
     @property
     def sigma(self) -> float:
@@ -111,6 +112,14 @@ class Smoothed:
     def l1_stiffness(self) -> np.ndarray:
         """The smoothed L1 term's curvature near 0. It follows each column's scale."""
         return self.sharpness[1] * self.penalty.l1 * np.where(self.free[:-1], self.scale[:-1], 1.0)
+
+    def begin(self, start: Proposal | None) -> Evaluation:
+        """Evaluate at the start. From a warm one, the loss's gradient gives the L1 term's multipliers."""
+        theta = self.theta_of(start.point if start else None)
+        if start is not None and self.smooth_l1:
+            pull = np.clip(-self.evaluate(theta).loss_gradient[:-1], -self.penalty.l1, self.penalty.l1)
+            self.l1_anchor = np.where(theta[:-1] == 0, pull, self.penalty.l1 * np.sign(theta[:-1]))
+        return self.evaluate(theta)
 
     def theta_of(self, point: Point | None) -> np.ndarray:
         n_features, n_outputs = self.problem.shape
@@ -208,16 +217,20 @@ class Smoothed:
         if self.smooth_l1:
             self.l1_anchor = self._l1_multipliers(theta[:-1])
         slow = (here.slack > T("SLOW", 0.1) * self._last_slack) & (here.slack > 0.1 * here.slack.sum())
-        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), (T("SMAX", 6), 1e6) if self.bits == 32 else _SHARPEST[64])
+        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), (T("SMAX", 1e3), 1e6) if self.bits == 32 else _SHARPEST[64])
         self._last_slack = here.slack
 
     def propose(self, theta: np.ndarray, memory: object = None) -> Proposal:
         point = source = self.point_of(theta)
+        witness = Witness(self.rows, source, self.sigma)
+        if self.bits == 64 and self.copied and (self.sigma or self.smooth_l1):
+            # Worked out again from columns that are not centred, the multipliers would lose digits.
+            witness = Witness(self.rows.update(self.probe(theta).moved_anchors)[0], None, self.sigma)
         if self.smooth_l1:
             exact = theta.copy()
             exact[:-1][np.abs(self._l1_multipliers(theta[:-1])) < self.penalty.l1] = 0
             point = self.point_of(exact)
-        return Proposal(point, Witness(self.rows, source, self.sigma), memory)
+        return Proposal(point, witness, memory)
 
     def _l1_multipliers(self, W: np.ndarray) -> np.ndarray:
         return np.clip(self.l1_anchor + self.l1_stiffness * W, -self.penalty.l1, self.penalty.l1)
@@ -227,4 +240,4 @@ def _first_sigma(problem: Problem, witness: Witness | None) -> float:
     """Soft enough that the penalty still counts: at a large C the multipliers are far below 1."""
     squared_norm, penalty = float(problem.spread.sum()) or 1.0, problem.penalty
     typical = (penalty.l2 / squared_norm + penalty.l1 / squared_norm**0.5) / problem.columns.total_weight
-    return min(T("S0", 0.3), max(T("SM", 1e-3), T("S1", 1e7) * typical))
+    return min(T("S0", 0.3), max(T("SM", 1e-3), T("S1", 1e5) * typical))

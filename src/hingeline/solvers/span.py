@@ -70,7 +70,7 @@ class Span:
         anchors = [block.anchor for block in inner.witness.rows.blocks]
         if anchors[0] is not None:
             rows = rows.anchored(stacked(anchors))  # type: ignore[attr-defined]
-        return Proposal(point, Witness(rows, point, inner.witness.sigma))
+        return Proposal(point, Witness(rows, inner.witness.point and point, inner.witness.sigma))
 
     def _outward(self, point: Point) -> Point:
         centre = self._original.centre

@@ -1,0 +1,158 @@
+"""One thread's share of dual coordinate ascent: its columns of W, and which rows it visits when."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hingeline.arrays import is_sparse
+from hingeline.data import matrix
+from hingeline.data.block import Block
+from hingeline.lanes import aligned_zeros, width_for
+from hingeline.losses.forms import NO_RIVAL
+from hingeline.problem import Problem
+from hingeline.solvers.dual_polish import polish
+from hingeline.solvers.dual_steps import step_for
+from hingeline.solvers.dual_sweep import sweep, write_squared_norms
+from hingeline.solvers.iterate import Goal
+from hingeline.solvers.smoothed import T
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The rows as the kernels walk them. Dense rows are a centred copy."""
+
+    block: Block
+    arrays: tuple[Any, Any, Any]
+    centre: np.ndarray
+    squared_norms: np.ndarray
+    lift: float  # the square of the constant column that carries the intercept
+    dtype: Any
+
+    @classmethod
+    def of(cls, problem: Problem, dtype: Any) -> "Walk":
+        assert problem.whole is not None
+        X, centre = problem.whole.X, np.zeros(problem.shape[0])
+        if is_sparse(X):
+            arrays = X.arrays
+        else:
+            centre = problem.centre
+            X = np.subtract(X, centre, out=np.empty(X.shape, dtype), casting="same_kind")
+            arrays = (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1])
+        norms = np.empty(X.shape[0])
+        write_squared_norms(arrays[0], arrays[2], norms)
+        # Small beside a row, lest rows become parallel, yet enough to move the intercept when C is small.
+        share = 0.03 if is_sparse(X) or problem.loss.degree is None else 0.1
+        enough = 0.05 * problem.penalty.l2 * len(norms) / problem.columns.total_weight
+        lift = max(share * float(norms.mean()), enough) * problem.fit_intercept
+        return cls(problem.whole._replace(X=X), arrays, centre, norms, lift, dtype)
+
+
+class Part:
+    """Some of the columns of W: all of them for a joint loss, a thread's share for one-vs-rest."""
+
+    def __init__(self, problem: Problem, walk: Walk, columns: slice, goal: Goal, seed: int) -> None:
+        self.columns, self.size = columns, columns.stop - columns.start
+        self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
+        self._reaches = self._weights / problem.penalty.l2
+        self._rows = (walk.block.labels - problem.loss.form.classes[columns.start], self._reaches, walk.squared_norms)
+        self._weighted = np.flatnonzero(self._weights)
+        self._random = np.random.default_rng(seed)
+        n_rows, n_features = problem.rows.shape
+        self.W, self._b, self.multipliers = (aligned_zeros(n, self.size, walk.dtype) for n in (n_features, 1, n_rows))
+        self._settled_b = self._b.copy()
+        self._work = tuple(aligned_zeros(5, self.size, walk.dtype)[:, None])
+        self._work[-1][:, self.size :] = NO_RIVAL
+        self._costs, self._gaps, self._priority = np.zeros((3, n_rows))
+        self._last_gap, self._objective, self._penalty = math.inf, 0.0, 0.0
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return self._settled_b[0, : self.size]
+
+    def start_from(self, multipliers: np.ndarray, intercept: np.ndarray) -> None:
+        form, block = self._problem.loss.form, self._walk.block
+        gradient = form.gradient(multipliers, form.targets(block.labels, multipliers))[:, self.columns]
+        pull = matrix.TransposedProduct()
+        pull.add(block.X, (gradient * -self._reaches[:, None]).astype(self.W.dtype))
+        self.W[:, : self.size], self.multipliers[:, : self.size] = pull.total, multipliers[:, self.columns]
+        self._settled_b[:, : self.size] = intercept[self.columns] * self._problem.fit_intercept
+        self._b[:] = self._settled_b
+        self._b[:, : self.size] -= self._walk.lift * (self._reaches @ gradient)
+
+    def advance(self) -> tuple[float, float]:
+        """Sweep all rows, then those that are furthest off. Gives the objective and the gap, roughly."""
+        loss = self._problem.loss
+        self._sweep(self._weighted)
+        shares = self._weights * self._gaps
+        gap, cost = float(shares.sum()), float(self._weights @ self._costs)
+        trend = gap / self._last_gap if self._last_gap else 1.0
+        if gap > 0:
+            self._priority = np.maximum(0.7 * self._priority, shares / gap)
+            by_pairs = loss.degree is not None and not is_sparse(self._walk.block.X)
+            if by_pairs and trend > 0:
+                self._polish(gap)
+            if not by_pairs or loss.shape.coupled:  # one pair cannot take a share from another
+                self._revisit(gap)
+        self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
+        if gap > 0.03 * self._objective:  # later the penalty barely moves
+            self._penalty = self._problem.penalty.value(self.W)
+        self._objective, self._last_gap = cost + self._penalty, gap
+        # Each row's share was measured before its update, so the sum is about one sweep out of date.
+        return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** T("TR", 0.7)
+
+    def _revisit(self, gap: float) -> None:
+        """Late in a fit the gap sits in a few rows, such as near copies of each other, that need many visits."""
+        n_rows = len(self._weighted)
+        worst = np.flatnonzero(self._priority > 1 / n_rows)
+        if len(worst) > T("FEW", 0.1) * n_rows and not self._problem.loss.shape.kinked:
+            return
+        budget = T("FR", 1) * n_rows + 1e7 / (self._walk.arrays[0].size / n_rows * self.W.shape[1] + 1000)
+        for _ in range(int(T("SUB", 6))):
+            if not 0 < len(worst) <= budget:
+                break
+            repeats = int(max(1, min(30, budget / (T("DIV", 4) * len(worst)))))
+            self._sweep(np.tile(worst, repeats))
+            budget -= repeats * len(worst)
+            shares = self._weights[worst] * self._gaps[worst] / gap
+            if shares.sum() < T("DONE", 0.02):
+                break
+            worst = worst[np.maximum(shares, T("DEC", 0.1) * self._priority[worst]) > 1 / n_rows]
+
+    def _polish(self, gap: float) -> None:
+        loss = self._problem.loss
+        outputs, rows = np.nonzero(self.multipliers.T > 0)
+        count, every_pair = len(rows), len(self._weighted) * self.size
+        if not 0 < count <= max(2 * len(self._weighted), every_pair / 2):
+            return
+        groups = np.array([0, count]) if loss.joint else np.searchsorted(outputs, np.arange(self.size + 1))
+        W = np.ascontiguousarray(self.W[:, : self.size].T)
+        enough, visits = 0.03 * gap / (self._problem.penalty.l2 * count), T("PV", 10) + 0.4 * every_pair / count
+        polish(
+            self._walk.block.X,
+            np.array([rows, outputs]),
+            groups,
+            self._rows,
+            (W, self._b, self.multipliers),
+            self._walk.lift,
+            step_for(loss, self._goal.gap),
+            (enough, visits, int(self._random.integers(2**62))),
+            (np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)),
+        )
+        self.W[:, : self.size] = W.T
+
+    def _sweep(self, chosen: np.ndarray) -> None:
+        loss = self._problem.loss
+        sweep(
+            self._walk.arrays,
+            self._random.permutation(chosen),
+            self._rows,
+            (self.W, self._b, self.multipliers, self._costs, self._gaps),
+            self._work,
+            self.size,
+            loss.joint,
+            self._walk.lift,
+            step_for(loss, self._goal.gap),
+            width_for(self.size),
+        )
