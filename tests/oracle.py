@@ -25,7 +25,9 @@ def objective(clf, X, y, sample_weight=None):
         costs = np.logaddexp(0, -margins) if clf.loss == "softmax" else np.maximum(0, 1 - margins)
     else:
         z = z - (z * hot).sum(axis=1, keepdims=True)
-        costs = logsumexp(z, axis=1, keepdims=True) if clf.loss == "softmax" else np.maximum(0, 1 + z) * (1 - hot)
+        costs = (
+            logsumexp(z, axis=1, keepdims=True) if clf.loss == "softmax" else np.maximum(0, 1 + z) * (1 - hot)
+        )
         if clf.loss == "crammer_singer":
             costs = costs.max(axis=1, keepdims=True)
     costs = costs**2 if clf.loss == "squared_hinge" else costs
@@ -72,6 +74,8 @@ def blobs(n_rows, n_features, n_classes, seed=0, density=1.0, separation=1.0):
     """Overlapping classes of unequal sizes, in values that float32 holds exactly."""
     random = np.random.default_rng(seed)
     y = np.r_[np.arange(n_classes), (n_classes * random.random(n_rows - n_classes) ** 1.5).astype(int)]
-    X = separation * random.normal(size=(n_classes, n_features))[y] + random.normal(0.5, 1.5, (n_rows, n_features))
+    X = separation * random.normal(size=(n_classes, n_features))[y] + random.normal(
+        0.5, 1.5, (n_rows, n_features)
+    )
     X *= random.random(X.shape) < density
     return X.astype(np.float32).astype(np.float64), y

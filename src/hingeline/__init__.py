@@ -11,7 +11,15 @@ if TYPE_CHECKING:
     from hingeline.training import train
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceWarning", "InputError", "LinearClassifier", "LinearClassifierCV", "Model", "load", "train"]
+__all__ = [
+    "ConvergenceWarning",
+    "InputError",
+    "LinearClassifier",
+    "LinearClassifierCV",
+    "Model",
+    "load",
+    "train",
+]
 
 # Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
 _HOMES = {

@@ -64,7 +64,9 @@ def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
         pull[large] -= np.outer(problem.centre[large], residual)
     else:
         cost, dual, pull, _ = witness.rows.sum(sweep.cost_and_dual)
-    return Certificate(float(cost) + problem.penalty.value(point.W), dual_bound(problem.penalty, float(dual), pull))
+    return Certificate(
+        float(cost) + problem.penalty.value(point.W), dual_bound(problem.penalty, float(dual), pull)
+    )
 
 
 def dual_bound(penalty: Penalty, dual: float, pull: np.ndarray) -> float:

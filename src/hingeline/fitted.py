@@ -41,5 +41,5 @@ class Fitted:
     history: list[Progress] = field(default_factory=list)
     curve: TuningCurve | None = None
     # Probabilities are softmax(sharpness · scores), so the likeliest class is the predicted one.
-    # 1 for the softmax loss, calibrated for a tuned SVM, None for an SVM that has no probabilities.
+    # Calibrated for a tuned model; otherwise 1 for softmax, and None for an SVM.
     sharpness: float | None = None

@@ -11,7 +11,9 @@ from numba.core import event
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def kernel(function: Callable[..., Any], *, exact: bool = False, inline: bool = False, allocates: bool = True) -> Any:
+def kernel(
+    function: Callable[..., Any], *, exact: bool = False, inline: bool = False, allocates: bool = True
+) -> Any:
     """Compile on first use, cached on disk, without the GIL. `exact` keeps IEEE order of operations."""
     options: dict[str, Any] = {
         "nogil": True,

@@ -43,7 +43,9 @@ class Lanes(types.Type):
 @register_model(Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+        super().__init__(
+            manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count)
+        )
 
 
 def _splat(builder: Any, scalar: Any, count: int) -> Any:
@@ -105,7 +107,9 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
             with plain:
                 builder.store(values[3], address, align=4)
             with masked:
-                _call(builder, "masked.store", vector, ir.VoidType(), [values[3], address, _INT(4), mask], ".p0")
+                _call(
+                    builder, "masked.store", vector, ir.VoidType(), [values[3], address, _INT(4), mask], ".p0"
+                )
 
     fits = array.layout == "C" and array.dtype == lanes.dtype
     return (types.void(array, row, column, lanes), generate) if fits else None
@@ -167,10 +171,14 @@ def exp(_: Any, lanes: Any) -> Any:
         rest = builder.fsub(x, builder.fmul(n, constant(math.log(2)), flags=["contract"]), flags=["contract"])
         series = constant(1 / math.factorial(n_terms - 1))
         for power in reversed(range(n_terms - 1)):
-            series = _call(builder, "fmuladd", vector, vector, [series, rest, constant(1 / math.factorial(power))])
+            series = _call(
+                builder, "fmuladd", vector, vector, [series, rest, constant(1 / math.factorial(power))]
+            )
         exponent = builder.add(builder.fptosi(n, integers), constant(bias, integers))
         scale = builder.bitcast(builder.shl(exponent, constant(mantissa, integers)), vector)
-        return builder.select(builder.fcmp_ordered(">", x, constant(lowest)), builder.fmul(series, scale), constant(0))
+        return builder.select(
+            builder.fcmp_ordered(">", x, constant(lowest)), builder.fmul(series, scale), constant(0)
+        )
 
     return lanes(lanes), generate
 

@@ -81,7 +81,9 @@ def make_problem(rows: Rows, n_classes: int, settings: Settings, team: Team) -> 
         sizes = f"{rows.shape[1]:,} features × {loss.n_outputs:,} outputs"
         raise InputError(f"the model would have {sizes}, and the limit is {MAX_WEIGHTS:,} weights")
     columns = column_statistics(rows)
-    return Problem(rows, loss, bool(settings.fit_intercept), columns, float(settings.C), float(settings.l1_ratio), team)
+    return Problem(
+        rows, loss, bool(settings.fit_intercept), columns, float(settings.C), float(settings.l1_ratio), team
+    )
 
 
 def memory_rows(X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: int, team: Team) -> MemoryRows:

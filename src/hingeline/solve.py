@@ -74,10 +74,14 @@ def solve(
         proof = _prove(problem, iterate)
         record(proof[1].primal, proof[1].gap, amend=True)
     proposal, certificate = proof
-    return Solution(proposal, problem.C * certificate.primal, certificate.gap, history, name, len(history) >= max_iter)
+    return Solution(
+        proposal, problem.C * certificate.primal, certificate.gap, history, name, len(history) >= max_iter
+    )
 
 
-def _iterates(problem: Problem, settings: Settings, start: Proposal | None, goal: Goal) -> Iterator[tuple[str, Iterate]]:
+def _iterates(
+    problem: Problem, settings: Settings, start: Proposal | None, goal: Goal
+) -> Iterator[tuple[str, Iterate]]:
     """When a solver gives up, the next carries on from its last point."""
     plan = solvers_for(problem, settings)
     for place, (name, solver) in enumerate(plan, 1):
@@ -90,4 +94,6 @@ def _iterates(problem: Problem, settings: Settings, start: Proposal | None, goal
 
 def _prove(problem: Problem, iterate: Iterate) -> tuple[Proposal, Certificate]:
     proposal = iterate.propose()
-    return proposal, certify(problem, proposal.point, proposal.witness or Witness(problem.rows, proposal.point))
+    return proposal, certify(
+        problem, proposal.point, proposal.witness or Witness(problem.rows, proposal.point)
+    )

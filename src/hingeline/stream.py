@@ -30,7 +30,9 @@ class Stream:
         self._settings, self._batches = settings, 0
         loss = make_loss(settings.loss, settings.multiclass, len(self._classes))
         penalty = Penalty(1 - settings.l1_ratio, settings.l1_ratio)
-        self._sgd = Sgd(loss, penalty, n_features, fit_intercept=settings.fit_intercept, seed=settings.random_state)
+        self._sgd = Sgd(
+            loss, penalty, n_features, fit_intercept=settings.fit_intercept, seed=settings.random_state
+        )
         if start is not None:
             self._sgd.start_from(start.coef, start.intercept)
 

@@ -98,7 +98,7 @@ def learn_recipe(
     if kind in ("table", "parquet"):
         options.setdefault("target", None)  # the recipe's error lists the columns to choose from
     if kind == "image":
-        options |= {"settings": settings, "progress": progress, "device": device}
+        options |= {"settings": settings, "progress": progress, "device": device, "needs_labels": labelled}
     learner: Any = recipe_class(kind)
     recipe, examples = learner.learn(data, n_jobs=settings.n_jobs, **options)
     if client is not None:

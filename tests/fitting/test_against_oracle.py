@@ -22,12 +22,20 @@ def posed(loss, form, intercept, weighted, l1_ratio):
     n_classes, multiclass = FORMS[form]
     X, y = blobs(70, 12, n_classes, density=0.4)
     weights = np.random.default_rng(1).integers(0, 4, len(y)) / 2 if weighted else None
-    options = {"loss": loss, "multiclass": multiclass, "fit_intercept": intercept, "l1_ratio": l1_ratio, "C": 0.3}
+    options = {
+        "loss": loss,
+        "multiclass": multiclass,
+        "fit_intercept": intercept,
+        "l1_ratio": l1_ratio,
+        "C": 0.3,
+    }
     return X, y, weights, options, optimum(LinearClassifier(**options), X, y, weights)
 
 
 def layouts(X):
-    return [kind(X.astype(dtype)) for kind in (np.array, sparse.csr_array) for dtype in (np.float32, np.float64)]
+    return [
+        kind(X.astype(dtype)) for kind in (np.array, sparse.csr_array) for dtype in (np.float32, np.float64)
+    ]
 
 
 @pytest.mark.parametrize("case", PROBLEMS, ids=str)
@@ -69,7 +77,9 @@ def test_the_gap_bounds_the_error_far_from_the_optimum(case, max_iter, as_if_lar
 def test_random_problems(shape, seed, loss, multiclass, exponent, l1_ratio, intercept):
     X, y = blobs(*shape, seed=seed, density=0.7)
     X *= 10 ** np.random.default_rng(seed).uniform(-1, 1, X.shape[1])
-    clf = LinearClassifier(loss, multiclass=multiclass, C=10.0**exponent, l1_ratio=l1_ratio, fit_intercept=intercept)
+    clf = LinearClassifier(
+        loss, multiclass=multiclass, C=10.0**exponent, l1_ratio=l1_ratio, fit_intercept=intercept
+    )
     assert_certified(clf.fit(X, y), X, y)
 
 

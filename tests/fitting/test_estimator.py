@@ -18,16 +18,20 @@ from hingeline.settings import LOSSES
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.filterwarnings("default")
 def test_check_estimator(loss):
     results = check_estimator(LinearClassifier(loss), on_skip=None, on_fail=None)
-    assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
+    assert [
+        (result["check_name"], result["exception"]) for result in results if result["status"] == "failed"
+    ] == []
     assert len(results) > 50
 
 
 def test_agrees_with_logistic_regression():
     X, y = blobs(100, 5, 3)
-    ours, theirs = LinearClassifier(C=2).fit(X, y), LogisticRegression(C=2, solver="newton-cg", tol=1e-12).fit(X, y)
+    ours, theirs = (
+        LinearClassifier(C=2).fit(X, y),
+        LogisticRegression(C=2, solver="newton-cg", tol=1e-12).fit(X, y),
+    )
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
     assert ours.intercept_.sum() == pytest.approx(0, abs=1e-12)
 
@@ -77,7 +81,15 @@ def test_the_callback_sees_the_history_with_blas_at_one_thread():
 
 @pytest.mark.parametrize(
     "options",
-    [{"loss": "huber"}, {"C": 0}, {"C": "1"}, {"l1_ratio": 2}, {"tol": -1}, {"n_jobs": 0}, {"solver": "coordinate"}],
+    [
+        {"loss": "huber"},
+        {"C": 0},
+        {"C": "1"},
+        {"l1_ratio": 2},
+        {"tol": -1},
+        {"n_jobs": 0},
+        {"solver": "coordinate"},
+    ],
     ids=str,
 )
 def test_a_bad_parameter_is_named(options):
@@ -86,7 +98,9 @@ def test_a_bad_parameter_is_named(options):
 
 
 def test_an_svm_has_no_probabilities():
-    assert hasattr(LinearClassifier(), "predict_proba") and not hasattr(LinearClassifier("hinge"), "predict_proba")
+    assert hasattr(LinearClassifier(), "predict_proba") and not hasattr(
+        LinearClassifier("hinge"), "predict_proba"
+    )
 
 
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])

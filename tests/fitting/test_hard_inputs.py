@@ -155,7 +155,10 @@ def test_arrays_as_people_hold_them(tmp_path, as_if_large, monkeypatch):
     X = np.abs(20 * X).astype(np.uint8)
     np.save(tmp_path / "X.npy", X.astype(np.float32))
     wide_indices = sparse.csr_array(X.astype(np.float32))
-    wide_indices.indices, wide_indices.indptr = wide_indices.indices.astype(np.int64), wide_indices.indptr.astype(np.int64)
+    wide_indices.indices, wide_indices.indptr = (
+        wide_indices.indices.astype(np.int64),
+        wide_indices.indptr.astype(np.int64),
+    )
     best = LinearClassifier(tol=1e-10).fit(X.astype(float), y).objective_
     for data in (
         X.copy(),
@@ -175,7 +178,11 @@ def test_arrays_as_people_hold_them(tmp_path, as_if_large, monkeypatch):
 def seeded_fit(seed):
     X, y = blobs(400, 700, 3, seed=seed, density=0.02)
     solver = ["dual", "newton"][seed % 2]
-    return LinearClassifier("squared_hinge", solver=solver, random_state=seed, n_jobs=2).fit(sparse.csr_array(X), y).coef_
+    return (
+        LinearClassifier("squared_hinge", solver=solver, random_state=seed, n_jobs=2)
+        .fit(sparse.csr_array(X), y)
+        .coef_
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

@@ -52,7 +52,9 @@ def test_the_dual_is_a_lower_bound_that_the_slopes_attain(case):
         return (a * excess).sum(axis=1) + loss.shape.dual(a).sum(axis=1)
 
     np.testing.assert_allclose(bound(loss.shape.at(excess)[1]), loss.value(scores, labels), atol=1e-12)
-    assert (bound(loss.feasible(random.normal(0, 2, scores.shape), targets)) <= loss.value(scores, labels) + 1e-12).all()
+    assert (
+        bound(loss.feasible(random.normal(0, 2, scores.shape), targets)) <= loss.value(scores, labels) + 1e-12
+    ).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

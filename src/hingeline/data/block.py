@@ -20,6 +20,7 @@ class Block(NamedTuple):
     centred: Array = None  # a working copy of X less its column means, where one is affordable
     anchor: Array = None  # multipliers: the dual point that a kinked loss is smoothed about
     notes: Array = None  # what one sweep over the rows leaves for the next
+    near: Array = None  # if set, the only rows that `chunks` gives
 
     def rows(self, start: int, stop: int) -> "Block":
         return Block(*(None if field is None else _run(field, start, stop) for field in self))
@@ -31,8 +32,16 @@ class Block(NamedTuple):
             step = max(1, _DEVICE_CHUNK_VALUES // (n_features + 4 * n_outputs))
         else:
             by_values = n_rows if is_sparse(self.X) else _CHUNK_VALUES // n_features
-            step = 128 * max(2 if n_outputs > 32 else 1, min(by_values + 127, _CHUNK_SCORES // n_outputs) // 128)
-        if n_rows <= step:
+            step = 128 * max(
+                2 if n_outputs > 32 else 1, min(by_values + 127, _CHUNK_SCORES // n_outputs) // 128
+            )
+        if self.near is not None:
+            for start in range(0, len(self.near), step):
+                picked = self.near[start : start + step]
+                X = (self.X if self.centred is None else self.centred)[picked]
+                anchor = np.asfortranarray(self.anchor[picked])
+                yield Block(X, self.labels[picked], self.weights[picked], None, anchor)
+        elif n_rows <= step:
             yield self
         else:
             for start in range(0, n_rows, step):

@@ -54,7 +54,9 @@ def non_finite_error(X: Array, first_row: int = 0) -> InputError | None:
     if not len(places):
         return None
     value = "NaN" if np.isnan(values[0]) else "infinity"
-    return InputError(f"X has {value} in row {first_row + places[0][0]}, column {places[0][1]} (counting from 0)")
+    return InputError(
+        f"X has {value} in row {first_row + places[0][0]}, column {places[0][1]} (counting from 0)"
+    )
 
 
 def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +83,9 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
-        raise InputError(f"X has {n_rows} rows, so sample_weight must have shape ({n_rows},), not {weights.shape}")
+        raise InputError(
+            f"X has {n_rows} rows, so sample_weight must have shape ({n_rows},), not {weights.shape}"
+        )
     if (bad := ~((weights >= 0) & (weights < np.inf))).any():
         row = np.argmax(bad)
         raise InputError(f"sample_weight must be finite and not negative, but is {weights[row]} in row {row}")
@@ -102,7 +106,9 @@ def class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) ->
     factors = _as_floats([class_weight.get(name, 1.0) for name in names], "class_weight")
     if (bad := ~((factors >= 0) & (factors < np.inf))).any():
         place = np.argmax(bad)
-        raise InputError(f"class_weight must be finite and not negative, but is {factors[place]} for {names[place]!r}")
+        raise InputError(
+            f"class_weight must be finite and not negative, but is {factors[place]} for {names[place]!r}"
+        )
     return factors
 
 
@@ -116,7 +122,9 @@ def weighted_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) 
     if not kept.any():
         raise InputError("every weight is zero, so there is nothing to learn from")
     if kept.sum() == 1:
-        raise InputError(f"a classifier needs two classes, but the data has one class: {classes[kept].tolist()[0]!r}")
+        raise InputError(
+            f"a classifier needs two classes, but the data has one class: {classes[kept].tolist()[0]!r}"
+        )
     weights = weights * factors[labels]
     return classes[kept], labels if kept.all() else np.maximum(np.cumsum(kept) - 1, 0)[labels], weights
 

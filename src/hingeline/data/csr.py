@@ -88,12 +88,16 @@ def row_times(data: Any, indices: Any, start: int, stop: int, W: Any, column: in
         even += data[at] * load(W, entry - start if indices is None else indices[at], column, width)
         odd += data[after] * load(W, entry + 1 - start if indices is None else indices[after], column, width)
     if (stop - start) % 2:
-        even += data[stop - 1] * load(W, stop - 1 - start if indices is None else indices[stop - 1], column, width)
+        even += data[stop - 1] * load(
+            W, stop - 1 - start if indices is None else indices[stop - 1], column, width
+        )
     return even + odd
 
 
 @bare_inline
-def add_row(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any, width: Any) -> None:
+def add_row(
+    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any, width: Any
+) -> None:
     """Add one row, times each of `factors`, to a register's worth of W's columns."""
     for entry in range(start, stop):
         at = np.uint64(entry)
@@ -112,7 +116,9 @@ def _times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) -
 def _add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any, width: Any) -> None:
     for row in range(len(G)):
         for column in range(0, G.shape[1], len(width)):
-            add_row(data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width), width)
+            add_row(
+                data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width), width
+            )
 
 
 @bare_kernel

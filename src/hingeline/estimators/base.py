@@ -92,9 +92,13 @@ class LinearBase(ClassifierMixin, BaseEstimator):
 
     def _settings(self) -> Settings:
         """The parameters that `Settings` knows, checked. With no `random_state`, fits are still repeatable."""
-        values = {field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)}
+        values = {
+            field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)
+        }
         seed = self.random_state or 0
-        values["random_state"] = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
+        values["random_state"] = int(
+            seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
+        )
         return Settings(**values)
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
@@ -107,7 +111,12 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         converted = X
         if not ((plain or elsewhere) and X.ndim == 2 and 0 not in X.shape):
             converted = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=self)
-        if converted is not X or reset or hasattr(self, "feature_names_in_") or X.shape[1] != self.coef_.shape[1]:
+        if (
+            converted is not X
+            or reset
+            or hasattr(self, "feature_names_in_")
+            or X.shape[1] != self.coef_.shape[1]
+        ):
             validate_data(self, X, skip_check_array=True, reset=reset)
         return converted
 
@@ -119,7 +128,8 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
             y = column_or_1d(np.asarray(y), warn=True)
         if y.dtype.kind in "fc" and not np.isnan(y).any() and not (np.isfinite(y) & (y == y.round())).all():
-            check_classification_targets(y)  # refuses a regression target in scikit-learn's words
+            with np.errstate(invalid="ignore"):
+                check_classification_targets(y)  # refuses a regression target in scikit-learn's words
         return y
 
     def _adopt(self, fitted: Fitted) -> None:

@@ -71,13 +71,20 @@ class LinearClassifier(LinearBase):
         self.checkpoint = checkpoint
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, callback: Callable[[Progress], object] | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        callback: Callable[[Progress], object] | None = None,
     ) -> Self:
         """`callback` is given a `Progress` after each iteration."""
         settings = self._settings()
         start = self._current() if self.warm_start and self.__sklearn_is_fitted__() else None
         y = self._checked_labels(y)
-        self._adopt(fit(self._checked(X, reset=True), y, settings, sample_weight, callback, start, self.checkpoint))
+        self._adopt(
+            fit(self._checked(X, reset=True), y, settings, sample_weight, callback, start, self.checkpoint)
+        )
         self._stream: Stream | None = None
         return self
 

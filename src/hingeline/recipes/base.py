@@ -31,6 +31,10 @@ class Recipe(Protocol):
 
     kind: ClassVar[str]
 
+    @property
+    def n_features(self) -> int:
+        """The number of columns of `X`."""
+
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
         """Features, and labels where present, of a path or of data in memory."""
 

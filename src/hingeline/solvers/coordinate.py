@@ -21,9 +21,10 @@ from hingeline.problem import Columns, Problem
 from hingeline.solvers.coordinate_kernels import descend, keep_columns
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 from hingeline.solvers.newton import StallWatch
-from hingeline.solvers.smoothed import Evaluation, Smoothed, T
+from hingeline.solvers.smoothed import Evaluation, Smoothed
 
-_FIRST_FEATURES = 500
+_FIRST_FEATURES = 1_000
+_RELAXATION = 1.4  # longer steps halve the sweeps that correlated columns need
 _MOST_INNER_STEPS = 30
 _MOST_SWEEPS = 200
 
@@ -40,7 +41,7 @@ def proximal_newton(problem: Problem, start: Proposal | None, goal: Goal) -> Ite
         features, missed = _working_set(full, here, None if subset is None else subset.features)
         if subset is None or missed:
             subset = _Subset(full, features, random)
-        enough = max(0.5 * goal.gap, T("EN", 0.1) * here.gap * min(1, 10 * missed / len(features)))
+        enough = max(0.5 * goal.gap, 0.1 * here.gap * min(1, 10 * missed / len(features)))
         theta = subset.improve(theta, enough)
 
 
@@ -50,8 +51,8 @@ def _working_set(full: Smoothed, here: Evaluation, present: np.ndarray | None) -
     excess = (steepest - full.penalty.l1) / np.where(full.free[:-1, 0], full.scale[:-1, 0], 1e-300)
     used = here.theta[:-1].any(axis=1)
     excess[used] = np.inf
-    candidates = np.flatnonzero(used | (steepest > T("NEAR", 0.7) * full.penalty.l1))
-    count = max(int(T("FF", 1000)), 3 * int(used.sum()))
+    candidates = np.flatnonzero(used | (steepest > 0.7 * full.penalty.l1))
+    count = max(_FIRST_FEATURES, 3 * int(used.sum()))
     features = candidates[np.argsort(-excess[candidates])[:count]]
     violators = np.flatnonzero(excess > 0)
     missed = len(violators) if present is None else len(np.setdiff1d(violators, present, assume_unique=True))
@@ -66,7 +67,9 @@ class _Subset:
         assert whole is not None
         self.features, self._full, self._random = features, full, random
         X = _columns_of(whole.X, features)
-        columns = Columns(problem.columns.mean[features], problem.columns.variance[features], problem.columns.total_weight)
+        columns = Columns(
+            problem.columns.mean[features], problem.columns.variance[features], problem.columns.total_weight
+        )
         rows = MemoryRows.of(whole._replace(X=Csr.of(X)), problem.shape[1], problem.team)
         self._smooth = Smoothed(replace(problem, rows=rows, columns=columns), None, full.goal, exact_l1=True)
         _hand_over(full, self._smooth)
@@ -76,7 +79,9 @@ class _Subset:
         self._rest_of_centre = centre - offsets
         by_column = X.tocsc()
         if offsets.any():
-            by_column = by_column - sparse.csc_array(np.ones((X.shape[0], 1))) @ sparse.csc_array(offsets[None])
+            by_column = by_column - sparse.csc_array(np.ones((X.shape[0], 1))) @ sparse.csc_array(
+                offsets[None]
+            )
         self._columns = (
             np.concatenate([by_column.data, np.ones(X.shape[0])]),
             np.concatenate([by_column.indices, np.arange(X.shape[0])], dtype=np.uint32, casting="unsafe"),
@@ -89,7 +94,7 @@ class _Subset:
         for _ in range(_MOST_INNER_STEPS):
             direction, decrease = self._direction(here)
             if smooth.wants_tightening(here, decrease.sum() / 2):
-                smooth.tighten(here, growth=T("GC", 1.5))
+                smooth.tighten(here, growth=1.5)
                 here = smooth.evaluate(here.theta)
             else:
                 here = self._backtrack(here, direction, decrease)
@@ -108,7 +113,7 @@ class _Subset:
         violation = np.where(here.theta == 0, shrink(gradient, l1), gradient + l1 * np.sign(here.theta))
         violation[-1] = gradient[-1]
         extra = smooth.penalty_curvature(here.theta) + smooth.damping(violation)
-        wanted = (here.theta != 0) | (np.abs(gradient) > T("NP", 0.95) * l1)
+        wanted = (here.theta != 0) | (np.abs(gradient) > 0.95 * l1)
         wanted[-1] = True
         pairs = np.argwhere(wanted & smooth.free)
         curvature = self._curvature(here.theta)
@@ -116,15 +121,29 @@ class _Subset:
         theta = here.theta.copy()
         work = (np.zeros_like(curvature[0]), np.zeros(n_rows), np.zeros(n_rows), np.zeros_like(theta))
         model = (gradient, extra, here.theta, theta)
-        enough = T("CD", 0.1) * np.abs(violation * smooth.free).sum()
+        enough = 0.1 * np.abs(violation * smooth.free).sum()
         for sweep in range(_MOST_SWEEPS):
             order = pairs[self._random.permutation(len(pairs))]
-            if descend(self._columns, order, curvature, model, work, l1, sweep == 0) <= enough:
+            if (
+                descend(
+                    self._columns,
+                    order,
+                    curvature,
+                    model,
+                    work,
+                    l1,
+                    1.0 if sweep < 2 else _RELAXATION,
+                    sweep == 0,
+                )
+                <= enough
+            ):
                 break
         direction = theta - here.theta
         direction[-1] += self._rest_of_centre @ direction[:-1]
         growth = np.abs(theta[:-1]) - np.abs(here.theta[:-1])
-        return direction, -smooth.dot(here.gradient, direction) - l1 * smooth.dot(growth, np.ones_like(growth))
+        return direction, -smooth.dot(here.gradient, direction) - l1 * smooth.dot(
+            growth, np.ones_like(growth)
+        )
 
     def _curvature(self, theta: np.ndarray) -> tuple[np.ndarray, ...]:
         smooth, probe = self._smooth, self._smooth.probe(theta)

@@ -22,7 +22,9 @@ def keep_columns(matrix: Any, places: Any, out: Any) -> None:
 
 
 @bare_kernel
-def descend(columns: Any, pairs: Any, curvature: Any, model: Any, work: Any, l1: float, fresh: bool) -> float:
+def descend(
+    columns: Any, pairs: Any, curvature: Any, model: Any, work: Any, l1: float, relaxation: float, fresh: bool
+) -> float:
     """One sweep over `pairs` of (feature, output). Gives the sum of the violations of optimality that it met.
 
     The last feature is the intercept, which has no L1 term. `curvature` is h, m and c, each (outputs, rows);
@@ -40,7 +42,9 @@ def descend(columns: Any, pairs: Any, curvature: Any, model: Any, work: Any, l1:
             second = 0.0
             for entry in entries:
                 row = rows[entry]
-                second += data[entry] ** 2 * (h[output, row] - (2 * m[output, row] * c[output, row] if joint else 0))
+                second += data[entry] ** 2 * (
+                    h[output, row] - (2 * m[output, row] * c[output, row] if joint else 0)
+                )
             diagonal[feature, output] = max(second, 0.0) + extra[feature, output] + 1e-300
         weight = theta[feature, output]
         slope = gradient[feature, output] + extra[feature, output] * (weight - origin[feature, output])
@@ -50,7 +54,7 @@ def descend(columns: Any, pairs: Any, curvature: Any, model: Any, work: Any, l1:
             for entry in entries:
                 row = rows[entry]
                 slope -= data[entry] * (m[output, row] * along_c[row] + c[output, row] * along_m[row])
-        second = diagonal[feature, output]
+        second = diagonal[feature, output] / relaxation
         reach = (l1 if feature < len(starts) - 2 else 0.0) / second
         target = weight - slope / second
         theta[feature, output] = target - min(max(target, -reach), reach)

@@ -28,7 +28,10 @@ def dual_ascent(problem: Problem, start: Proposal | None, goal: Goal, seed: int)
     rows = Walk.of(problem, np.float32 if goal.gap > 5e-6 else np.float64)
     parts = [Part(problem, rows, columns, goal, seed) for columns in _shares(problem)]
     if start is not None:
-        multipliers, intercept = _starting_multipliers(problem, start), start.point.b + rows.centre @ start.point.W
+        multipliers, intercept = (
+            _starting_multipliers(problem, start),
+            start.point.b + rows.centre @ start.point.W,
+        )
         problem.team.map(lambda part: part.start_from(multipliers, intercept), parts)
     gaps: list[float] = []
     while True:
@@ -98,4 +101,6 @@ def _is_hopeless(gaps: list[float], goal: Goal, patience: float) -> bool:
     now, before = min(gaps[-span:]), min(gaps[:-span])
     if now <= 1e-15 or now >= before:
         return True
-    return not goal.last_resort and span * math.log(max(now / goal.gap, 1)) / math.log(before / now) > patience
+    return (
+        not goal.last_resort and span * math.log(max(now / goal.gap, 1)) / math.log(before / now) > patience
+    )

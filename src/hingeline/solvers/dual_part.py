@@ -16,7 +16,6 @@ from hingeline.solvers.dual_polish import polish
 from hingeline.solvers.dual_steps import step_for
 from hingeline.solvers.dual_sweep import sweep, write_squared_norms
 from hingeline.solvers.iterate import Goal
-from hingeline.solvers.smoothed import T
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,17 @@ class Part:
         self.columns, self.size = columns, columns.stop - columns.start
         self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
         self._reaches = self._weights / problem.penalty.l2
-        self._rows = (walk.block.labels - problem.loss.form.classes[columns.start], self._reaches, walk.squared_norms)
+        self._rows = (
+            walk.block.labels - problem.loss.form.classes[columns.start],
+            self._reaches,
+            walk.squared_norms,
+        )
         self._weighted = np.flatnonzero(self._weights)
         self._random = np.random.default_rng(seed)
         n_rows, n_features = problem.rows.shape
-        self.W, self._b, self.multipliers = (aligned_zeros(n, self.size, walk.dtype) for n in (n_features, 1, n_rows))
+        self.W, self._b, self.multipliers = (
+            aligned_zeros(n, self.size, walk.dtype) for n in (n_features, 1, n_rows)
+        )
         self._settled_b = self._b.copy()
         self._work = tuple(aligned_zeros(5, self.size, walk.dtype)[:, None])
         self._work[-1][:, self.size :] = NO_RIVAL
@@ -100,25 +105,25 @@ class Part:
             self._penalty = self._problem.penalty.value(self.W)
         self._objective, self._last_gap = cost + self._penalty, gap
         # Each row's share was measured before its update, so the sum is about one sweep out of date.
-        return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** T("TR", 0.7)
+        return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** 0.7
 
     def _revisit(self, gap: float) -> None:
         """Late in a fit the gap sits in a few rows, such as near copies of each other, that need many visits."""
         n_rows = len(self._weighted)
         worst = np.flatnonzero(self._priority > 1 / n_rows)
-        if len(worst) > T("FEW", 0.1) * n_rows and not self._problem.loss.shape.kinked:
+        if len(worst) > 0.1 * n_rows and not self._problem.loss.shape.kinked:
             return
-        budget = T("FR", 1) * n_rows + 1e7 / (self._walk.arrays[0].size / n_rows * self.W.shape[1] + 1000)
-        for _ in range(int(T("SUB", 6))):
+        budget = n_rows + 1e7 / (self._walk.arrays[0].size / n_rows * self.W.shape[1] + 1000)
+        for _ in range(6):
             if not 0 < len(worst) <= budget:
                 break
-            repeats = int(max(1, min(30, budget / (T("DIV", 4) * len(worst)))))
+            repeats = int(max(1, min(30, budget / (4 * len(worst)))))
             self._sweep(np.tile(worst, repeats))
             budget -= repeats * len(worst)
             shares = self._weights[worst] * self._gaps[worst] / gap
-            if shares.sum() < T("DONE", 0.02):
+            if shares.sum() < 0.02:
                 break
-            worst = worst[np.maximum(shares, T("DEC", 0.1) * self._priority[worst]) > 1 / n_rows]
+            worst = worst[np.maximum(shares, 0.1 * self._priority[worst]) > 1 / n_rows]
 
     def _polish(self, gap: float) -> None:
         loss = self._problem.loss
@@ -128,7 +133,7 @@ class Part:
             return
         groups = np.array([0, count]) if loss.joint else np.searchsorted(outputs, np.arange(self.size + 1))
         W = np.ascontiguousarray(self.W[:, : self.size].T)
-        enough, visits = 0.03 * gap / (self._problem.penalty.l2 * count), T("PV", 10) + 0.4 * every_pair / count
+        enough, visits = 0.03 * gap / (self._problem.penalty.l2 * count), 10 + 0.4 * every_pair / count
         polish(
             self._walk.block.X,
             np.array([rows, outputs]),

@@ -14,7 +14,9 @@ _LONGEST_REST = 15
 
 
 @bare_kernel
-def polish(X: Any, pairs: Any, groups: Any, rows: Any, state: Any, lift: float, step: Any, limits: Any, work: Any) -> None:
+def polish(
+    X: Any, pairs: Any, groups: Any, rows: Any, state: Any, lift: float, step: Any, limits: Any, work: Any
+) -> None:
     """Visit each group of `pairs` in rounds, until its gap is under `enough` a pair or its visits are spent.
 
     W is (classes, features) here. A pair with little to gain sits out ever more rounds.

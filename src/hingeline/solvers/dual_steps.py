@@ -39,7 +39,14 @@ def step_for(loss: Loss, gap: float) -> Any:
     """The step's type picks its code when a kernel is compiled."""
     if loss.degree is not None:
         if loss.shape.kinked:
-            return MarginStep(0.0, 1.0, 0.25 * min(gap, 1e-3), 1.3, loss.joint, loss.shape.coupled)
+            return MarginStep(
+                0.0,
+                1e30 if loss.shape.coupled else 1.0,
+                0.25 * min(gap, 1e-3),
+                1.3,
+                loss.joint,
+                loss.shape.coupled,
+            )
         return MarginStep(0.5, 1e30, 0.0, 1.0, loss.joint, False)
     return (SoftmaxStep if loss.joint else LogisticStep)(1e-2)
 

@@ -13,7 +13,16 @@ from hingeline.solvers.dual_steps import row_step
 
 @bare_kernel
 def sweep(
-    matrix: Any, order: Any, rows: Any, state: Any, work: Any, n_columns: int, joint: bool, lift: float, step: Any, width: Any
+    matrix: Any,
+    order: Any,
+    rows: Any,
+    state: Any,
+    work: Any,
+    n_columns: int,
+    joint: bool,
+    lift: float,
+    step: Any,
+    width: Any,
 ) -> None:
     """Update the rows in `order`. `lift` is the square of the constant column that carries the intercept."""
     data, indices, indptr = matrix
@@ -32,7 +41,7 @@ def sweep(
         for column in columns:
             prefetch(multipliers, far * W.shape[1] + column)
         _prefetch_row(data, indices, indptr[near], indptr[near + 1])
-        _prefetch_weights(indices, indptr[order[min(turn + 1, last)]:], W, width)
+        _prefetch_weights(indices, indptr[order[min(turn + 1, last)] :], W, width)
         start, stop, label = indptr[row], indptr[row + 1], labels[row]
         for column in columns:
             scores = row_times(data, indices, start, stop, W, column, width) + load(b, 0, column, width)

@@ -30,7 +30,9 @@ class Inverse:
     def times(self, columns: np.ndarray) -> np.ndarray:
         scaled = columns * self._scale
         size = np.abs(scaled).max() or 1.0  # keeps a tiny gradient within float32's range
-        return (self._factor.T @ (self._factor @ (scaled / size).astype(self._factor.dtype))) * (self._scale * size)
+        return (self._factor.T @ (self._factor @ (scaled / size).astype(self._factor.dtype))) * (
+            self._scale * size
+        )
 
 
 def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:

@@ -17,7 +17,9 @@ _GATHERED_VALUES = 1 << 21
 class Curvatures:
     """One sweep that notes each row's curvature: for each class apart, or summed over the classes."""
 
-    def __init__(self, smooth: Smoothed, theta: np.ndarray, by_class: bool, with_moments: bool = False) -> None:
+    def __init__(
+        self, smooth: Smoothed, theta: np.ndarray, by_class: bool, with_moments: bool = False
+    ) -> None:
         self._probe, self._shift, self._bits = smooth.probe(theta), smooth.shift, smooth.bits
         self._rows: Rows
         self._rows, (self.class_totals, curved, *moments) = smooth.rows.update(
@@ -25,7 +27,9 @@ class Curvatures:
         )
         smooth.curved_rows = self._curved = int(curved)
         if with_moments:  # Σ h·x over centred rows, for each class
-            self.moments = moments[0] - (0 if self._shift is None else self._shift[:, None] * self.class_totals)
+            self.moments = moments[0] - (
+                0 if self._shift is None else self._shift[:, None] * self.class_totals
+            )
         self._totals = self.class_totals if by_class else self.class_totals.sum(keepdims=True)
 
     def gram(self, column: int, budget: int) -> np.ndarray:
@@ -38,7 +42,9 @@ class Curvatures:
 
     def _sampler(self, column: int, budget: int) -> "_Sampler":
         exact = budget >= self._curved
-        return _Sampler(column, 0.0 if exact else float(self._totals[column]) / budget, self._shift, self._bits)
+        return _Sampler(
+            column, 0.0 if exact else float(self._totals[column]) / budget, self._shift, self._bits
+        )
 
 
 def _note_curvature(probe: Probe, by_class: bool, with_moments: bool, block: Block) -> tuple[Block, Sums]:
@@ -94,7 +100,9 @@ class _Sampler:
         targets = loss.form.targets(xp.take(block.labels, picks), scores)
         anchor = xp.zeros_like(scores) if block.anchor is None else matrix.dense_rows(block.anchor, rows, 64)
         _, a = loss.shape.smoothed(loss.form.excess(scores, targets), anchor, probe.sigma)
-        return loss.curvature(a, targets, xp.take(block.weights, picks) * like((probe.sigma or 1.0) / chance, X))
+        return loss.curvature(
+            a, targets, xp.take(block.weights, picks) * like((probe.sigma or 1.0) / chance, X)
+        )
 
     def _choose(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Systematic sampling: it needs no random numbers, and spreads the sample evenly."""
@@ -115,7 +123,9 @@ class _Sampler:
     @staticmethod
     def _zeros(block: Block, size: int, bits: int) -> Array:
         weights = block.weights
-        return namespace(weights).zeros((size, size), dtype=matrix.float_type(weights, bits), device=weights.device)
+        return namespace(weights).zeros(
+            (size, size), dtype=matrix.float_type(weights, bits), device=weights.device
+        )
 
 
 def _runs(n_rows: int, width: int) -> list[slice]:

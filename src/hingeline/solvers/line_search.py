@@ -7,7 +7,9 @@ from hingeline.solvers.smoothed import Evaluation, Smoothed
 _MOST_TRIALS = 25
 
 
-def line_search(smooth: Smoothed, here: Evaluation, direction: np.ndarray, flatness: float) -> tuple[Evaluation, int]:
+def line_search(
+    smooth: Smoothed, here: Evaluation, direction: np.ndarray, flatness: float
+) -> tuple[Evaluation, int]:
     """The new point, and the passes it took. The slope there is at most `flatness` of the slope here.
 
     A step of 1 is nearly always taken, so each trial is a whole pass that also gives the next gradient.
@@ -39,7 +41,9 @@ def line_search(smooth: Smoothed, here: Evaluation, direction: np.ndarray, flatn
     return smooth.evaluate(here.theta + low[0] * direction), _MOST_TRIALS + 1
 
 
-def _next_trial(low: np.ndarray, high: np.ndarray, first_slope: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+def _next_trial(
+    low: np.ndarray, high: np.ndarray, first_slope: np.ndarray, rounding: np.ndarray
+) -> np.ndarray:
     """The minimum of the cubic through both ends, or with no upper end yet, a longer step."""
     with np.errstate(all="ignore"):
         width = high[0] - low[0]

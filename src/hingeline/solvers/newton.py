@@ -13,7 +13,7 @@ from hingeline.problem import Problem
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 from hingeline.solvers.line_search import line_search
 from hingeline.solvers.preconditioners import Preconditioner
-from hingeline.solvers.smoothed import Evaluation, Smoothed, T
+from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 _MOST_PAIRS = 20
 _MOST_PAIR_VALUES = 1 << 23
@@ -26,26 +26,26 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
     memory = _Memory(smooth, preconditioner)
     watch, decrease, steps = StallWatch(), np.inf, 0
     while True:
-        near = not preconditioner.is_newton and here.gap < T("BL", 100) * goal.gap
+        near = not preconditioner.is_newton and here.gap < 100 * goal.gap
         best = smooth.blend(best, here) if near else here
         error = (3 * decrease + here.slack.sum()) / here.objective
         yield Iterate(best.objective, best.gap, partial(smooth.propose, best.theta, preconditioner), error)
         if preconditioner.renew_if_due(smooth, here):
-            memory.forget(keep=0 if preconditioner.is_newton else int(T("KEEP", 10)))
+            memory.forget(keep=10 if problem.loss.joint and not preconditioner.is_newton else 0)
         direction = memory.direction(here.gradient)
         decrease = -smooth.dot(here.gradient, direction).sum() / 2
         if smooth.wants_tightening(here, decrease):
-            # A sharper kink makes the anchors converge faster, and the steps between their moves slower.
-            easy = preconditioner.is_newton or steps <= T("EASY", 12)
-            smooth.tighten(here, growth=T("GN", 4) if preconditioner.is_newton else T("GQ", 2) if easy else 1)
+            smooth.tighten(here, _growth(preconditioner.is_newton, steps, smooth.sigma))
             steps = 0
             best = here = smooth.evaluate(here.theta)
-            preconditioner.spend(T("TS", 5))
-            memory.forget(int(T("TK", 0)))
+            preconditioner.spend(5)  # the Hessian has changed as much as in several steps
+            memory.forget()
             watch.new_function()
             decrease = np.inf
             continue
-        there, passes = line_search(smooth, here, direction, flatness=T("FN", 0.5) if preconditioner.is_newton else T("FQ", 0.9))
+        there, passes = line_search(
+            smooth, here, direction, flatness=0.5 if preconditioner.is_newton else 0.9
+        )
         preconditioner.spend(passes)
         decrease = max(0.0, (here.value - there.value).sum()) if passes == 1 else np.inf
         memory.remember(there.theta - here.theta, there.gradient - here.gradient)
@@ -55,6 +55,13 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
                 return
             smooth.use_precision(64)
             here, watch = smooth.evaluate(here.theta), StallWatch()
+
+
+def _growth(is_newton: bool, steps: int, sigma: float) -> float:
+    """A sharper kink makes the anchors converge faster, and L-BFGS, between their moves, slower."""
+    if is_newton:
+        return 4
+    return 2 if steps <= (12 if sigma < 3 else 3) else 1
 
 
 class StallWatch:
@@ -84,16 +91,20 @@ class _Memory:
         n_weights = smooth.problem.shape[0] * smooth.problem.shape[1]
         self._pairs: deque[tuple[np.ndarray, np.ndarray, np.ndarray]]
         self._pairs = deque(maxlen=min(_MOST_PAIRS, max(4, _MOST_PAIR_VALUES // n_weights)))
+        self._age, self._scale = 0, np.ones(1)
         self._joint = smooth.loss.joint
         self._any_shift_is_worse = smooth.loss.joint and not smooth.penalty.l1
 
     def forget(self, keep: int = 0) -> None:
+        self._age = 0
         while len(self._pairs) > keep:
             self._pairs.popleft()
 
     def remember(self, step: np.ndarray, change: np.ndarray) -> None:
         product = self._dot(step, change)
-        self._pairs.append((step, change, np.divide(1, product, out=np.zeros_like(product), where=product > 1e-290)))
+        self._pairs.append(
+            (step, change, np.divide(1, product, out=np.zeros_like(product), where=product > 1e-290))
+        )
 
     def direction(self, gradient: np.ndarray) -> np.ndarray:
         direction, amounts = -gradient, []
@@ -102,9 +113,14 @@ class _Memory:
             direction -= amounts[-1] * change
         direction = self._precondition(direction)
         if self._pairs:
-            _, change, inverse = self._pairs[-1]
-            curvature = inverse * self._dot(change, self._precondition(change))
-            direction /= np.where(curvature > 0, curvature, 1)
+            if (
+                self._age % 4 == 0
+            ):  # the scale drifts slowly, and measuring it doubles the preconditioner's cost
+                _, change, inverse = self._pairs[-1]
+                curvature = inverse * self._dot(change, self._precondition(change))
+                self._scale = np.where(curvature > 0, curvature, 1)
+            direction /= self._scale
+            self._age += 1
         for (step, change, inverse), amount in zip(self._pairs, reversed(amounts), strict=True):
             direction += (amount - inverse * self._dot(change, direction)) * step
         return direction

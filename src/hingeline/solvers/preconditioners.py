@@ -10,12 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
 from hingeline.problem import Problem
 from hingeline.solvers.class_means import about_class_means
 from hingeline.solvers.factors import Inverse
 from hingeline.solvers.hessians import Curvatures
-from hingeline.solvers.smoothed import Evaluation, Smoothed, T
+from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 Apply = Callable[[np.ndarray], np.ndarray]
 
@@ -35,7 +34,7 @@ class _Kind:
     budget: int  # rows in each sample
     cost: float  # in passes
     exact: bool = False
-    shortest_wait: float = T("WAIT", 0.4)
+    shortest_wait: float = 0.4
     longest_wait: float = 2.5  # between renewals, in multiples of the cost
 
 
@@ -61,14 +60,16 @@ class Preconditioner:
 
     def renew_if_due(self, smooth: Smoothed, here: Evaluation) -> bool:
         # Curvature changes fastest in the first steps, or for a smoothed kink, all the time.
-        wait = T("WAIT", self._kind.shortest_wait) * self._kind.cost
-        wait = max(wait, min(T("GROW", 0.8) * self._passes, T("CAP", self._kind.longest_wait) * self._kind.cost))
-        allowance = T("ALLOW", 25) + self._passes * (5 if smooth.sigma or smooth.smooth_l1 or smooth.loss.degree else 1)
+        wait = self._kind.shortest_wait * self._kind.cost
+        wait = max(wait, min(0.8 * self._passes, self._kind.longest_wait * self._kind.cost))
+        allowance = 25 + self._passes * (5 if smooth.sigma or smooth.smooth_l1 or smooth.loss.degree else 1)
         kinds = _kinds(smooth.problem, smooth.curved_rows)
+        if not here.theta.any():  # at the start every class has the same curvature
+            kinds = [kind for kind in kinds if kind.build is _shared or kind.cost <= 1] or kinds
         kind = [_DIAGONAL, *(kind for kind in kinds if kind.cost <= allowance)][-1]
         # With few rows on the margin, or under L1, the Hessian changes abruptly and an old one misleads.
         if kind.exact and (smooth.smooth_l1 or (smooth.loss.degree and smooth.curved_rows < here.theta.size)):
-            wait = min(wait, T("WW", 0.03) * kind.cost)
+            wait = min(wait, 0.03 * kind.cost)
         if self._apply is not None and not self.is_newton and self._age < wait:
             return False
         self._kind = kind
@@ -93,10 +94,18 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
     def kind(build: Callable[..., Apply], count: int, width: int, slowness: float, exact: bool) -> _Kind:
         """`count` matrices of `width`², each from a sample of its own."""
         per_row = count * slowness * (width * width / 2 + 5 * _READ_COST * width)
-        budget = n_rows if problem.is_small else min(n_rows, int(max(T("ROWS", 3.5) * width, one_pass / per_row)))
+        budget = (
+            n_rows
+            if problem.is_small
+            else min(
+                n_rows, int(max(3.5 * width, (3 if count == 1 and slowness == 1 else 1) * one_pass / per_row))
+            )
+        )
         factoring = count * (min(slowness, 2) * 0.8 * width**3 + _CALL_COST * (0.3 + width / 50))
         cost = 0.7 + (min(budget, curved_rows) * per_row + factoring) / one_pass
-        return _Kind(build, budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget >= curved_rows)
+        return _Kind(
+            build, budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget >= curved_rows
+        )
 
     kinds = []
     if n_outputs > 1 and size <= _MOST_SHARED_FEATURES:

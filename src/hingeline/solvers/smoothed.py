@@ -8,8 +8,7 @@ The array θ is W with the intercepts of the *centred* columns as a last row.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +17,18 @@ from hingeline.arrays import Array, is_sparse, like, namespace
 from hingeline.certificate import Point, Witness, dual_bound
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
-from hingeline.data.rows import Sums
+from hingeline.data.rows import Rows, Sums
 from hingeline.losses import Loss
 from hingeline.problem import Problem
 from hingeline.solvers.iterate import Goal, Proposal
 from hingeline.solvers.precision import with_working_copy, working_bits
 
-import os
-T = lambda k, v: float(os.environ.get(k, v))
-_SHARPEST = {32: (1e3, 1e6), 64: (1e7, 1e10)}
+_SAFE_DISTANCE = 0.3  # past the margin
+_FEWEST_SCREENED_VALUES = 1 << 22
+_SHARPEST = {
+    32: (1e3, 1e6),
+    64: (1e7, 1e10),
+}  # beyond these, sharpening magnifies rounding more than it helps
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,17 @@ class Probe:
             excess = form.excess(scores, targets)
             anchor = None
             if self.sigma:
-                anchor = namespace(W).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
+                anchor = (
+                    namespace(W).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
+                )
             costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
-            yield Block(X, chunk.labels, like(chunk.weights, scores), None, anchor), targets, excess, costs, multipliers
+            yield (
+                Block(X, chunk.labels, like(chunk.weights, scores), None, anchor),
+                targets,
+                excess,
+                costs,
+                multipliers,
+            )
 
     def sums(self, block: Block) -> Sums:
         pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
@@ -61,10 +71,24 @@ class Probe:
             gradient = self.loss.form.gradient(a, targets)
             gradient *= chunk.weights[:, None]
             pull.add(chunk.X, gradient)
-            parts = [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2] if self.sigma else [costs]
+            parts = (
+                [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2]
+                if self.sigma
+                else [costs]
+            )
             sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in parts))
             terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
         return pull.total, *add_up(terms)
+
+    def noting_near_rows(self, block: Block) -> tuple[Block, Sums]:
+        closeness = np.concatenate(
+            [(u + chunk.anchor * 1e3).max(axis=1) for chunk, _, u, _, _ in self.visit(block)]
+        )
+        count = (
+            -(-np.count_nonzero(closeness > -1 - _SAFE_DISTANCE) // 128) * 128
+        )  # whole slabs multiply faster
+        near = np.sort(np.argsort(-closeness)[: max(count, 128)])
+        return block._replace(near=near), (len(near),)
 
     def moved_anchors(self, block: Block) -> tuple[Block, Sums]:
         return block._replace(anchor=stacked([a for *_, a in self.visit(block)])), ()
@@ -78,7 +102,9 @@ class Evaluation(NamedTuple):
     objective: float  # not smoothed
     dual: float  # the Lagrangian's part that does not involve W, with the intercept held where it is
     gap: float  # reckoned without the repair that a free intercept needs
-    slack: np.ndarray  # the parts of objective − dual that only moving the anchors removes: the loss's and L1's
+    slack: (
+        np.ndarray
+    )  # the parts of objective − dual that only moving the anchors removes: the loss's and L1's
     moved: float  # ‖multipliers − anchors‖²/(2σ)
 
 
@@ -94,13 +120,14 @@ class Smoothed:
         witness = start.witness if start else None
         self.rows = witness.rows if witness else problem.rows
         self.use_precision(64 if exact_l1 else working_bits(problem, goal.gap))
-        self.sharpness = np.array([_first_sigma(problem, witness), T("L1K", 30)])
+        self.sharpness = np.array([_first_sigma(problem), 30.0])  # the loss's and the L1 term's
         self._last_slack = np.zeros(2)
         self.curved_rows = problem.rows.shape[0]  # how many had any curvature when last looked at
         self.l1_anchor = np.zeros(problem.shape)
 
     def use_precision(self, bits: int) -> None:
         self.bits = bits
+        self._near_rows: Rows | None = None
         self.rows, self.copied = with_working_copy(self.problem, self.rows, bits)
         self.shift = None if self.copied or not self.problem.fit_intercept else self.centre
 
@@ -144,7 +171,7 @@ class Smoothed:
         return np.einsum("jk,jk->k", left, right)
 
     def evaluate(self, theta: np.ndarray) -> Evaluation:
-        pull, residual, costs, *kinked = self.rows.sum(self.probe(theta).sums)
+        pull, residual, costs, *kinked = (self._near_rows or self.rows).sum(self.probe(theta).sums)
         loss_gradient = np.empty_like(theta)
         loss_gradient[:-1] = pull if self.shift is None else pull - self.shift[:, None] * residual
         loss_gradient[-1] = residual
@@ -190,7 +217,9 @@ class Smoothed:
 
     def _gap(self, objective: float, dual: float, loss_gradient: np.ndarray) -> float:
         imbalance = float(loss_gradient[-1] @ loss_gradient[-1]) / objective**2
-        return min(1.0, max(0.0, 1 - dual_bound(self.penalty, dual, loss_gradient[:-1]) / objective) + imbalance)
+        return min(
+            1.0, max(0.0, 1 - dual_bound(self.penalty, dual, loss_gradient[:-1]) / objective) + imbalance
+        )
 
     def penalty_curvature(self, theta: np.ndarray) -> np.ndarray:
         curvature = np.zeros_like(theta)
@@ -202,23 +231,32 @@ class Smoothed:
     def damping(self, gradient: np.ndarray) -> np.ndarray:
         """Extra curvature that bounds a step where nothing else curves, and fades at the optimum."""
         steepest = np.abs(gradient * self.free / np.where(self.free, self.scale, 1)).max(axis=0)
-        return T("DAMP", 0.01) * (steepest.max(keepdims=True) if self.loss.joint else steepest) * self.scale**2
+        return 0.01 * (steepest.max(keepdims=True) if self.loss.joint else steepest) * self.scale**2
 
     def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
         """Whether the step on offer, which promises `decrease`, is worth less than moving the anchors."""
         needed = here.slack.sum() > 0.3 * self.goal.gap * here.objective
-        return needed and decrease < T("ETA", 0.02) * here.moved
+        return needed and decrease < 0.03 * here.moved
 
     def tighten(self, here: Evaluation, growth: float) -> None:
         """Move the anchors, and sharpen each kink whose slack is not falling fast without."""
         theta = here.theta
         if self.sigma:
             self.rows, _ = self.rows.update(self.probe(theta).moved_anchors)
+            self._near_rows = self._screened(theta) if here.slack[0] < 0.03 * here.objective else None
         if self.smooth_l1:
             self.l1_anchor = self._l1_multipliers(theta[:-1])
-        slow = (here.slack > T("SLOW", 0.1) * self._last_slack) & (here.slack > 0.1 * here.slack.sum())
-        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), (T("SMAX", 1e3), 1e6) if self.bits == 32 else _SHARPEST[64])
+        slow = (here.slack > 0.1 * self._last_slack) & (here.slack > 0.1 * here.slack.sum())
+        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), _SHARPEST[self.bits])
         self._last_slack = here.slack
+
+    def _screened(self, theta: np.ndarray) -> Rows | None:
+        """Until the anchors next move, passes skip the rows that are safely past the margin, if most are."""
+        whole = self.problem.whole
+        if whole is None or is_sparse(whole.X) or whole.X.size < _FEWEST_SCREENED_VALUES:
+            return None
+        rows, (kept,) = self.rows.update(self.probe(theta).noting_near_rows)
+        return rows if 0 < kept < 0.65 * len(whole.X) else None
 
     def propose(self, theta: np.ndarray, memory: object = None) -> Proposal:
         point = source = self.point_of(theta)
@@ -236,8 +274,8 @@ class Smoothed:
         return np.clip(self.l1_anchor + self.l1_stiffness * W, -self.penalty.l1, self.penalty.l1)
 
 
-def _first_sigma(problem: Problem, witness: Witness | None) -> float:
+def _first_sigma(problem: Problem) -> float:
     """Soft enough that the penalty still counts: at a large C the multipliers are far below 1."""
     squared_norm, penalty = float(problem.spread.sum()) or 1.0, problem.penalty
     typical = (penalty.l2 / squared_norm + penalty.l1 / squared_norm**0.5) / problem.columns.total_weight
-    return min(T("S0", 0.3), max(T("SM", 1e-3), T("S1", 1e5) * typical))
+    return min(0.3, max(1e-3, 1e6 * typical))

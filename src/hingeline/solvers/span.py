@@ -27,7 +27,9 @@ def span_is_affordable(problem: Problem) -> bool:
     if problem.whole is None or problem.l1_ratio:
         return False
     n_rows, n_features = problem.rows.shape
-    return n_features > 1.5 * n_rows and n_rows <= (_MOST_SPARSE_ROWS if is_sparse(problem.whole.X) else _MOST_ROWS)
+    return n_features > 1.5 * n_rows and n_rows <= (
+        _MOST_SPARSE_ROWS if is_sparse(problem.whole.X) else _MOST_ROWS
+    )
 
 
 def in_row_span(solver: Solver, problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:

@@ -1,0 +1,85 @@
+"""One task: a default fit of ours against each peer's loosest setting that reaches an error of 1e-4."""
+
+import multiprocessing
+import warnings
+
+import numpy as np
+
+from benchmarks.judge import objective
+from benchmarks.peers import peers_for
+from benchmarks.timing import best_time
+from hingeline import LinearClassifier
+
+ERROR = 1e-4
+
+
+def race(task, X, y, limit, only=None):
+    """Plain values, ready for JSON. `limit` is the seconds after which a peer's run is cut off."""
+    classes, y = np.unique(y, return_inverse=True)
+    LinearClassifier(**task.options(), max_iter=2, tol=10.0).fit(X, y)  # load the kernels
+    seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=3.0)
+    reached = objective(task, X, y, ours.coef_, ours.intercept_)
+    # The best point known stands for the optimum, which can only flatter a peer.
+    tight = LinearClassifier(**task.options(), tol=1e-5 if seconds > 1 else 1e-6)
+    with warnings.catch_warnings(action="ignore"):
+        tight = tight.fit(X, y) if seconds < 5 else ours
+    best = min(reached, objective(task, X, y, tight.coef_, tight.intercept_))
+    offset = seconds - ours.history_[-1].seconds
+    curve = [(step.seconds + offset, step.objective / best - 1) for step in ours.history_[:-1]]
+    result = {"task": str(task), "seconds": seconds, "gap": ours.gap_, "peers": {}}
+    result["curve"] = [*curve, (seconds, reached / best - 1)]
+    winners = {}
+    for peer in peers_for(task, X, len(classes)):
+        family = peer.name.split()[0]
+        if only is None or family in only:
+            runs = _climb(peer, task, X, y, best, min(limit, 1.2 * winners.get(family, limit) + 0.5))
+            result["peers"][peer.name] = runs
+            if runs and runs[-1][1] is not None and runs[-1][1] <= ERROR:
+                winners[family] = min(runs[-1][0], winners.get(family, limit))
+    return result
+
+
+def _climb(peer, task, X, y, best, limit):
+    """(seconds, error) at ever tighter settings. A run that was cut off has no error."""
+    context = multiprocessing.get_context("spawn")  # a peer may crash, hang or bring its own OpenMP
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(theirs, peer, task, X, y, limit))
+    process.start()
+    theirs.close()
+    runs = []
+    try:
+        while ours.recv():
+            if not ours.poll(limit + 8):
+                runs.append((limit, None))
+                break
+            seconds, value = ours.recv(), ours.recv()
+            runs.append((seconds, value / best - 1))
+            stuck = (
+                len(runs) > 1
+                and seconds > 5
+                and runs[-1][1] > 0.9 * runs[-2][1]
+                and seconds < 1.3 * runs[-2][0]
+            )
+            if runs[-1][1] <= ERROR or seconds > limit or stuck:
+                break
+            ours.send(2 if runs[-1][1] > 300 * ERROR and seconds > 1 else 1)
+    except EOFError:
+        pass
+    process.kill()
+    return runs
+
+
+def _serve(pipe, peer, task, X, y, limit):
+    warnings.simplefilter("ignore")
+    data = peer.prepare(X, y)
+    sample = np.unique(y, return_index=True)[1]
+    peer.fit(*peer.prepare(X[sample], y[sample]), 0.1)  # imports and compilation are not timed
+    rung = 0
+    while rung < len(peer.tols):
+        pipe.send(True)
+        tol = peer.tols[rung]
+        seconds, answer = best_time(lambda tol=tol: peer.fit(*data, tol), budget=0.5)
+        pipe.send(seconds)
+        pipe.send(objective(task, X, y, *answer))
+        rung += pipe.recv()
+    pipe.send(False)
