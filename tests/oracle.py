@@ -36,7 +36,12 @@ def objective(clf, X, y, sample_weight=None):
 
 
 def optimum(clf, X, y, sample_weight=None):
-    """P at Clarabel's solution of the classifier's problem: never below the true optimum."""
+    """P at Clarabel's solution: never below the true optimum."""
+    return objective(oracle_solution(clf, X, y, sample_weight), X, y, sample_weight)
+
+
+def oracle_solution(clf, X, y, sample_weight=None):
+    """A copy of the classifier with the weights that Clarabel finds for its problem."""
     dense, hot, weights = _parts(X, y, sample_weight)
     n_rows, n_classes = hot.shape
     n_outputs = 1 if n_classes == 2 else n_classes
@@ -58,7 +63,7 @@ def optimum(clf, X, y, sample_weight=None):
         problem.solve(solver="CLARABEL", tol_gap_rel=1e-10, tol_gap_abs=1e-12, tol_feas=1e-10)
     solution = type(clf)(**clf.get_params())
     solution.coef_, solution.intercept_ = W.value, b.value[0] if clf.fit_intercept else 0
-    return objective(solution, X, y, sample_weight)
+    return solution
 
 
 def assert_certified(clf, X, y, sample_weight=None, best=None):

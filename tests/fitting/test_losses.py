@@ -67,7 +67,7 @@ def test_huge_scores_stay_finite(case, dtype):
 
 @pytest.mark.parametrize("unevenness", [0.01, 1, 6])
 def test_the_repair_balances_any_multipliers(case, unevenness):
-    loss, scores, labels, targets, random = case
+    loss, _, labels, targets, random = case
     a = loss.feasible(0.1 * np.exp(unevenness * random.normal(size=(4, loss.n_outputs)))[labels], targets)
     factors = balance.balancing_factors(loss.form, balance.flows(loss.form, a, targets))
     repaired = balance.balanced(loss.form, a, targets, labels, factors)

@@ -123,7 +123,9 @@ class _Subset:
         model = (gradient, extra, here.theta, theta)
         enough = 0.1 * np.abs(violation * smooth.free).sum()
         for sweep in range(_MOST_SWEEPS):
-            order = pairs[self._random.permutation(len(pairs))]
+            # Random within a class, but class by class, so that a class's curvature stays in the cache.
+            turns = self._random.permutation(theta.shape[1])[pairs[:, 1]] + self._random.random(len(pairs))
+            order = pairs[np.argsort(turns)]
             if (
                 descend(
                     self._columns,

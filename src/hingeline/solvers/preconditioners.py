@@ -98,7 +98,15 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
             n_rows
             if problem.is_small
             else min(
-                n_rows, int(max(3.5 * width, (3 if count == 1 and slowness == 1 else 1) * one_pass / per_row))
+                n_rows,
+                int(
+                    max(
+                        3.5 * width,
+                        (3 if count == slowness == 1 and problem.loss.degree == 2 else 1)
+                        * one_pass
+                        / per_row,
+                    )
+                ),
             )
         )
         factoring = count * (min(slowness, 2) * 0.8 * width**3 + _CALL_COST * (0.3 + width / 50))
