@@ -58,7 +58,7 @@ class Csr:
     def times(self, W: np.ndarray) -> np.ndarray:
         """X·W, in the dtype of W."""
         out = np.empty((self.shape[0], W.shape[1]), W.dtype)
-        _times(*self.arrays, np.require(W, requirements="CW"), out, width_for(W.shape[1]))
+        _times(*self.arrays, np.require(W, requirements=("C", "W")), out, width_for(W.shape[1]))
         return out
 
     def add_transposed_times(self, G: np.ndarray, out: np.ndarray) -> None:

@@ -32,7 +32,7 @@ def polish(
             for pair in range(first, first + count):
                 if turn & rests[pair] == 0:  # put it at a random place among those due
                     random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                    place = np.int64((random >> np.uint64(32)) * np.uint64(n_due + 1) >> np.uint64(32))
+                    place: Any = np.int64((random >> np.uint64(32)) * np.uint64(n_due + 1) >> np.uint64(32))
                     due[n_due] = due[place]
                     due[place] = pair
                     n_due += 1

@@ -149,7 +149,8 @@ def _by_class(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: in
     """The Hessian's diagonal blocks, which for one-vs-rest is all of it."""
     curvatures, team = Curvatures(smooth, theta, by_class=True), smooth.problem.team
     run = team.map if len(theta) > 200 else lambda function, items: list(map(function, items))
-    classes, inverses = range(theta.shape[1]), []
+    classes = range(theta.shape[1])
+    inverses: list[Inverse] = []
     for first in classes[:: team.size]:
         grams = {k: curvatures.gram(k, budget) for k in classes[first : first + team.size]}
         inverses += run(lambda item: Inverse(item[1], extra[:, item[0]], smooth.free[:, 0]), grams.items())

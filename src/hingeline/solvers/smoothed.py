@@ -9,7 +9,7 @@ The array θ is W with the intercepts of the *centred* columns as a last row.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -206,12 +206,13 @@ class Smoothed:
     def blend(self, old: Evaluation, new: Evaluation) -> Evaluation:
         """The point between two whose gradient is least, reckoned as if the gradient were linear.
 
-        The gap follows the gradient's norm, which L-BFGS does not minimise, so a running blend of its iterates
-        is certified several steps sooner (minimal residual smoothing: Zhou and Walker 1994).
+        The gap follows the gradient's norm, which L-BFGS does not minimise, so a running blend of its
+        iterates is certified sooner (minimal residual smoothing: Zhou and Walker 1994).
         """
         change = (new.gradient - old.gradient).ravel()
         share = min(1.0, max(0.0, -float(old.gradient.ravel() @ change) / (float(change @ change) or 1.0)))
-        mix = Evaluation(*(before + share * (after - before) for before, after in zip(old, new, strict=True)))
+        pairs: Any = zip(old, new, strict=True)
+        mix = Evaluation(*(before + share * (after - before) for before, after in pairs))
         mix = mix._replace(gap=self._gap(mix.objective, mix.dual, mix.loss_gradient))
         return mix if mix.gap < new.gap else new
 
@@ -234,7 +235,7 @@ class Smoothed:
         return 0.01 * (steepest.max(keepdims=True) if self.loss.joint else steepest) * self.scale**2
 
     def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
-        """Whether the step on offer, which promises `decrease`, is worth less than moving the anchors."""
+        """Whether the step on offer, promising `decrease`, is worth less than moving the anchors."""
         needed = here.slack.sum() > 0.3 * self.goal.gap * here.objective
         return needed and decrease < 0.03 * here.moved
 
@@ -251,7 +252,7 @@ class Smoothed:
         self._last_slack = here.slack
 
     def _screened(self, theta: np.ndarray) -> Rows | None:
-        """Until the anchors next move, passes skip the rows that are safely past the margin, if most are."""
+        """Until the anchors next move, passes skip rows safely past the margin, if there are many."""
         whole = self.problem.whole
         if whole is None or is_sparse(whole.X) or whole.X.size < _FEWEST_SCREENED_VALUES:
             return None
