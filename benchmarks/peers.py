@@ -1,7 +1,7 @@
 """The peers, each spelt so that it minimises exactly a task's objective, or left out if it cannot.
 
-A peer's `prepare(X, y)` is not timed and puts the data in the form that it likes best. Its `fit(X, y, tol)` is
-timed and gives coef and intercept. `tols` runs from loose to tight.
+A peer's `prepare(X, y)` is not timed and puts the data in the form that it likes best. Its `fit(X, y, tol)`
+is timed and gives coef and intercept. `tols` runs from loose to tight.
 """
 
 from collections.abc import Callable

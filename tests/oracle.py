@@ -70,8 +70,9 @@ def assert_certified(clf, X, y, sample_weight=None, best=None):
     """The objective is reported truly, the error is at most the gap, and the gap is at most tol."""
     reached = objective(clf, X, y, sample_weight)
     best = optimum(clf, X, y, sample_weight) if best is None else best
-    assert abs(clf.objective_ - reached) <= 1e-9 * reached
-    assert (reached - best) / reached <= clf.gap_ + 1e-11
+    rounding = 1e-14 * clf.C * len(y) / reached  # of the scores, which a hinge at a large C magnifies
+    assert abs(clf.objective_ - reached) / reached <= 1e-9 + rounding
+    assert (reached - best) / reached <= clf.gap_ + 1e-11 + rounding
     assert clf.gap_ <= clf.tol
 
 

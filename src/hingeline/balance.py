@@ -16,7 +16,7 @@ _MOST_MULTIPLIED_CLASSES = 150  # with more, a product with the one-hot targets 
 
 
 def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
-    """Joint: the flow from each class (row) to each other. One-vs-rest: a column's positives and negatives."""
+    """Joint: from each class (row) to each other. One-vs-rest: a column's positives and its negatives."""
     xp = namespace(targets)
     if not isinstance(form, Joint):
         sides = [xp.astype(side, targets.dtype) for side in (targets < 0, targets > 0)]

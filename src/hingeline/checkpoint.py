@@ -39,11 +39,15 @@ class Checkpoint:
             return None
         if (W.shape, b.shape) != (self._problem.shape, W.shape[1:]) or not np.isfinite(W.sum() + b.sum()):
             raise InputError(f"{self._path}: the checkpoint is damaged; delete it to start afresh")
-        return Proposal(Point(np.array(W, np.float64), np.array(b, np.float64)))
+        multipliers = self.arrays.get("multipliers")
+        if multipliers is not None and multipliers.shape != (self._problem.rows.shape[0], len(b)):
+            multipliers = None
+        return Proposal(Point(np.array(W, np.float64), np.array(b, np.float64)), memory=multipliers)
 
     def watch(self, iterate: Iterate) -> None:
-        point = iterate.propose().point
-        self.keep(W=point.W, b=point.b)
+        point, _, memory = iterate.propose()
+        # The dual solver's progress is in its multipliers, which a hinge's weights do not reveal.
+        self.keep(W=point.W, b=point.b, multipliers=memory if isinstance(memory, np.ndarray) else np.zeros(0))
 
     def keep(self, **arrays: Any) -> None:
         self.arrays |= {name: np.array(array, order="C") for name, array in arrays.items()}

@@ -40,7 +40,7 @@ def inline_kernel(function: Callable[..., Any]) -> Any:
 
 
 def bare_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that makes no arrays, and so counts no references: for a short row that is most of the time."""
+    """A kernel that makes no arrays, so counts no references, which for a short row is most of the time."""
     return kernel(function, allocates=False)
 
 

@@ -50,7 +50,7 @@ def solve(
         if callback is not None:
             callback(history[-1])
 
-    for name, iterate in _iterates(problem, settings, start, goal):
+    for name, iterate in _iterates(problem, settings, start, goal):  # noqa: B007 (the last is reported)
         proof = None
         if watch is not None:
             watch(iterate)

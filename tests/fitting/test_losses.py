@@ -1,4 +1,4 @@
-"""One suite over every loss: derivatives against differences, and the duality that the certificate rests on."""
+"""One suite over every loss: derivatives against differences, and the duality behind the gap."""
 
 import numpy as np
 import pytest

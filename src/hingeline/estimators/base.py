@@ -91,7 +91,7 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         return hasattr(self, "_fitted")
 
     def _settings(self) -> Settings:
-        """The parameters that `Settings` knows, checked. With no `random_state`, fits are still repeatable."""
+        """The parameters that `Settings` knows, checked. No `random_state` is a seed of 0."""
         values = {
             field.name: getattr(self, field.name) for field in fields(Settings) if hasattr(self, field.name)
         }

@@ -1,7 +1,7 @@
 """L1 on wide data: proximal Newton steps (Yuan, Ho and Lin 2012) on a growing working set of features.
 
-Each step minimises a quadratic model plus the L1 term by coordinate descent, so zeros are exact. The model needs
-only the loss's curvature, so every loss is served.
+Each step minimises a quadratic model plus the L1 term by coordinate descent, so zeros are exact. The model
+needs only the loss's curvature, so every loss is served.
 """
 
 from collections.abc import Iterator

@@ -9,7 +9,7 @@ from hingeline.jit import bare_kernel
 
 @bare_kernel
 def keep_columns(matrix: Any, places: Any, out: Any) -> None:
-    """Copy to `out` the entries whose column has a place (not −1), renumbered. `out` needs one spare entry."""
+    """Copy to `out` the entries whose column has a place (not −1), renumbered. It needs a spare entry."""
     data, indices, indptr = matrix
     new_data, new_indices, new_indptr = out
     count = np.uint64(0)

@@ -108,7 +108,7 @@ class Part:
         return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** 0.7
 
     def _revisit(self, gap: float) -> None:
-        """Late in a fit the gap sits in a few rows, such as near copies of each other, that need many visits."""
+        """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""
         n_rows = len(self._weighted)
         worst = np.flatnonzero(self._priority > 1 / n_rows)
         if len(worst) > 0.1 * n_rows and not self._problem.loss.shape.kinked:

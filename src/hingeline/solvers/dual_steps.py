@@ -133,9 +133,9 @@ def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, wid
 
 @bare_inline
 def _softmax(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
-    """Solve log p + q·(p − old) = u − level with Σ p = 1, by Newton's method on log p (in `scratch`) and level.
+    """Solve log p + q·(p − old) = u − level with Σ p = 1, by Newton's method on log p and the level.
 
-    The true class, whose excess is 0, is carried beside the arrays as `own`.
+    `scratch` holds log p. The true class, whose excess is 0, is carried beside the arrays as `own`.
     """
     columns = range(0, u.shape[1], len(width))
     top, held = zeros(u, width), zeros(u, width)

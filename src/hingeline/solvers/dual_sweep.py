@@ -32,7 +32,7 @@ def sweep(
     columns = range(0, W.shape[1], len(width))
     last = len(order) - 1
     for turn in range(len(order)):
-        # Rows come in random order, so each stage of a later row's reads is started while this one is worked on.
+        # Rows come in random order, so the reads for later ones are started while this one is worked on.
         far, near, row = order[min(turn + 4, last)], order[min(turn + 2, last)], order[turn]
         prefetch(indptr, far)
         prefetch(labels, far)

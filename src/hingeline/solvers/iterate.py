@@ -28,7 +28,7 @@ class Iterate(NamedTuple):
 
 @dataclass
 class Goal:
-    """The gap, as the solver reckons it, at which the driver will next look. The driver lowers it as needed."""
+    """The gap, as the solver reckons it, at which the driver will next look. The driver may lower it."""
 
     gap: float
     last_resort: bool = False  # no other solver follows, so carry on while there is any progress

@@ -1,4 +1,4 @@
-"""Minimise the smoothed problem by L-BFGS on top of a preconditioner, which at its strongest is Newton's method.
+"""L-BFGS on the smoothed problem, over a preconditioner that at its strongest makes it Newton's method.
 
 It needs only sums over blocks, so it runs wherever the rows live. See Nocedal and Wright, chapters 3 and 7.
 """

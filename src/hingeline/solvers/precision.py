@@ -1,10 +1,12 @@
 """When a solver may work in float32, and when a centred copy of X pays for itself."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from hingeline.arrays import is_sparse
+from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.data.rows import Rows, Sums
 from hingeline.problem import Problem
@@ -19,7 +21,7 @@ def working_bits(problem: Problem, gap: float) -> int:
     columns, spread = problem.columns, problem.spread
     # An offset that is not taken out beforehand swamps the digits that tell rows apart.
     centred = problem.fit_intercept and _copy_is_affordable(problem, 32)
-    offset = not centred and bool(((columns.mean**2 > 1e3 * columns.variance) & (spread > 0)).any())
+    offset = not centred and _has_offsets(problem)
     # Rounding in the gradient, squared and over the penalty, is a floor under the gap.
     noisy = 1e-12 * problem.C * spread.sum() > gap
     out_of_range = spread.max() > 1e20 or not 1e-10 < columns.total_weight / problem.rows.shape[0] < 1e10
@@ -34,11 +36,17 @@ def with_working_copy(problem: Problem, rows: Rows, bits: int) -> tuple[Rows, bo
     return rows.update(partial(_copy, problem.centre, bits if affordable else 0))[0], affordable
 
 
+def _has_offsets(problem: Problem) -> bool:
+    return bool(((problem.columns.mean**2 > 1e3 * problem.columns.variance) & (problem.spread > 0)).any())
+
+
 def _copy_is_affordable(problem: Problem, bits: int) -> bool:
     """A small copy is, and so is one of half X's size, which also halves the time of a pass."""
     whole = problem.whole
-    if whole is None or is_sparse(whole.X) or isinstance(whole.X, np.memmap):
+    if whole is None or isinstance(whole.X, np.memmap):
         return False
+    if is_sparse(whole.X):  # a dense copy is slower, so it has to be needed
+        return _has_offsets(problem) and math.prod(whole.X.shape) * 8 <= _FREE_COPY_BYTES
     return whole.X.size * bits // 8 <= max(_FREE_COPY_BYTES, whole.X.nbytes // 2)
 
 
@@ -47,5 +55,6 @@ def _copy(centre: np.ndarray, bits: int, block: Block) -> tuple[Block, Sums]:
         return block._replace(centred=None), ()
     if block.centred is not None and block.centred.itemsize * 8 == bits:
         return block, ()
-    centred = np.empty(block.X.shape, f"f{bits // 8}")
-    return block._replace(centred=np.subtract(block.X, centre, out=centred, casting="same_kind")), ()
+    X = matrix.dense_rows(block.X, np.arange(block.X.shape[0]), 64) if is_sparse(block.X) else block.X
+    centred = np.empty(X.shape, f"f{bits // 8}")
+    return block._replace(centred=np.subtract(X, centre, out=centred, casting="same_kind")), ()

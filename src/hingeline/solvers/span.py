@@ -47,7 +47,7 @@ class Span:
         self._original, self._X, self._basis = original, whole.X, None
         n_rows, n_features = original.rows.shape
         if n_features * n_rows**2 <= _MOST_QR_WORK and n_features * n_rows <= _GATHERED_VALUES:
-            # QR, largest columns first, keeps its digits whatever their scales. The faster Gram matrix loses half.
+            # QR, largest columns first, keeps its digits at any scales. The faster Gram matrix loses half.
             order = np.argsort(-original.spread)
             centred = matrix.dense_rows(whole.X, np.arange(n_rows), 64) - original.centre
             basis, triangle = np.linalg.qr(centred.T[order])
