@@ -34,6 +34,7 @@ class _SerialBlas:
         with self._lock:
             if self._holders == 0:
                 self._limiter = _controller().limit(limits=1, user_api="blas")
+                _release_control()
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
@@ -41,11 +42,19 @@ class _SerialBlas:
             self._holders -= 1
             if self._holders == 0:
                 self._limiter.restore_original_limits()
+                _release_control()
+
+
+def _release_control() -> None:
+    """threadpoolctl lets only the last thread that set OpenBLAS's limit set it again, until a `with` ends."""
+    with _controller().limit(limits=None):
+        pass
 
 
 @cache
 def _controller() -> ThreadpoolController:
-    return ThreadpoolController()  # it scans the loaded libraries, which takes longer than a small fit
+    # Made once: it scans the loaded libraries, which takes longer than a small fit.
+    return ThreadpoolController().select(user_api="blas")
 
 
 _serial_blas = _SerialBlas()

@@ -21,7 +21,9 @@ def interrupt(clf, iteration, then=lambda: None):
 
 
 @pytest.mark.parametrize("options", PROBLEMS, ids=lambda options: options["loss"])
-def test_a_fit_carries_on_from_where_it_was_interrupted(options, tmp_path):
+@pytest.mark.parametrize("solver", ["newton", "dual"])
+def test_a_fit_carries_on_from_where_it_was_interrupted(options, solver, tmp_path):
+    options = options | {"solver": "coordinate" if solver == "dual" and "l1_ratio" in options else solver}
     whole = LinearClassifier(**options).fit(X, y)
     clf = LinearClassifier(**options, checkpoint=tmp_path / "fit.ckpt")
     interrupt(clf, whole.n_iter_ - 1)
