@@ -60,8 +60,8 @@ def peers_for(task, X, n_classes):
                         ladder(0, 7),
                     )
                 )
-    if n_classes == 2 and task.l1_ratio == 1 and task.loss in ("softmax", "squared_hinge"):
-        peers += [Peer("skglm", partial(_skglm, task), ladder(3, 8), _by_column)] * (task.loss == "softmax")
+    if n_classes == 2 and task.l1_ratio == 1 and task.loss == "softmax":
+        peers += [Peer("skglm", partial(_skglm, task), ladder(3, 8), _by_column)]
     if not task.l1_ratio and (task.loss == "softmax" or (task.loss == "squared_hinge" and separate)):
         peers.append(Peer("cyanure", partial(_cyanure, task, separate), ladder(1, 6)))
     return peers

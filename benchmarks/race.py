@@ -22,16 +22,19 @@ def race(task, X, y, limit, only=None):
     # The best point known stands for the optimum, which can only flatter a peer.
     tight = LinearClassifier(**task.options(), tol=1e-5 if seconds > 1 else 1e-6)
     with warnings.catch_warnings(action="ignore"):
-        tight = tight.fit(X, y) if seconds < 5 else ours
+        tight = tight.fit(X, y) if seconds < 3 else ours
     best = min(reached, objective(task, X, y, tight.coef_, tight.intercept_))
-    offset = seconds - ours.history_[-1].seconds
-    curve = [(step.seconds + offset, step.objective / best - 1) for step in ours.history_[:-1]]
-    result = {"task": str(task), "seconds": seconds, "gap": ours.gap_, "peers": {}}
-    result["curve"] = [*curve, (seconds, reached / best - 1)]
+    result = {
+        "task": str(task),
+        "seconds": seconds,
+        "gap": ours.gap_,
+        "error": reached / best - 1,
+        "peers": {},
+    }
     winners = {}
     for peer in peers_for(task, X, len(classes)):
         family = peer.name.split()[0]
-        if only is None or family in only:
+        if only is None or any(part in peer.name for part in only):
             runs = _climb(peer, task, X, y, best, min(limit, 1.2 * winners.get(family, limit) + 0.5))
             result["peers"][peer.name] = runs
             if runs and runs[-1][1] is not None and runs[-1][1] <= ERROR:
@@ -49,7 +52,7 @@ def _climb(peer, task, X, y, best, limit):
     runs = []
     try:
         while ours.recv():
-            if not ours.poll(limit + 8):
+            if not ours.poll(limit + 1):
                 runs.append((limit, None))
                 break
             seconds, value = ours.recv(), ours.recv()
@@ -72,7 +75,7 @@ def _climb(peer, task, X, y, best, limit):
 def _serve(pipe, peer, task, X, y, limit):
     warnings.simplefilter("ignore")
     data = peer.prepare(X, y)
-    sample = np.unique(y, return_index=True)[1]
+    sample = np.r_[np.unique(y, return_index=True)[1], np.arange(50)]
     peer.fit(*peer.prepare(X[sample], y[sample]), 0.1)  # imports and compilation are not timed
     rung = 0
     while rung < len(peer.tols):
