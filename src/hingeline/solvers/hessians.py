@@ -9,9 +9,10 @@ from hingeline.arrays import Array, like, namespace, to_host
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.rows import Rows, Sums
-from hingeline.solvers.smoothed import Probe, Smoothed
+from hingeline.solvers.probe import Probe
+from hingeline.solvers.smoothed import Smoothed
 
-_GATHERED_VALUES = 1 << 21
+_GATHERED_VALUES = 1 << 19
 
 
 class Curvatures:

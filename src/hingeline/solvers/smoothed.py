@@ -7,91 +7,21 @@ optimum (Rockafellar's method of multipliers), without the sharpness having to g
 The array θ is W with the intercepts of the *centred* columns as a last row.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.arrays import is_sparse
 from hingeline.certificate import Point, Witness, dual_bound
-from hingeline.data import matrix
-from hingeline.data.block import Block, add_up, stacked
-from hingeline.data.rows import Rows, Sums
-from hingeline.losses import Loss
+from hingeline.data.rows import Rows
 from hingeline.problem import Problem
 from hingeline.solvers.iterate import Goal, Proposal
 from hingeline.solvers.precision import with_working_copy, working_bits
+from hingeline.solvers.probe import Probe
 
-_SAFE_DISTANCE = 0.3  # past the margin
 _FEWEST_SCREENED_VALUES = 1 << 22
-_SHARPEST = {
-    32: (1e3, 1e6),
-    64: (1e7, 1e10),
-}  # beyond these, sharpening magnifies rounding more than it helps
-
-
-@dataclass(frozen=True)
-class Probe:
-    """The loss at one point, as a block works it out."""
-
-    loss: Loss
-    W: np.ndarray  # in the working precision
-    b: np.ndarray
-    sigma: float
-
-    def visit(self, block: Block) -> Iterator[tuple[Block, Array, Array, Array, Array]]:
-        """Each chunk, ready for products, with its targets, excesses, smoothed costs and multipliers."""
-        bits, form = 8 * self.W.itemsize, self.loss.form
-        dtype = matrix.float_type(block.X, bits)
-        W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
-        for chunk in block.chunks(self.loss.n_outputs):
-            X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
-            scores = matrix.scores(X, W, b)
-            targets = form.targets(chunk.labels, scores)
-            excess = form.excess(scores, targets)
-            anchor = None
-            if self.sigma:
-                anchor = (
-                    namespace(W).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
-                )
-            costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
-            yield (
-                Block(X, chunk.labels, like(chunk.weights, scores), None, anchor),
-                targets,
-                excess,
-                costs,
-                multipliers,
-            )
-
-    def sums(self, block: Block) -> Sums:
-        pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
-        terms = []
-        for chunk, targets, excess, costs, a in self.visit(block):
-            gradient = self.loss.form.gradient(a, targets)
-            gradient *= chunk.weights[:, None]
-            pull.add(chunk.X, gradient)
-            parts = (
-                [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2]
-                if self.sigma
-                else [costs]
-            )
-            sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in parts))
-            terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
-        return pull.total, *add_up(terms)
-
-    def noting_near_rows(self, block: Block) -> tuple[Block, Sums]:
-        closeness = np.concatenate(
-            [(u + chunk.anchor * 1e3).max(axis=1) for chunk, _, u, _, _ in self.visit(block)]
-        )
-        count = (
-            -(-np.count_nonzero(closeness > -1 - _SAFE_DISTANCE) // 128) * 128
-        )  # whole slabs multiply faster
-        near = np.sort(np.argsort(-closeness)[: max(count, 128)])
-        return block._replace(near=near), (len(near),)
-
-    def moved_anchors(self, block: Block) -> tuple[Block, Sums]:
-        return block._replace(anchor=stacked([a for *_, a in self.visit(block)])), ()
+# By working precision. Beyond these, sharpening magnifies rounding more than it helps.
+_SHARPEST = {32: (1e3, 1e6), 64: (1e7, 1e10)}
 
 
 class Evaluation(NamedTuple):
@@ -102,9 +32,7 @@ class Evaluation(NamedTuple):
     objective: float  # not smoothed
     dual: float  # the Lagrangian's part that does not involve W, with the intercept held where it is
     gap: float  # reckoned without the repair that a free intercept needs
-    slack: (
-        np.ndarray
-    )  # the parts of objective − dual that only moving the anchors removes: the loss's and L1's
+    slack: np.ndarray  # the loss's and L1's parts of the gap that only moving the anchors removes
     moved: float  # ‖multipliers − anchors‖²/(2σ)
 
 

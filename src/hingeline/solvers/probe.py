@@ -1,0 +1,69 @@
+"""What a block works out about the smoothed loss at one point. It runs where the rows are."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hingeline.arrays import Array, like, namespace
+from hingeline.data import matrix
+from hingeline.data.block import Block, add_up, stacked
+from hingeline.data.rows import Sums
+from hingeline.losses import Loss
+
+_SAFE_DISTANCE = 0.3  # past the margin
+
+
+@dataclass(frozen=True)
+class Probe:
+    loss: Loss
+    W: np.ndarray  # in the working precision
+    b: np.ndarray
+    sigma: float
+
+    def visit(self, block: Block) -> Iterator[tuple[Block, Array, Array, Array, Array]]:
+        """Each chunk, ready for products, with its targets, excesses, smoothed costs and multipliers."""
+        bits, form = 8 * self.W.itemsize, self.loss.form
+        dtype = matrix.float_type(block.X, bits)
+        W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
+        for chunk in block.chunks(self.loss.n_outputs):
+            X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
+            scores = matrix.scores(X, W, b)
+            targets = form.targets(chunk.labels, scores)
+            excess = form.excess(scores, targets)
+            anchor = None
+            if self.sigma:
+                anchor = (
+                    namespace(W).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
+                )
+            costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
+            ready = Block(X, chunk.labels, like(chunk.weights, scores), None, anchor)
+            yield ready, targets, excess, costs, multipliers
+
+    def sums(self, block: Block) -> Sums:
+        pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
+        terms = []
+        for chunk, targets, excess, costs, a in self.visit(block):
+            gradient = self.loss.form.gradient(a, targets)
+            gradient *= chunk.weights[:, None]
+            pull.add(chunk.X, gradient)
+            parts = (
+                [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2]
+                if self.sigma
+                else [costs]
+            )
+            sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in parts))
+            terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
+        return pull.total, *add_up(terms)
+
+    def noting_near_rows(self, block: Block) -> tuple[Block, Sums]:
+        """Mark the rows that have an anchor, or are not safely past the margin."""
+        closeness = np.concatenate(
+            [(u + chunk.anchor * 1e3).max(axis=1) for chunk, _, u, _, _ in self.visit(block)]
+        )
+        count = np.count_nonzero(closeness > -1 - _SAFE_DISTANCE)
+        near = np.sort(np.argsort(-closeness)[: (count // 128 + 1) * 128])  # whole slabs multiply faster
+        return block._replace(near=near), (len(near),)
+
+    def moved_anchors(self, block: Block) -> tuple[Block, Sums]:
+        return block._replace(anchor=stacked([a for *_, a in self.visit(block)])), ()
