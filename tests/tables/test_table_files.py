@@ -240,6 +240,31 @@ def test_a_given_encoding_yields_to_a_later_utf8_file(tmp_path):
         assert_same(recipe.apply(saved(tmp_path, text.encode(encoding))), examples)
 
 
+LEGACY = {
+    "cp1251": ["Москва", "Казань"],
+    "cp932": ["東京", "大阪", "はい"],
+    "gbk": ["北京", "上海", "广州"],
+    "cp1250": ["Łódź", "Kraków", "Gdańsk", "Wrocław"],
+    "cp1252": ["Málaga", "Logroño", "20°C", "£5"],
+}
+
+
+@pytest.mark.parametrize("encoding", LEGACY)
+def test_a_code_page_is_detected_and_kept_for_later_files(tmp_path, encoding):
+    labels = ["plain"] * 2000 + LEGACY[encoding] * 2
+    text = as_text([["x", "label"], *([row % 7, label] for row, label in enumerate(labels))])
+    recipe, examples = learn(tmp_path, text.encode(encoding))
+    assert examples.y.tolist() == labels
+    later = saved(tmp_path, f"x,label\n1,{labels[-1][0]}\n".encode(encoding))
+    assert TableRecipe.from_state(*recipe.to_state()).apply(later).y.tolist() == [labels[-1][0]]
+
+
+def test_a_doubtful_code_page_is_named(tmp_path):
+    text = "x,label\n" + "1,İstanbul\n2,İzmir\n3,Muğla\n4,hayır\n" * 3
+    with pytest.raises(InputError, match="could be Windows-1254 or Windows-1252"):
+        learn(tmp_path, text.encode("cp1254"))
+
+
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "MAX_COLUMNS", 6)
     with pytest.raises(InputError, match="7 columns are more than the limit"):

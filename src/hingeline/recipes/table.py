@@ -72,7 +72,8 @@ class TableRecipe:
         y, present = read_labels(table, label_column)
         table.notes += check_classes(table, label_column)
         recipe, examples = cls._learn(ValueReader(table, decimal, dates), label_column, roles or {}, n_jobs)
-        recipe.options = options
+        # A later file may have too few words to show its encoding.
+        recipe.options = replace(options, encoding=encoding or table.encoding)
         examples.y = y
         examples.unreadable = dict.fromkeys(np.flatnonzero(~present).tolist(), "it has no label")
         return recipe, examples

@@ -9,7 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -17,6 +16,7 @@ import pyarrow.csv
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
+from hingeline.readers.tables.encoding import UNICODE, detected
 from hingeline.readers.tables.layout import (
     TOP_ROWS,
     Layout,
@@ -28,8 +28,6 @@ from hingeline.readers.tables.layout import (
 from hingeline.readers.tables.table import MAX_BYTES, Table, check_width
 from hingeline.text import counted
 
-# Older encodings cannot be told apart on a table's few accented words, so only one is ever on offer.
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 8000
 _CHUNK_BYTES = 1 << 26
@@ -44,7 +42,7 @@ class Record(NamedTuple):
 
 
 def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
-    text, notes = _read_text(path, options)
+    text, encoding = _read_text(path, options)
     delimiter = _find_delimiter(text, expected)
     try:
         layout, cells = _split(path, text, expected, delimiter, quoting=True)
@@ -55,8 +53,11 @@ def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) 
             layout, cells = _split(path, text, expected, delimiter, quoting=False)
         except InputError:
             raise error from None
-    layout.notes.extend(notes)
-    return assemble(str(path), layout, cells, delimiter)
+    table = assemble(str(path), layout, cells, delimiter)
+    if encoding not in UNICODE and not options.encoding:
+        table.encoding = encoding
+        table.notes.append(f"read as {encoding} text; if letters look wrong, give --encoding")
+    return table
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -71,20 +72,16 @@ def _read_bytes(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-def _read_text(path: Path, options: ReadOptions) -> tuple[str, list[str]]:
+def _read_text(path: Path, options: ReadOptions) -> tuple[str, str]:
     raw = _read_bytes(path)
     try:
-        chosen = options.encoding
-        if chosen is None or options.from_training:
-            candidates = (*_UNICODE, chosen or "cp1252")
-            chosen = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=candidates)["encoding"]
-        text = raw.decode(chosen or "utf-8").removeprefix("\ufeff")
+        encoding = options.encoding
+        if encoding is None or options.from_training:
+            encoding = detected(raw, encoding)
+        return raw.decode(encoding).removeprefix("\ufeff"), encoding
     except (ValueError, LookupError) as error:
-        raise InputError(
-            f"{path}: not readable as text ({error}); save it as UTF-8, or give --encoding"
-        ) from error
-    is_guess = not options.encoding and not (chosen or "utf").lower().startswith(("utf", "ascii"))
-    return text, [f"read as {chosen} text; if letters look wrong, give --encoding"] if is_guess else []
+        advice = "save it as UTF-8" + ("" if options.from_training else ", or give --encoding")
+        raise InputError(f"{path}: not readable as text ({error}); {advice}") from error
 
 
 def _find_delimiter(text: str, expected: Collection[str]) -> str:

@@ -117,6 +117,7 @@ class Table:
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
     is_typed: bool = False  # the source says which cells are numbers
+    encoding: str | None = None  # if it was detected, and is not Unicode
 
     def __post_init__(self) -> None:
         if not self.columns or not self.n_rows:
