@@ -14,6 +14,8 @@ from hingeline.fit import fit
 from hingeline.predicting import decision_scores, predicted_indices, probabilities
 from hingeline.settings import LOSSES, Settings
 from hingeline.tuning import tune
+from hingeline.tuning.ladder import Range
+from hingeline.tuning.search import Trial, walk
 
 DEFAULT = Settings()
 
@@ -163,9 +165,28 @@ def test_the_range_is_extended_across_a_plateau(hiding, l1_ratio):
     assert best_score(tune(np.c_[(*columns, other)], signal > 0, Settings(l1_ratio=l1_ratio))) > 0.95
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_small_columns_are_found_among_many_large_ones(container):
+    X = np.random.default_rng(0).standard_normal((1500, 300))
+    y = X[:, :3].sum(axis=1) > 0
+    X[:, :3] *= 1e-5
+    assert best_score(tune(container(X), y, DEFAULT, cv=[(range(1200), range(1200, 1500))])) > 0.8
+
+
+def test_the_walk_goes_on_while_the_score_rises_within_a_tie():
+    tried = []
+
+    def attempt(C):
+        tried.append(C)
+        return Trial(C, 0.0015, 0.5, 0.001, 1.0, np.array([0.9 - 0.001 * abs(np.log10(C) - 2)]))
+
+    walk(attempt, Range(0, 0), 1)
+    assert max(tried) > 100
+
+
 def test_the_walk_stops_past_the_peak():
     curve = tune(*blobs(600, n_features=40, apart=0.3), DEFAULT).curve
-    assert len(curve.Cs) <= 6
+    assert 0 < curve.scores.mean(axis=1).argmax() < len(curve.Cs) - 1 <= 6
 
 
 def test_the_units_of_x_and_of_the_weights_only_rescale_c():

@@ -18,6 +18,7 @@ from hingeline.problem import Problem
 
 _STEPS_A_DECADE = 2
 _THAWED_COLUMNS = 100
+_MUCH_SMALLER = 100  # a ratio of spreads that is worth a pass over X to look into
 _MOST_ROTATED_COLUMNS = 200
 _SAMPLED_ROWS = 10_000
 _COLLINEAR = 1e-11  # an eigenvalue of the correlations that is only rounding error
@@ -43,9 +44,33 @@ class Range(NamedTuple):
             small = _telling_spreads(problem, n_classes, n_rows).min(initial=spread.max())
         else:
             small = np.sort(spread)[-_THAWED_COLUMNS:][0]
+            if spread.min() < small / _MUCH_SMALLER:
+                small = _strongest_spreads(problem, n_classes, n_rows).min(initial=small)
         first = (1 - l1) / spread.sum() + l1 / math.sqrt(n_rows * spread.max())
         thawed = 10 * (1 - l1) / (n_rows * small) + 3 * l1 / math.sqrt(n_rows * small)
         return cls(*(round(_STEPS_A_DECADE * math.log10(C / unit_weight)) for C in (first, thawed)))
+
+
+def _strongest_spreads(problem: Problem, n_classes: int, n_rows: float) -> np.ndarray:
+    """The spreads of the columns in which the classes differ most, if that is by more than chance."""
+    sums, totals = problem.rows.sum(partial(_class_sums, n_classes))
+    used, columns = problem.columns.variance > 0, problem.columns
+    offsets = sums[used] / totals - columns.mean[used, None]
+    chi_squared = offsets**2 @ totals / columns.total_weight / columns.variance[used] * n_rows
+    # A tail bound: chance takes under one table in ten past this in any column.
+    surprise = math.log(10 * len(used))
+    chance = n_classes - 1 + 2 * math.sqrt((n_classes - 1) * surprise) + 2 * surprise
+    return problem.spread[used][chi_squared > max(chance, chi_squared.max(initial=0) / 2)]
+
+
+def _class_sums(n_classes: int, block: Block) -> Sums:
+    """Each class's weighted sum of rows, and its weight."""
+    sums, totals = matrix.TransposedProduct(), 0
+    for chunk in block.chunks(n_classes):
+        members = one_hot(chunk.labels, range(n_classes), chunk.weights) * chunk.weights[:, None]
+        sums.add(matrix.in_precision(chunk.X, 64), members)
+        totals = totals + namespace(members).sum(members, axis=0)
+    return sums.total, totals
 
 
 def _telling_spreads(problem: Problem, n_classes: int, n_rows: float) -> np.ndarray:

@@ -24,6 +24,8 @@ from hingeline.tuning.folds import Census, Split
 ROUGH = 3e-3
 _FINEST = 1e-6
 _MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
+# A preconditioner from a much smaller C barely moves the small columns, and the fit then looks finished.
+_LONGEST_REUSE = 15
 # Below this many multiplications in a pass, most of a fit's time is Python's, which threads cannot share.
 _WORK_FOR_A_THREAD = 2_000_000
 
@@ -91,6 +93,8 @@ class Fold:
         if _are_multipliers(memory):
             growth = memory - old.memory * (old_C / last_C) if _are_multipliers(old.memory) else 0
             memory = np.clip((memory + reach * growth) * (last_C / C), 0, memory)  # so they stay feasible
+        elif _LONGEST_REUSE * last_C < C:
+            memory = None
         return Proposal(point, last.witness, memory)
 
 

@@ -14,6 +14,7 @@ _MOST_STEPS = 60
 _STRIDE = 3  # steps at a time across a plateau
 _SHORT_STEPS = 6
 _MOST_VALUES = 1_000
+_RISE = 0.25  # of the margin of a tie: the same rows judge both values, so a small rise is no chance
 
 
 class Trial(NamedTuple):
@@ -80,7 +81,10 @@ def walk(attempt: Callable[[float], Trial], span: Range, count: int) -> None:
 
 
 def _is_promising(edge: Trial, trials: Sequence[Trial]) -> bool:
-    """Whether to look beyond `edge`: it is the best, or the log loss is still falling there."""
-    if best_trial(trials) is edge:
-        return True
-    return edge.log_loss < min(trial.log_loss for trial in trials if trial is not edge) - edge.loss_margin
+    """Whether to look beyond `edge`: it is the best, or the score or log loss still improves there."""
+    others = [trial for trial in trials if trial is not edge]
+    return (
+        best_trial(trials) is edge
+        or edge.score > max(trial.score for trial in others) + _RISE * edge.score_margin
+        or edge.log_loss < min(trial.log_loss for trial in others) - edge.loss_margin
+    )
