@@ -35,7 +35,7 @@ def mutants(content, count):
 
 def libsvm_outcome(path):
     try:
-        rows = libsvm.read_libsvm(path, n_jobs=1)
+        (rows,), _ = libsvm.read_runs(path, n_jobs=1)
     except InputError:
         return None
     return rows.indptr.tolist(), rows.indices.tolist(), rows.values.tolist()

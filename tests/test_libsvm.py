@@ -74,7 +74,8 @@ def test_compressed_files_whole_and_cut(write, name, codec):
 )
 def test_labels(write, labels, expected):
     content = "".join(f"{label} 1:1\n" for label in labels.split()).encode()
-    assert libsvm.read_libsvm(write(content)).labels.tolist() == expected
+    _, labels = libsvm.read_runs(write(content))
+    assert labels.tolist() == expected
 
 
 def test_values_are_rounded_as_python_rounds_them(write):
@@ -84,7 +85,8 @@ def test_values_are_rounded_as_python_rounds_them(write):
     texts = [format(number, style) for number in numbers for style in ("", ".6g", ".18e")]
     texts += ["0e999", "1e-999", "1.7976931348623157e308", "5e-324", "1" + "0" * 40, "0." + "0" * 40 + "25"]
     content = "1 " + " ".join(f"{index}:{text}" for index, text in enumerate(texts))
-    assert libsvm.read_libsvm(write(content.encode())).values.tolist() == [float(text) for text in texts]
+    (rows,), _ = libsvm.read_runs(write(content.encode()))
+    assert rows.values.tolist() == [float(text) for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,7 @@ def test_values_are_rounded_as_python_rounds_them(write):
 def test_a_fault_names_file_line_and_cause(write, line, cause, end):
     path = write(end.join([b"# title", b"1 1:1 2:2 3:3", b"", line]))
     with pytest.raises(InputError, match=rf"data\.svm, line 4: .*{cause}"):
-        libsvm.read_libsvm(path)
+        libsvm.read_runs(path)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,7 @@ def test_a_line_past_the_limit_is_refused(write, monkeypatch):
     monkeypatch.setattr(libsvm, "CHUNK_BYTES", 8)
     monkeypatch.setattr(libsvm, "MAX_LINE_BYTES", 64)
     with pytest.raises(InputError, match="longer than the limit"):
-        libsvm.read_libsvm(write(b"1 " + b"1:1 " * 50))
+        libsvm.read_runs(write(b"1 " + b"1:1 " * 50))
 
 
 def test_an_index_is_the_same_column_in_every_file(write):

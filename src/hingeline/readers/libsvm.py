@@ -72,12 +72,6 @@ class _Fault(Exception):
     """A position in a chunk, and what is wrong there."""
 
 
-def read_libsvm(path: Path, n_jobs: int | None = None) -> SparseRows:
-    """The whole of a plain or compressed file."""
-    chunks = list(read_chunks(path, n_jobs))
-    return _joined(chunks, _typed([chunk.labels for chunk in chunks]))
-
-
 def read_runs(path: Path, n_jobs: int | None = None) -> tuple[list[SparseRows], np.ndarray | None]:
     """The file and its labels: one run of rows if it fits in memory, or else many, mapped from scratch."""
     labels: list[np.ndarray | None] = []
@@ -99,10 +93,10 @@ def read_runs(path: Path, n_jobs: int | None = None) -> tuple[list[SparseRows], 
     return [SparseRows(None, *(read() for read in parts)) for parts in readers], _typed(labels)
 
 
-def _joined(chunks: list[SparseRows], labels: np.ndarray | None = None) -> SparseRows:
+def _joined(chunks: list[SparseRows]) -> SparseRows:
     offsets = np.cumsum([0] + [len(chunk.values) for chunk in chunks[:-1]])
     return SparseRows(
-        labels,
+        None,
         np.concatenate(
             [[0], *(chunk.indptr[1:] + offset for chunk, offset in zip(chunks, offsets, strict=True))]
         ),
