@@ -2,6 +2,7 @@
 
 import multiprocessing
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -11,13 +12,14 @@ from benchmarks.timing import best_time
 from hingeline import LinearClassifier
 
 ERROR = 1e-4
+BUDGET = 2.5  # seconds of repeats, of which the best counts
 
 
 def race(task, X, y, limit, only=None):
     """Plain values, ready for JSON. `limit` is the seconds after which a peer's run is cut off."""
     classes, y = np.unique(y, return_inverse=True)
     LinearClassifier(**task.options(), max_iter=2, tol=10.0).fit(X, y)  # load the kernels
-    seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=3.0)
+    seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=BUDGET)
     reached = objective(task, X, y, ours.coef_, ours.intercept_)
     # The best point known stands for the optimum, which can only flatter a peer.
     tight = LinearClassifier(**task.options(), tol=1e-5 if seconds > 1 else 1e-6)
@@ -46,7 +48,7 @@ def _climb(peer, task, X, y, best, limit):
     """(seconds, error) at ever tighter settings. A run that was cut off has no error."""
     context = multiprocessing.get_context("spawn")  # a peer may crash, hang or bring its own OpenMP
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, peer, task, X, y, limit))
+    process = context.Process(target=_serve, args=(theirs, peer, task, X, y, best))
     process.start()
     theirs.close()
     runs = []
@@ -55,8 +57,9 @@ def _climb(peer, task, X, y, best, limit):
             if not ours.poll(limit + 1):
                 runs.append((limit, None))
                 break
-            seconds, value = ours.recv(), ours.recv()
-            runs.append((seconds, value / best - 1))
+            ours.recv()  # the run has ended, and is being judged
+            runs.append(ours.recv())
+            seconds = runs[-1][0]
             stuck = (
                 len(runs) > 1
                 and seconds > 5
@@ -72,7 +75,7 @@ def _climb(peer, task, X, y, best, limit):
     return runs
 
 
-def _serve(pipe, peer, task, X, y, limit):
+def _serve(pipe, peer, task, X, y, best):
     warnings.simplefilter("ignore")
     data = peer.prepare(X, y)
     sample = np.r_[np.unique(y, return_index=True)[1], np.arange(50)]
@@ -80,9 +83,12 @@ def _serve(pipe, peer, task, X, y, limit):
     rung = 0
     while rung < len(peer.tols):
         pipe.send(True)
-        tol = peer.tols[rung]
-        seconds, answer = best_time(lambda tol=tol: peer.fit(*data, tol), budget=0.5)
-        pipe.send(seconds)
-        pipe.send(objective(task, X, y, *answer))
+        run = partial(peer.fit, *data, peer.tols[rung])
+        seconds, answer = best_time(run, budget=0)
+        pipe.send(None)
+        error = objective(task, X, y, *answer) / best - 1
+        if error <= ERROR and seconds < BUDGET:  # the winning setting is repeated as often as ours is
+            seconds = min(seconds, best_time(run, budget=BUDGET - seconds)[0])
+        pipe.send((seconds, error))
         rung += pipe.recv()
     pipe.send(False)

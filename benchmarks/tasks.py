@@ -1,4 +1,4 @@
-"""The races, in named groups, and the made-up data that checks the solvers on shapes they were not tuned on."""
+"""The races, in named groups, and made-up data that the solvers were not tuned on."""
 
 import numpy as np
 from scipy import sparse

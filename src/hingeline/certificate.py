@@ -49,7 +49,9 @@ class Certificate(NamedTuple):
 
     @property
     def gap(self) -> float:
-        return max(0.0, (self.primal - self.dual) / self.primal) if self.primal > 0 else 0.0
+        if not (np.isfinite(self.primal - self.dual) and self.primal > 0):
+            return 1.0  # something overflowed, and 0 is always a lower bound
+        return min(1.0, max(0.0, 1 - self.dual / self.primal))
 
 
 def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
@@ -64,9 +66,15 @@ def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
         pull[large] -= np.outer(problem.centre[large], residual)
     else:
         cost, dual, pull, _ = witness.rows.sum(sweep.cost_and_dual)
-    return Certificate(
-        float(cost) + problem.penalty.value(point.W), dual_bound(problem.penalty, float(dual), pull)
-    )
+    primal = float(cost) + problem.penalty.value(point.W)
+    return Certificate(primal, dual_bound(problem.penalty, float(dual), pull) - _cancellation(problem, point))
+
+
+def _cancellation(problem: Problem, point: Point) -> float:
+    """How far the cost may be off because the intercept cancels columns that are far from 0."""
+    far = np.flatnonzero(problem.columns.mean**2 > 1e6 * problem.columns.variance)
+    offsets = np.abs(problem.columns.mean[far]) @ np.abs(point.W[far])
+    return float(np.finfo(float).eps * offsets.sum() * problem.columns.total_weight)
 
 
 def dual_bound(penalty: Penalty, dual: float, pull: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from oracle import assert_certified, blobs, objective, oracle_solution
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from hingeline import InputError, LinearClassifier
+from hingeline import ConvergenceWarning, InputError, LinearClassifier
 from hingeline.settings import LOSSES
 
 every_loss = pytest.mark.parametrize("loss", LOSSES)
@@ -76,6 +76,14 @@ def test_wide_data_through_its_gram_matrix(layout, loss, as_if_large, monkeypatc
     clf = LinearClassifier(loss, solver="newton", warm_start=True).fit(layout(X), y)
     assert_certified(clf, X, y)
     assert_certified(clf.set_params(C=0.01).fit(layout(X), y), X, y)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(("scale", "offset", "C"), [(1e20, 0, 1e300), (1, 1e14, 1)])
+def test_no_proof_is_claimed_beyond_float64(scale, offset, C):
+    X, y = blobs(60, 3, 2)
+    with pytest.warns(ConvergenceWarning):
+        assert LinearClassifier(C=C, max_iter=30).fit(X * scale + offset, y).gap_ > 1e-4
 
 
 def test_a_tiny_C_leaves_the_log_odds():

@@ -118,9 +118,8 @@ class ClusterRows:
 
 
 def _added(sums: Sequence[Sums]) -> Sums:
-    return tuple(
-        np.require(total, requirements=["A", "W"]) for total in add_up(sums)
-    )  # they may arrive read-only
+    # They may arrive read-only.
+    return tuple(np.require(total, requirements=["A", "W"]) for total in add_up(sums))
 
 
 def on_workers(function: Callable[[Shards], np.ndarray], X: Shards) -> np.ndarray:
