@@ -100,6 +100,15 @@ def test_l1_leaves_exact_zeros_on_noise(loss, solver):
     assert clf.coef_[:, :3].any() and not clf.coef_[:, 3:].any()
 
 
+@pytest.mark.parametrize("loss", LOSSES)
+def test_coordinate_descent_takes_over_from_a_slow_newton(loss, as_if_large, monkeypatch):
+    monkeypatch.setattr("hingeline.solvers.newton._MOST_STEPS_BEFORE_ANOTHER", 3)
+    X, y, weights, options, best = posed(loss, "joint", True, True, 1.0)
+    clf = LinearClassifier(**options).fit(X, y, weights)
+    assert clf.solver_ == "coordinate"
+    assert_certified(clf, X, y, weights, best)
+
+
 def test_stopping_early_warns_with_the_gap():
     X, y = blobs(70, 12, 3)
     with pytest.warns(ConvergenceWarning, match="gap of .* Raise max_iter"):

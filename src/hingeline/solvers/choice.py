@@ -11,6 +11,7 @@ from hingeline.solvers.newton import newton
 from hingeline.solvers.span import in_row_span, span_is_affordable
 
 _MOST_ITERATIONS = 5_000
+_MOST_FALLBACK_VALUES = 1 << 22
 _MOST_COPIED_VALUES = 1 << 24
 
 
@@ -18,6 +19,10 @@ def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]
     """They run in this order, each when the one before gives up."""
     if settings.solver == "auto":
         names = [name for name in [_specialist(problem), "newton"] if name]
+        # Newton's method can wander when L1 meets collinear columns. Coordinate descent is slower, but sure.
+        modest = problem.whole is not None and problem.rows.n_values <= _MOST_FALLBACK_VALUES
+        if names == ["newton"] and problem.l1_ratio and modest and not problem.is_small:
+            names.append("coordinate")
     else:
         _check_pairing(problem, settings.solver)
         names = [settings.solver]

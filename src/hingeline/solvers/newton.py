@@ -6,6 +6,7 @@ It needs only sums over blocks, so it runs wherever the rows live. See Nocedal a
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hingeline.solvers.line_search import line_search
 from hingeline.solvers.preconditioners import Preconditioner
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
+_MOST_STEPS_BEFORE_ANOTHER = 300
 _MOST_PAIRS = 20
 _MOST_PAIR_VALUES = 1 << 23
 
@@ -25,7 +27,7 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
     preconditioner = Preconditioner(problem, start and start.memory)
     memory = _Memory(smooth, preconditioner)
     watch, decrease, steps = StallWatch(), np.inf, 0
-    while True:
+    for _ in count() if goal.last_resort else range(_MOST_STEPS_BEFORE_ANOTHER):
         near = not preconditioner.is_newton and here.gap < 100 * goal.gap
         best = smooth.blend(best, here) if near else here
         error = (3 * decrease + here.slack.sum()) / here.objective
