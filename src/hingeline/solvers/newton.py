@@ -115,9 +115,8 @@ class _Memory:
             direction -= amounts[-1] * change
         direction = self._precondition(direction)
         if self._pairs:
-            if (
-                self._age % 4 == 0
-            ):  # the scale drifts slowly, and measuring it doubles the preconditioner's cost
+            # The scale drifts slowly, and measuring it doubles the preconditioner's cost.
+            if self._age % 4 == 0:
                 _, change, inverse = self._pairs[-1]
                 curvature = inverse * self._dot(change, self._precondition(change))
                 self._scale = np.where(curvature > 0, curvature, 1)

@@ -62,7 +62,7 @@ class Preconditioner:
         # Curvature changes fastest in the first steps, or for a smoothed kink, all the time.
         wait = self._kind.shortest_wait * self._kind.cost
         wait = max(wait, min(0.8 * self._passes, self._kind.longest_wait * self._kind.cost))
-        allowance = 25 + self._passes * (5 if smooth.sigma or smooth.smooth_l1 or smooth.loss.degree else 1)
+        allowance = 25 + self._passes * (5 if smooth.smooth_l1 or smooth.loss.degree else 1)
         kinds = _kinds(smooth.problem, smooth.curved_rows)
         if not here.theta.any():  # at the start every class has the same curvature
             kinds = [kind for kind in kinds if kind.build is _shared or kind.cost <= 1] or kinds
