@@ -259,10 +259,30 @@ def test_a_code_page_is_detected_and_kept_for_later_files(tmp_path, encoding):
     assert TableRecipe.from_state(*recipe.to_state()).apply(later).y.tolist() == [labels[-1][0]]
 
 
-def test_a_doubtful_code_page_is_named(tmp_path):
-    text = "x,label\n" + "1,İstanbul\n2,İzmir\n3,Muğla\n4,hayır\n" * 3
-    with pytest.raises(InputError, match="could be Windows-1254 or Windows-1252"):
-        learn(tmp_path, text.encode("cp1254"))
+def with_labels(words):
+    return as_text([["x", "label"], *([row % 7, label] for row, label in enumerate(["plain"] * 50 + words))])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words", "message"),
+    [
+        ("cp1254", ["İstanbul", "İzmir", "Muğla", "hayır"] * 3, "could be Windows-1254 or Windows-1252"),
+        ("cp1250", ["Łódź"], "'Łódź' or '£ódŸ'"),
+        ("cp1250", ["Győr", "Pécs"], "'Győr' or 'Gyõr'"),
+        ("cp932", ["東京"], "'東京' or"),
+        ("gbk", ["男", "女"] * 20, "among others"),
+    ],
+)
+def test_a_doubtful_code_page_is_refused_until_it_is_given(tmp_path, encoding, words, message):
+    content = with_labels(words).encode(encoding)
+    with pytest.raises(InputError, match=f"{message}.*--encoding"):
+        learn(tmp_path, content)
+    assert learn(tmp_path, content, encoding=encoding)[1].y.tolist()[50:] == words
+
+
+@pytest.mark.parametrize("word", ["£5", "it’s", "20°C", "µg/m³", "MUÑOZ", "Müller", "Genève", "São"])
+def test_one_western_word_needs_no_option(tmp_path, word):
+    assert learn(tmp_path, with_labels([word]).encode("cp1252"))[1].y[-1] == word
 
 
 def test_limits(tmp_path, monkeypatch):
