@@ -94,6 +94,7 @@ def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, setti
         solver=solution.solver,
         history=solution.history,
         sharpness=1.0 if settings.loss == "softmax" else None,
+        n_rows=problem.rows.shape[0],
     )
 
 

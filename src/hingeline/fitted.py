@@ -43,3 +43,4 @@ class Fitted:
     # Probabilities are softmax(sharpness · scores), so the likeliest class is the predicted one.
     # Calibrated for a tuned model; otherwise 1 for softmax, and None for an SVM.
     sharpness: float | None = None
+    n_rows: int | None = None  # of training data, which `partial_fit` weighs new rows against; not saved

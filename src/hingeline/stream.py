@@ -34,7 +34,7 @@ class Stream:
             loss, penalty, n_features, fit_intercept=settings.fit_intercept, seed=settings.random_state
         )
         if start is not None:
-            self._sgd.start_from(start.coef, start.intercept)
+            self._sgd.carry_on(start.coef, start.intercept, start.n_rows)
 
     def learn(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> Fitted:
         settings, X = self._settings, check_matrix(X)

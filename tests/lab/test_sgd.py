@@ -116,3 +116,37 @@ def test_a_small_batch_does_not_undo_a_fit(container):
     before = model.predict(X)
     model.partial_fit(container(X[:5]), y[:5])
     assert np.mean(model.predict(X) == before) > 0.9
+
+
+def topics(n_rows, n_classes=30):
+    """Short texts: each row has a few of its class's own words among many common ones."""
+    random = np.random.default_rng(0)
+    y = random.integers(n_classes, size=n_rows)
+    words = (
+        np.hstack([random.zipf(1.3, (n_rows, 12)), 50 * y[:, None] + random.zipf(1.3, (n_rows, 3))]) % 1500
+    )
+    X = np.zeros((n_rows, 1500))
+    np.put_along_axis(X, words, 0.25, axis=1)
+    return X, y
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_small_batches_after_a_fit_lose_no_accuracy(container, loss):
+    X, y = topics(2400)
+    model = LinearClassifier(loss, tol=1e-2).fit(sparse.csr_array(X[:1000]), y[:1000])
+    X_test = sparse.csr_array(X[1200:])
+    before = model.score(X_test, y[1200:])
+    for batch in np.split(np.arange(1000, 1200), [1, 2, 5, 10, 20, 50, 100]):
+        model.partial_fit(container(X[batch]), y[batch])
+        assert model.score(X_test, y[1200:]) > before - 0.01
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_a_long_stream_outweighs_a_small_fit(container):
+    X, y = sample(3000)
+    model = LinearClassifier().fit(X[:30], y[:30])
+    for batch in np.split(np.arange(30, 3000), 30):
+        model.partial_fit(container(X[batch]), y[batch])
+    cost = Objective(X, y, "softmax", l2=0.5)
+    assert cost(model.coef_, model.intercept_) < 1.04 * exact(cost).value

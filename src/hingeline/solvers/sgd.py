@@ -41,6 +41,8 @@ class Sgd:
     estimate of the whole objective's gradient. `schedule` maps the passes so far to a factor on either.
     """
 
+    _penalty_is_met = False
+
     def __init__(
         self,
         loss: Any,
@@ -89,6 +91,17 @@ class Sgd:
         self._b[:] = intercept if self.fit_intercept else 0.0
         self._rows_before = _WARM_ROWS
 
+    def carry_on(self, coef: np.ndarray, intercept: np.ndarray, n_rows: int | None) -> None:
+        """Start from the fit of `n_rows` rows that will not come again, and keep their share of the say."""
+        self.start_from(coef, intercept)
+        self._penalty_is_met = True  # met again, it would halve the weights of a rare column
+        n_rows = n_rows or _WARM_ROWS
+        self._average.start_from(n_rows)
+        # Under a joint hinge a wrong row has a slope for every rival. That is rare after a fit, so the step
+        # cannot learn of it in time. The power was found by trial: at 1, a hundred classes still lose points.
+        slope = self.loss.gradient(np.zeros((1, self.loss.n_outputs)), np.zeros(1, np.intp))
+        self._rows_before = max(_COLD_ROWS, round(n_rows * np.vdot(slope, slope) ** 1.5))
+
     def epoch(self, X: Any, labels: np.ndarray, weights: np.ndarray, new_rows: bool = True) -> None:
         """One shuffled pass. `new_rows` adds the rows to the objective; pass False when they come again."""
         self._cost_met = 0.0
@@ -103,7 +116,8 @@ class Sgd:
             self._weights.stiffness = self._b_stiffness = typical
         if new_rows or self._rows_visited == 0:
             self._statistics.add(X, rows)
-            self._weights.share_penalty(self._statistics.counts if sparse else self._statistics.n_rows)
+            if not self._penalty_is_met:
+                self._weights.share_penalty(self._statistics.counts if sparse else self._statistics.n_rows)
             if self.step is None:
                 self._choose_units(sparse)
 

@@ -5,16 +5,25 @@ import numpy as np
 from hingeline.solvers.sgd_weights import LazyWeights
 
 _RECENCY = 5  # step t counts as t^(this − 1), so the wild first steps are soon forgotten
+_RECENCY_AFTER_A_FIT = 2  # its first steps stand for the fit, which is not to be forgotten
 _VALUES_PER_UPDATE = 8  # for each column. An update reads all of W, so on sparse data it must be seldom.
 
 
 class Average:
     """Follows `weights` and `b`. If it is not `enabled` it stores nothing, and answers with the last step."""
 
+    _recency = _RECENCY
+
     def __init__(self, weights: LazyWeights, b: np.ndarray, *, enabled: bool) -> None:
         self._last, self._last_b, self._enabled = weights, b, enabled
         self._stored, self._stored_b = np.zeros(weights.sums.shape), np.zeros(len(b))
         self._rows, self._rows_stored, self._values_since = 0, 0, 0.0
+
+    def start_from(self, n_rows: int) -> None:
+        """Count the present weights as the steps of this many rows."""
+        self._stored, self._stored_b = self._last.read()[0], self._last_b.copy()
+        self._rows = self._rows_stored = n_rows
+        self._recency = _RECENCY_AFTER_A_FIT
 
     def advance(self, n_rows: int, n_values: float) -> None:
         """After a step on a batch of this size."""
@@ -44,4 +53,4 @@ class Average:
 
     def _kept(self) -> float:
         """The weight of what is stored, against the steps since."""
-        return (self._rows_stored / max(self._rows, 1)) ** _RECENCY
+        return (self._rows_stored / max(self._rows, 1)) ** self._recency
