@@ -10,7 +10,8 @@ import pytest
 from models import identity_model
 
 from hingeline import InputError, prediction_csv
-from hingeline.output import atomic_write, check_outputs, csv_cell
+from hingeline.output import atomic_write, check_outputs
+from hingeline.prediction_csv import csv_cell
 from hingeline.recipes.base import Examples
 
 
@@ -68,6 +69,17 @@ def test_a_model_may_go_in_an_input_folder_but_not_over_its_images(tmp_path):
     check_outputs([tmp_path / "model.hl"], [tmp_path])
     with pytest.raises(InputError, match="is an image in"):
         check_outputs([tmp_path / "cat.JPG"], [tmp_path])
+
+
+@pytest.mark.parametrize("name", ["part-0.npy", "y_0.npy", "all.npz"])
+def test_an_output_may_neither_replace_nor_join_the_shards(tmp_path, name):
+    for shard in ("part-0.npy", "y_0.npy"):
+        (tmp_path / shard).touch()
+    check_outputs([tmp_path / "model.hl"], [tmp_path])
+    with pytest.raises(InputError, match="a shard of"):
+        check_outputs([tmp_path / name], [tmp_path])
+    (tmp_path / "cat.jpg").touch()  # beside images, these are saved features and not the input
+    check_outputs([tmp_path / name], [tmp_path])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """Writing files: checked before the work starts, and whole or not at all."""
 
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,9 +10,7 @@ from typing import BinaryIO
 
 from hingeline.errors import InputError
 from hingeline.readers.image_folders import IMAGE_SUFFIXES
-
-# Numbers, and the bare signs that some data sets use as labels.
-_HARMLESS = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+", re.ASCII)
+from hingeline.readers.shard_folders import PARQUET_SUFFIXES, shard_kind
 
 
 @contextmanager
@@ -52,18 +49,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
                     raise InputError(f"{path}: is also {role}; choose another name for the output")
                 if _is_image_in(other, path):
                     raise InputError(f"{path}: is an image in {other}; choose another name for the output")
+                if _is_shard_of(other, path):
+                    raise InputError(f"{path}: is or would be a shard of {other}; write it to another folder")
             if path.is_dir():
                 raise InputError(f"{path}: is a folder; give the name of a file to write")
             if path.exists() and not os.access(path, os.W_OK):
                 raise InputError(f"{path}: cannot be written: the file is read-only")
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
         taken.append((path, "another output"))
-
-
-def csv_cell(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
-    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_formula and not _HARMLESS.fullmatch(text.strip(" ")) else text
 
 
 def _is_stream(path: Path) -> bool:
@@ -80,6 +73,12 @@ def _same_file(first: Path, second: Path) -> bool:
 def _is_image_in(folder: Path, path: Path) -> bool:
     is_image = path.suffix.lower() in IMAGE_SUFFIXES and path.exists()
     return is_image and path.resolve().is_relative_to(folder.resolve())
+
+
+def _is_shard_of(folder: Path, path: Path) -> bool:
+    """A new file counts too, as the next run would read it as more rows."""
+    is_shard = path.suffix.lower() in (".npy", ".npz", *PARQUET_SUFFIXES)
+    return is_shard and _same_file(path.parent, folder) and shard_kind(folder) is not None
 
 
 @contextmanager

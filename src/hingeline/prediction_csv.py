@@ -1,6 +1,7 @@
 """Predictions as UTF-8 CSV that is safe to open in a spreadsheet or print on a terminal."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from types import SimpleNamespace
@@ -10,12 +11,13 @@ import numpy as np
 
 from hingeline.fitted import Fitted
 from hingeline.labels import label_names
-from hingeline.output import csv_cell
 from hingeline.predicting import predicted_indices, probabilities
 from hingeline.recipes.base import Examples
 from hingeline.text import plain
 
 _BLOCK_CELLS = 2**17
+# Numbers, and the bare signs that some data sets use as labels.
+_HARMLESS = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+", re.ASCII)
 
 
 def write_predictions(
@@ -48,6 +50,12 @@ def write_predictions(
             columns.append([csv_cell(escape(cause or "")) for cause in causes])
         echoes = [[csv_cell(escape(value)) for value in column[block]] for column in examples.echo.values()]
         _write_rows(file, zip(*echoes, *columns, strict=True))
+
+
+def csv_cell(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers stay numbers."""
+    is_formula = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _HARMLESS.fullmatch(text.strip(" ")) else text
 
 
 def _runs(batches: Iterable[np.ndarray], step: int) -> Iterator[tuple[slice, np.ndarray]]:
