@@ -1,5 +1,6 @@
 """What only a real process shows: imports, pipes, signals, limits and terminals."""
 
+import json
 import os
 import pty
 import resource
@@ -18,11 +19,13 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
 @pytest.fixture(autouse=True)
-def ctrl_c_is_not_ignored():
+def signals_are_not_ignored():
     """Children would inherit that from a test run started in the background."""
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    numbers = (signal.SIGINT, signal.SIGHUP)
+    usual = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     yield
-    signal.signal(signal.SIGINT, usual)
+    for number, handler in usual.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture(autouse=True)
@@ -59,6 +62,25 @@ def test_a_closed_pipe_is_silent(line):
     assert (result.returncode, result.stderr) == (141, b"")
 
 
+@pytest.mark.parametrize("redirection", ["2>&-", "2</dev/null"], ids=["closed", "unwritable"])
+def test_notes_with_nowhere_to_go_stop_nothing(redirection):
+    command = [
+        "sh",
+        "-c",
+        f'"$@" {redirection}',
+        "sh",
+        *HINGELINE,
+        "train",
+        "data.svm",
+        "-C1",
+        "-onew",
+        "--json",
+    ]
+    result = subprocess.run(command, check=True, env=os.environ | {"PYTHONUNBUFFERED": ""}, **PIPES)
+    assert json.loads(result.stdout)["certified"]
+    assert Path("new").exists()
+
+
 def test_data_can_come_through_a_pipe():
     result = subprocess.run([*HINGELINE, "predict", "m", "/dev/stdin"], input=b"3:1\n1:1\n", **PIPES)
     assert result.stdout == b"prediction\nc\na\n"
@@ -83,7 +105,7 @@ def test_a_full_disk(line, name):
     assert sorted(path.name for path in Path().iterdir()) == ["data.svm", "m", "out"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_during_a_save_leaves_the_old_model(stop):
     before = Path("m").read_bytes()
     patch = f"import os, signal; os.fsync = lambda _: signal.raise_signal({int(stop)})"

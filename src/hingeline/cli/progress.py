@@ -70,7 +70,7 @@ class Bar:
 def progress_bar(title: str, tol: float = 1.0) -> Iterator[Bar]:
     """A bar that appears only on a terminal, once the work has proved long, and leaves no trace."""
     bar = Bar(title, tol)
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield bar
         return
     opener = threading.Timer(QUIET_SECONDS, bar.open)

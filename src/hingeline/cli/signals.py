@@ -1,4 +1,4 @@
-"""Ctrl-C and `kill` both unwind the stack, so that half-written files are removed."""
+"""Ctrl-C, `kill` and a closed terminal all unwind the stack, so that half-written files are removed."""
 
 import os
 import signal
@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+_STOPPING = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class Stopped(KeyboardInterrupt):
@@ -32,10 +34,8 @@ def stoppable() -> Iterator[None]:
         retries.append(threading.Timer(0.1, os.kill, (os.getpid(), *report.exc_value.args)))
         retries[-1].start()
 
-    # A shell starts background jobs with Ctrl-C ignored, and they should go on ignoring it.
-    numbers = [
-        number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN
-    ]
+    # Background jobs start with Ctrl-C ignored, and `nohup` ignores hang-ups: both should stay so.
+    numbers = [number for number in _STOPPING if signal.getsignal(number) != signal.SIG_IGN]
     usual_handlers = {number: signal.signal(number, stop) for number in numbers}
     usual_hook, sys.unraisablehook = sys.unraisablehook, discarded
     try:

@@ -17,8 +17,13 @@ def say(line: str = "") -> None:
 
 
 def note(line: str) -> None:
-    """One line of progress, warning or error."""
-    print(plain(line), file=sys.stderr, flush=True)
+    """One line of progress, warning or error. With nowhere to put it, the work goes on."""
+    if sys.stderr is None:  # print would turn to standard output, among the results
+        return
+    try:
+        print(plain(line), file=sys.stderr, flush=True)
+    except OSError:
+        sys.stderr = None  # or Python would try the line again as it exits, and change the status
 
 
 @contextmanager
