@@ -127,6 +127,16 @@ def test_unreadable_numbers_are_named_and_other_units_refused(tmp_path):
         recipe.apply(saved(tmp_path, one_column("x", ["1 lb"])))
 
 
+def test_fractions_are_not_taken_for_the_percentages_of_training(tmp_path):
+    shares = one_column("x", [f"{value}%" for value in (5, 40, 40, 75, 120)])
+    recipe, examples = learn(tmp_path, shares, roles={"other": "ignore"})
+    np.testing.assert_array_equal(recipe.apply({"x": [5, 40]}).X, examples.X[:2])
+    for small in ([3], [0], ["0.4%"]):
+        assert recipe.apply({"x": small}).X[0, 0] < examples.X[0, 0]
+    with pytest.raises(InputError, match=r"'1\.2' may be a fraction"):
+        recipe.apply({"x": [0.05, None, 0.4, 1.2]})
+
+
 def test_a_tables_own_mark_for_missing_is_known_later_but_other_words_are_refused(tmp_path):
     recipe, _ = learn(tmp_path, one_column("x", ["<0.5"] * 9 + list(RANDOM)), roles={"other": "ignore"})
     assert recipe.apply({"x": ["<0.5"]}).X[0, -1] == 1

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import unicodedata
 from datetime import date
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -16,7 +17,7 @@ from tables_sample import HEADER, as_text, assert_same, dense, learn, sample_row
 
 from hingeline import InputError
 from hingeline.features.tables.numbers import read_numbers
-from hingeline.readers.tables import delimited, read_table, table
+from hingeline.readers.tables import ReadOptions, delimited, read_table, table
 from hingeline.recipes.table import TableRecipe
 
 ROWS = sample_rows()
@@ -141,6 +142,31 @@ def test_a_merged_cell_holds_for_all_its_rows(tmp_path):
     book.active.merge_cells("C3:C4")
     book.save(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx").columns[1].texts() == ["a", "a", "b"]
+
+
+def test_a_merged_cell_in_an_opendocument_workbook(tmp_path):
+    def cell(text, rows=1):
+        span = f'table:number-rows-spanned="{rows}"'
+        return (
+            f'<table:table-cell office:value-type="string" {span}><text:p>{text}</text:p></table:table-cell>'
+        )
+
+    def sheet(name, *rows):
+        margin = '<table:table-cell table:number-columns-repeated="2"/>'
+        top = f'<table:table-row table:number-rows-repeated="2">{margin}</table:table-row>'
+        body = "".join(f"<table:table-row>{margin}{''.join(row)}</table:table-row>" for row in rows)
+        return f'<table:table table:name="{name}">{top}{body}</table:table>'
+
+    covered, header = "<table:covered-table-cell/>", [cell("x"), cell("label")]
+    other = sheet("other", header, [cell(1), cell("z", 4)])
+    rows = [cell(1.5, 2), cell("a")], [covered, cell("b", 2)], [cell(7), covered], [cell(9), cell("c")]
+    with ZipFile(tmp_path / "t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        sheets = f"<office:spreadsheet>{other}{sheet('data', header, *rows)}</office:spreadsheet>"
+        book.writestr("content.xml", f"<office:document-content>{sheets}</office:document-content>")
+    columns = read_table(tmp_path / "t.ods", options=ReadOptions(sheet="data")).columns
+    assert [column.texts() for column in columns] == [["1.5", "1.5", "7", "9"], ["a", "b", "b", "c"]]
 
 
 def test_a_single_column_may_hold_other_separators(tmp_path):

@@ -1,5 +1,6 @@
 """Numbers and dates: missing values filled in and flagged, then scaled to mean 0 and variance 1."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -113,6 +114,7 @@ class NumberEncoder:
     def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> np.ndarray:
         values = self._read(reader, column)
         missing = np.isnan(values.numbers)
+        self._check_unit(reader, column, values)
         self._report_unreadable(reader, column, values, notes)
         filled = np.where(missing, self.median, values.numbers)
         block = np.empty((len(column), self.width), dtype=np.float32)
@@ -127,14 +129,28 @@ class NumberEncoder:
             )
         return block
 
-    def _report_unreadable(
-        self, reader: ValueReader, column: Column, values: Values, notes: list[str]
-    ) -> None:
+    def _check_unit(self, reader: ValueReader, column: Column, values: Values) -> None:
+        if self.unit == "%" and not values.unit and self._are_fractions(values.numbers):
+            cause = "may be a fraction, but the training data had percentages: write them as text, with %"
+            raise reader.table.error(column, int(np.nanargmax(np.abs(values.numbers))), cause)
         if values.unit not in ("", self.unit) and (self.unit or values.unit == "%"):
             row = int(np.isnan(values.numbers).argmin())
             raise reader.table.error(
                 column, row, f"is not in the unit of the training data ({self.unit or 'none'})"
             )
+
+    def _are_fractions(self, numbers: np.ndarray) -> bool:
+        """A workbook holds 40% as 0.4. Do these numbers suit a hundredth of the training values better?"""
+        sizes = np.abs(numbers[~np.isnan(numbers)])
+        if not sizes.any() or "value" not in self.parts:
+            return False
+        mean, scale = abs(self.means[0]), self.scales[0]
+        largest_fraction = max(1, (mean + 4 * scale) / 100)
+        return bool(sizes.mean() < math.hypot(mean, scale) / 10 and sizes.max() <= largest_fraction)
+
+    def _report_unreadable(
+        self, reader: ValueReader, column: Column, values: Values, notes: list[str]
+    ) -> None:
         if count := len(values.unreadable):
             texts, codes = column.take(values.unreadable).distinct
             is_new = np.array([text not in self.marks for text in texts])[codes]

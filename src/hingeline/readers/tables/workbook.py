@@ -9,12 +9,14 @@ from hingeline.errors import InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.layout import TOP_ROWS, assemble, columns_of, expected_counts, find_layout
+from hingeline.readers.tables.ods_merges import Range, merged_ranges
 from hingeline.readers.tables.table import Table
 from hingeline.text import plain, quoted
 
 
 def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
     """The named sheet, or else the one that has the expected columns."""
+    is_ods = path.suffix.lower() == ".ods"
     try:
         with open_input(path) as file, CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
@@ -22,9 +24,8 @@ def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -
             if sheet_name is not None and sheet_name not in names:
                 listing = ", ".join(map(quoted, names))
                 raise InputError(f"{path}: no sheet is named {quoted(sheet_name)}; the sheets are {listing}")
-            merges = path.suffix.lower() != ".ods"  # the library cannot list them there
             sheets = [
-                book.get_sheet_by_name(name, load_merged_cells=merges)
+                book.get_sheet_by_name(name, load_merged_cells=not is_ods)
                 for name in ([sheet_name] if sheet_name else names)
             ]
             sheet = _choose(path, sheets, expected)
@@ -32,8 +33,12 @@ def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook: {plain(error)}") from error
     layout = find_layout(rows[:TOP_ROWS], expected)
-    if merges:
-        _fill_merged(sheet, rows, layout.start)
+    merges: list[Range] = []
+    if not is_ods:
+        merges = sheet.merged_cell_ranges
+    elif not all(map(all, rows[layout.start :])):  # it takes a second reading, and only empty cells can gain
+        merges = merged_ranges(path, sheet.name)
+    _fill_merged(sheet, merges, rows, layout.start)
     if len(sheets) > 1:
         layout.notes.insert(0, f"read the sheet {quoted(sheet.name)}")
     return assemble(str(path), layout, columns_of(rows[layout.start :], len(rows[0]) if rows else 0))
@@ -53,10 +58,10 @@ def _choose(path: Path, sheets: list[CalamineSheet], expected: Collection[str]) 
     return best[0]
 
 
-def _fill_merged(sheet: CalamineSheet, rows: list[list[str]], first_row: int) -> None:
+def _fill_merged(sheet: CalamineSheet, merges: list[Range], rows: list[list[str]], first_row: int) -> None:
     """A cell merged over several rows of data holds the value of them all."""
     top, left = sheet.start or (0, 0)
-    for (start, column), (end, _) in sheet.merged_cell_ranges:
+    for (start, column), (end, _) in merges:
         if first_row <= start - top < len(rows) and 0 <= column - left < len(rows[0]):
             for row in rows[start - top + 1 : end - top + 1]:
                 row[column - left] = rows[start - top][column - left]
