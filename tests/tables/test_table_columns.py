@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from tables_sample import HEADER, assert_same, dense, learn, sample_rows, saved
 
-from hingeline import InputError, load
-from hingeline.features import TableFeatures
+from hingeline import InputError, LinearClassifier, load
+from hingeline.features import TableFeatures, to_model
 from hingeline.readers.tables.cells import read_date, read_number
 from hingeline.recipes.table import TableRecipe
 from hingeline.training import train
@@ -258,3 +258,16 @@ def test_the_transformer_in_a_pipeline():
     assert "zip = 00501" in pipeline[0].get_feature_names_out()
     with pytest.raises(InputError, match="data frame with named columns, not ndarray"):
         TableFeatures().fit(np.eye(3))
+
+
+def test_a_pipeline_becomes_one_model(tmp_path):
+    frame = pd.DataFrame(ROWS, columns=HEADER)
+    X, y = frame.drop(columns="label"), frame["label"]
+    pipeline = make_pipeline(TableFeatures(), LinearClassifier()).fit(X, y)
+    to_model(pipeline).save(tmp_path / "model.hl")
+    scores = load(tmp_path / "model.hl").decision_function(saved(tmp_path, [HEADER, *ROWS]))
+    np.testing.assert_allclose(scores, pipeline.decision_function(X), atol=1e-6)
+
+
+def test_the_first_releases_pickles_find_the_transformer():
+    assert pickle.loads(b"chingeline.features.tables.transformer\nTableFeatures\n.") is TableFeatures

@@ -1,1 +1,1 @@
-"""scikit-learn's face on the solvers."""
+"""scikit-learn's face on the solvers and the table recipe."""

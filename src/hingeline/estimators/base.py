@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import fields, replace
 from functools import partial, wraps
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -21,6 +21,10 @@ from hingeline.data.dask_arrays import is_dask, lazily
 from hingeline.fitted import Fitted
 from hingeline.predicting import decision_scores, predicted_rows, probabilities
 from hingeline.settings import Settings
+
+if TYPE_CHECKING:
+    from hingeline.model import Model
+    from hingeline.recipes.base import Recipe
 
 
 def _lazy_for_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any], Any]:
@@ -73,14 +77,18 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a model file, for `hingeline.load` and the command line."""
+    def as_model(self, recipe: "Recipe | None" = None) -> "Model":
+        """The fit behind a recipe for its input: by default, the columns that `fit` was given."""
         from hingeline.model import Model
         from hingeline.recipes.matrix import MatrixRecipe
 
         self._require_fitted()
-        recipe = MatrixRecipe(self.coef_.shape[1], getattr(self, "feature_names_in_", None))
-        Model(self._current(), recipe).save(path)
+        recipe = recipe or MatrixRecipe(self.coef_.shape[1], getattr(self, "feature_names_in_", None))
+        return Model(self._current(), recipe)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, for `hingeline.load` and the command line."""
+        self.as_model().save(path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,16 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hingeline.features.tables.transformer import TableFeatures
-    from hingeline.features.transformers import (
-        HOG,
-        Backbone,
-        BagOfWords,
-        ColorHistogram,
-        ConvNet,
-        Pixels,
-        to_model,
-    )
+    from hingeline.estimators.pipelines import to_model
+    from hingeline.estimators.table_features import TableFeatures
+    from hingeline.features.transformers import HOG, Backbone, BagOfWords, ColorHistogram, ConvNet, Pixels
 
 __all__ = [
     "HOG",
@@ -25,14 +18,14 @@ __all__ = [
     "TableFeatures",
     "to_model",
 ]
+_OTHER_HOMES = {"TableFeatures": "estimators.table_features", "to_model": "estimators.pipelines"}
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, since prediction needs this package but not scikit-learn."""
     if name not in __all__:
         raise AttributeError(f"module 'hingeline.features' has no attribute {name!r}")
-    home = "tables.transformer" if name == "TableFeatures" else "transformers"
-    return getattr(import_module(f"{__name__}.{home}"), name)
+    return getattr(import_module(f"hingeline.{_OTHER_HOMES.get(name, 'features.transformers')}"), name)
 
 
 def __dir__() -> list[str]:

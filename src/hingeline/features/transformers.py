@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from hingeline.errors import InputError
@@ -17,9 +16,7 @@ from hingeline.features.extraction import extract
 from hingeline.features.hog import HogOptions
 from hingeline.features.pixels import PixelOptions
 from hingeline.features.words import WordsOptions
-from hingeline.model import Model
 from hingeline.readers.images import Images, open_images
-from hingeline.recipes.image import ImageRecipe
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -48,8 +45,8 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        recipe = ImageRecipe((self.extractor_,), (1.0,), self.style_)
-        return np.array(recipe.feature_names(range(recipe.n_features)), dtype=object)
+        names = map(self.extractor_.feature_name, range(self.extractor_.n_features))
+        return np.array([f"{self.extractor_.name} {name}" for name in names], dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -121,26 +118,3 @@ class ConvNet(ConvNetOptions, ImageTransformer):
     """The last hidden layer of a small network, which `fit(X, y)` trains with any of Hingeline's losses."""
 
     device: str | None = None
-
-
-def to_model(pipeline: Pipeline) -> Model:
-    """A fitted pipeline of an image transformer (or a `FeatureUnion` of them) and a Hingeline classifier,
-    as one model that can be saved."""
-    steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
-    parts = [("", steps[0])]
-    if isinstance(steps[0], FeatureUnion):
-        parts = [(name, part) for name, part in steps[0].transformer_list if part != "drop"]
-    if len(steps) != 2 or not all(isinstance(part, ImageTransformer) for _, part in parts):
-        raise InputError(
-            "a model file holds Hingeline's image transformers and a classifier, and no other step"
-        )
-    for step in (*(part for _, part in parts), steps[1]):
-        check_is_fitted(step)
-    if not hasattr(steps[1], "_current"):
-        raise InputError(f"the last step must be a Hingeline classifier, not {type(steps[1]).__name__}")
-    if len({part.style_ for _, part in parts}) > 1:
-        raise InputError("the transformers of one model must agree on bgr")
-    extractors = tuple(part.extractor_ for _, part in parts)
-    weights = getattr(steps[0], "transformer_weights", None) or {}
-    scales = tuple(float(weights.get(name, 1.0)) for name, _ in parts)
-    return Model(steps[1]._current(), ImageRecipe(extractors, scales, parts[0][1].style_))
