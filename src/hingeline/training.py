@@ -1,6 +1,7 @@
 """From raw input to a model: read it, learn a recipe, then tune or fit."""
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from hingeline.readers.shard_folders import is_parquet, shard_kind
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
+from hingeline.text import counted
 
 _MOST_FRACTIONAL_CLASSES = 100
 _KIND_NAMES = {
@@ -51,14 +53,21 @@ def train(
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     with connected(scheduler) as client:
         recipe, examples = learn_recipe(data, settings, client=client, device=device, **options)
-        how: dict[str, Any] = {
-            "cv": cv,
-            "scoring": scoring,
-            "callback": callback,
-            "device": device,
-            "checkpoint": checkpoint,
-        }
-        return fit_model(recipe, examples, settings, tuned=tuned, **how)
+        if examples.unreadable:
+            row = min(examples.unreadable)
+            count, cause = counted(len(examples.unreadable), "row"), examples.unreadable[row]
+            warnings.warn(f"left {count} out of training, such as row {row + 1}: {cause}", stacklevel=2)
+        return fit_model(
+            recipe,
+            examples,
+            settings,
+            tuned=tuned,
+            cv=cv,
+            scoring=scoring,
+            callback=callback,
+            device=device,
+            checkpoint=checkpoint,
+        )
 
 
 def learn_recipe(

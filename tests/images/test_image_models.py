@@ -71,7 +71,8 @@ def test_the_automatic_choice_is_told(images, chosen):
 def test_bad_files_are_named_and_keep_their_rows(folder):
     (folder / "across/001.png").write_bytes(b"")
     (folder / "down/009.png").write_bytes((folder / "down/009.png").read_bytes()[:500])
-    model = train(folder, features="hog", C=1)
+    with pytest.warns(UserWarning, match=r"left 2 rows out of training.*001\.png"):
+        model = train(folder, features="hog", C=1)
     examples = model.read(folder)
     assert list(examples.unreadable) == [1, 9]
     assert examples.echo["file"][1].endswith("001.png") and "empty" in examples.unreadable[1]
