@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from models import identity_model
 
@@ -72,7 +73,19 @@ def test_an_uncertified_fit_says_so(cli):
     assert err.splitlines()[-1].startswith("warning: ")
 
 
-@pytest.mark.parametrize("name", ["a [1] *.svm", "-dash", "naïve\n\x1b[2J", os.fsdecode(b"caf\xe9")])
+ODD_NAMES = ["a [1] *.svm", "-dash", "naïve\n\x1b[2J", os.fsdecode(b"caf\xe9")]
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
+@pytest.mark.parametrize(("suffix", "write"), [(".csv", "to_csv"), (".parquet", "to_parquet")])
+def test_odd_names_of_tables(cli, blobs, name, suffix, write):
+    X, y = blobs
+    with Path(name + suffix).open("wb") as file:
+        getattr(pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}), write)(file, index=False)
+    assert cli("train -C 1 --target y -o m --json --", name + suffix).json["train"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("name", ODD_NAMES)
 def test_odd_file_names(cli, name):
     Path("data.svm").rename(name)
     trained = cli("train -C 1", f"--output={name}.hl", "--", name)

@@ -37,7 +37,7 @@ class _RowGroups:
 @contextmanager
 def opened(path: Path) -> Iterator[ParquetFile]:
     try:
-        with pa.OSFile(str(path)) as source:  # never a URL
+        with pa.OSFile(bytes(path)) as source:  # never a URL, and need not be UTF-8
             yield ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"{path}: not a readable Parquet file: {plain(str(error).strip())}") from error
