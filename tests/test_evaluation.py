@@ -6,7 +6,8 @@ from models import identity_model
 from sklearn import metrics
 
 from hingeline import InputError
-from hingeline.evaluation import class_indices, evaluate, strongest_features
+from hingeline.evaluation import evaluate, strongest_features
+from hingeline.labels import class_indices
 from hingeline.recipes.base import Examples
 
 

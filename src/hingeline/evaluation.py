@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from hingeline.errors import InputError
+from hingeline.fitted import Fitted
 from hingeline.labels import class_indices, label_names
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
-
-__all__ = ["Evaluation", "class_indices", "evaluate", "scored_rows", "strongest_features"]
 
 
 @dataclass(frozen=True)
@@ -58,6 +57,14 @@ class Evaluation:
 
     def _share_right(self, totals: np.ndarray) -> np.ndarray:
         return self.confusion.diagonal() / np.where(totals > 0, totals, np.nan)
+
+    def commonest_confusions(self, count: int) -> list[tuple[int, int, int]]:
+        """Up to `count` of (true class, predicted class, rows), most rows first."""
+        pairs = np.argwhere(self.confusion)
+        true, predicted = pairs[pairs[:, 0] != pairs[:, 1]].T
+        rows = self.confusion[true, predicted]
+        top = np.argsort(-rows, kind="stable")[:count]
+        return [(int(true[at]), int(predicted[at]), int(rows[at])) for at in top]
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`, with None where a score is undefined."""
@@ -106,13 +113,25 @@ def evaluate(model: Model, examples: Examples, n_jobs: int | None = None) -> Eva
     )
 
 
+def held_out_score(fitted: Fitted) -> float | None:
+    """The mean over tuning's folds at the chosen C, if there is one."""
+    if fitted.curve is None:
+        return None
+    scores = fitted.curve.scores[np.abs(fitted.curve.Cs - fitted.settings.C).argmin()]
+    return float(np.nanmean(scores)) if np.isfinite(scores).any() else None
+
+
+def weights_by_class(model: Model) -> dict[str, np.ndarray]:
+    """Two classes share one row of weights, which speaks against the first."""
+    coef = model.fitted.coef
+    return dict(zip(label_names(model.classes), [-coef[0], coef[0]] if len(coef) == 1 else coef, strict=True))
+
+
 def strongest_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]:
     """For each class, up to `count` features whose weights speak most for it, strongest first."""
-    coef = model.fitted.coef
-    by_class = np.vstack([-coef, coef]) if len(coef) == 1 else coef
-    count = min(count, coef.shape[1])
+    count = min(count, model.fitted.coef.shape[1])
     strongest = {}
-    for name, weights in zip(label_names(model.classes), by_class, strict=True):
+    for name, weights in weights_by_class(model).items():
         top = np.sort(np.argpartition(-weights, count - 1)[:count])
         top = top[np.argsort(-weights[top], kind="stable")]
         top = top[weights[top] > 0]

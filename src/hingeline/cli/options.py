@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hingeline.errors import InputError
-
-ROLES = ("number", "category", "date", "text", "id", "ignore")
+from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS, ROLES
 
 
 def add_data(parser: ArgumentParser, *, labels: bool = True) -> None:
@@ -54,10 +53,10 @@ def add_recipe(parser: ArgumentParser) -> None:
     add("--role", dest="roles", type=_role, action="append", metavar="COLUMN=ROLE", help=roles)
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--encoding", metavar="NAME", help="the text encoding, such as cp1252 (default: detected)")
-    add("--decimal", choices=["point", "comma"], help="the decimal mark, where the file leaves it in doubt")
+    add("--decimal", choices=DECIMAL_MARKS, help="the decimal mark, where the file leaves it in doubt")
     add(
         "--dates",
-        choices=["dmy", "mdy"],
+        choices=DATE_ORDERS,
         help="the order of day and month, where the file leaves it in doubt",
     )
     add = parser.add_argument_group("images").add_argument

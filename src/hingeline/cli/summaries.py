@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.cli.terminal import print_table, say
-from hingeline.evaluation import Evaluation
+from hingeline.evaluation import Evaluation, held_out_score
 from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.text import counted
@@ -49,11 +49,11 @@ def print_fit(model: Model) -> None:
         line += f", L1 ratio {settings.l1_ratio:g}: {np.count_nonzero(fitted.coef):,} of {fitted.coef.size:,}"
         line += " weights are not zero"
     say(f"Model        {line}")
-    if (curve := fitted.curve) is not None:
-        scores = curve.scores[np.argmin(np.abs(curve.Cs - settings.C))]
-        held_out = counted(len(scores), "fold") if len(scores) > 1 else "one hold-out"
+    if (curve := fitted.curve) is not None and (score := held_out_score(fitted)) is not None:
+        n_folds = curve.scores.shape[1]
+        held_out = counted(n_folds, "fold") if n_folds > 1 else "one hold-out"
         tried = f"{counted(len(curve.Cs), 'value')} of C from {curve.Cs[0]:.2g} to {curve.Cs[-1]:.2g}"
-        say(f"Tuning       {curve.scoring} {scores.mean():.4f} on {held_out}; tried {tried}")
+        say(f"Tuning       {curve.scoring} {score:.4f} on {held_out}; tried {tried}")
     verdict = "certified" if fitted.gap <= settings.tol else f"NOT certified to {settings.tol:g}"
     say(
         f"Optimum      {verdict}: objective {fitted.objective:.8g}, gap {fitted.gap:.1e} "
@@ -95,14 +95,10 @@ def print_confusion(result: Evaluation) -> None:
         rows = [(name, *counts) for name, counts in zip(classes, result.confusion.tolist(), strict=True)]
         print_table(["true \\ predicted", *classes], rows)
         return
-    errors = result.confusion - np.diag(result.confusion.diagonal())
-    commonest = np.argsort(-errors, axis=None, kind="stable")[
-        : min(_CONFUSIONS_SHOWN, np.count_nonzero(errors))
-    ]
     say("The commonest confusions (--json and --report give the whole matrix):")
-    pairs = zip(*np.unravel_index(commonest, errors.shape), strict=True)
+    confusions = result.commonest_confusions(_CONFUSIONS_SHOWN)
     print_table(
-        ["true", "predicted", "rows"], [(classes[i], classes[j], errors[i, j]) for i, j in pairs], left=2
+        ["true", "predicted", "rows"], [(classes[i], classes[j], n) for i, j, n in confusions], left=2
     )
 
 

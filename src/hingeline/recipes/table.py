@@ -8,12 +8,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.features.tables.blocks import side_by_side
+from hingeline.features.tables import ROLES
+from hingeline.features.tables.blocks import Encoder, side_by_side
 from hingeline.features.tables.categories import CategoryEncoder
 from hingeline.features.tables.labels import check_classes, read_labels
 from hingeline.features.tables.matching import match_columns
 from hingeline.features.tables.quantities import DateEncoder, NumberEncoder
-from hingeline.features.tables.roles import ROLES, guess_role
+from hingeline.features.tables.roles import guess_role
 from hingeline.features.tables.text import TextEncoder
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables import ReadOptions, read_table
@@ -34,7 +35,7 @@ _DENSE_FEATURES_PER_COLUMN = 10  # past this, a sparse row is quicker to multipl
 class ColumnRecipe(NamedTuple):
     name: str
     role: str  # one of ROLES, or "target"
-    encoder: NumberEncoder | CategoryEncoder | TextEncoder | None = None
+    encoder: Encoder | None = None
 
     @property
     def width(self) -> int:
@@ -166,12 +167,7 @@ class TableRecipe:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         columns = [
-            {"name": name, "role": role}
-            | (
-                {"encoder": {part.name: getattr(encoder, part.name) for part in fields(encoder)}}
-                if encoder
-                else {}
-            )
+            {"name": name, "role": role} | ({"encoder": _values_of(encoder)} if encoder else {})
             for name, role, encoder in self.columns
         ]
         return {
@@ -195,6 +191,11 @@ class TableRecipe:
         return cls(
             columns, values["decimal"], values["dates"], ReadOptions(values["sheet"], values["encoding"])
         )
+
+
+def _values_of(encoder: Any) -> dict[str, Any]:
+    """Unlike `asdict`, this does not copy a vocabulary word by word."""
+    return {part.name: getattr(encoder, part.name) for part in fields(encoder)}
 
 
 def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) -> dict[Column, str]:

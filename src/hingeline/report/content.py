@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline import __version__
-from hingeline.evaluation import Evaluation, evaluate, strongest_features
+from hingeline.evaluation import Evaluation, evaluate, held_out_score, strongest_features
 from hingeline.explanation import costliest
-from hingeline.fitted import Fitted
 from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
@@ -53,7 +52,7 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "cells": _cells(scores, drawn),
         "confusions": _commonest_confusions(scores),
         "classes": _class_rows(scores),
-        "held_out": _held_out_score(model.fitted),
+        "held_out": held_out_score(model.fitted),
         "tuning": tuning_chart(model.fitted),
         "gap": gap_chart(model.fitted),
         "strongest": {name: strongest[name] for name in names},
@@ -61,13 +60,6 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "echo_names": list(examples.echo),
         "costliest": _costliest(model, examples) if scores.support.any() else [],
     }
-
-
-def _held_out_score(fitted: Fitted) -> float | None:
-    if fitted.curve is None:
-        return None
-    scores = fitted.curve.scores[np.abs(fitted.curve.Cs - fitted.settings.C).argmin()]
-    return float(np.nanmean(scores)) if np.isfinite(scores).any() else None
 
 
 def _cells(scores: Evaluation, drawn: np.ndarray) -> list[Cell]:
@@ -79,13 +71,9 @@ def _cells(scores: Evaluation, drawn: np.ndarray) -> list[Cell]:
 
 
 def _commonest_confusions(scores: Evaluation) -> list[tuple[str, str, int, float]]:
-    pairs = np.argwhere(scores.confusion)
-    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    counts = scores.confusion[pairs[:, 0], pairs[:, 1]]
-    top = np.argsort(-counts, kind="stable")[:_MOST_CONFUSIONS]
     return [
         (scores.classes[true], scores.classes[predicted], count, count / scores.support[true])
-        for (true, predicted), count in zip(pairs[top].tolist(), counts[top].tolist(), strict=True)
+        for true, predicted, count in scores.commonest_confusions(_MOST_CONFUSIONS)
     ]
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from hingeline.evaluation import weights_by_class
 from hingeline.features.extraction import column_blocks
 from hingeline.features.frames import array_shape
-from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.readers.image_files import UnreadableImage
 from hingeline.readers.images import Images
@@ -34,13 +34,12 @@ def template_uris(model: Model) -> dict[str, str]:
     Empty unless one of those holds most of the features, since otherwise it is not what decides.
     """
     extractors = getattr(model.recipe, "extractors", ())
-    coef = np.asarray(model.fitted.coef)
+    n_features = model.recipe.n_features
     for extractor, block in zip(extractors, column_blocks(extractors), strict=True):
-        if extractor.name in ("pixels", "hog") and extractor.n_features >= _LEAST_SHARE * coef.shape[1]:
-            rows = np.concatenate([-coef, coef]) if len(coef) == 1 else coef
+        if extractor.name in ("pixels", "hog") and extractor.n_features >= _LEAST_SHARE * n_features:
             return {
                 name: _uri(_template(extractor, weights[block]), _TEMPLATE_SIDE)
-                for name, weights in zip(label_names(model.classes), rows, strict=True)
+                for name, weights in weights_by_class(model).items()
             }
     return {}
 

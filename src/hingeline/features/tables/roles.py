@@ -12,7 +12,6 @@ from hingeline.features.tables.values import SERIAL_DAYS, ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
 from hingeline.readers.tables.table import Column, position_name
 
-ROLES = ("number", "category", "date", "text", "id", "ignore")
 _ID_WORDS = {"id", "uuid", "guid"}
 _WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "row", "#"}
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "code"}

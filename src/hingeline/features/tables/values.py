@@ -10,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingeline.errors import InputError
+from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS
 from hingeline.readers.tables.cells import MISSING, Moment, is_missing, read_date, read_number
 from hingeline.readers.tables.table import Column, Table, arrow_strings, as_numpy
 from hingeline.threads import team
 
-DECIMAL_MARKS = ("point", "comma")
-DATE_ORDERS = ("dmy", "mdy")
 _LARGEST = 1e150  # its square is still finite
 _USUAL_MISSING = arrow_strings([form(word) for word in MISSING for form in (str.lower, str.upper, str.title)])
 _MANY_CELLS = 1_000_000

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hingeline.readers.shard_folders import PARQUET_SUFFIXES
+
 if TYPE_CHECKING:
     from hingeline.readers.tables.table import Table
 
-_PARQUET_SUFFIXES = (".parquet", ".pq")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 
 
@@ -33,7 +34,7 @@ def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions |
 
         return read_frame(data)
     path = Path(data)
-    if path.is_dir() or path.suffix.lower() in _PARQUET_SUFFIXES:
+    if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
         from hingeline.readers.tables.typed import read_parquet
 
         return read_parquet(path)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
+from hingeline.readers.shard_folders import shard_files
 from hingeline.readers.tables.table import Column, Table, arrow_strings, normalised
 from hingeline.text import plain
 
@@ -17,8 +18,6 @@ def read_parquet(path: Path) -> Table:
     """One file, or a folder of files with the same columns."""
     if not path.is_dir():
         return _from_arrow(str(path), _read_file(path))
-    from hingeline.readers.shard_folders import shard_files
-
     first, *others = [(file, _read_file(file)) for file in shard_files(path)]
     for file, table in others:
         if sorted(table.column_names) != sorted(first[1].column_names):
