@@ -1,13 +1,21 @@
 """Scores, labels and probabilities from a model, for every kind of matrix."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from models import identity_model
-from scipy import sparse
+from scipy import sparse, special
 
 from hingeline import InputError
-from hingeline.predicting import decision_scores, predicted_indices, probabilities
+from hingeline.predicting import (
+    decision_scores,
+    predicted_indices,
+    predicted_probabilities,
+    predicted_rows,
+    probabilities,
+)
 from hingeline.recipes.base import Examples
 from hingeline.recipes.matrix import MatrixRecipe
 
@@ -24,7 +32,7 @@ def test_scores_are_the_float64_product(n_rows, form, dtype):
 
 
 def test_large_sparse_data_is_scored_in_blocks():
-    X = sparse.random_array((3001, 500), density=0.2, rng=0, format="csr")
+    X = sparse.random_array((6001, 500), density=0.2, rng=0, format="csr")
     coef = np.random.default_rng(0).normal(size=(20, 500))
     np.testing.assert_allclose(decision_scores(X, coef, np.ones(20), n_jobs=2), X @ coef.T + 1)
 
@@ -37,6 +45,44 @@ def test_a_value_that_is_not_finite_is_located_even_under_a_zero_weight(bad, for
     X[3, 1] = bad
     with pytest.raises(InputError, match=r"X\[3\]"):
         decision_scores(form(X), np.array([[1.0, 0.0]]), np.zeros(1))
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sparse.csr_array, sparse.coo_matrix])
+@pytest.mark.parametrize(("n_rows", "n_outputs"), [(60_001, 1), (30_001, 7), (3001, 300)])
+def test_many_rows_get_the_classes_and_probabilities_of_their_scores(form, n_rows, n_outputs):
+    rng = np.random.default_rng(0)
+    X, coef = rng.random((n_rows, 50), np.float32), rng.normal(size=(n_outputs, 50))
+    intercept = -coef.sum(axis=1) / 2
+    fitted = replace(identity_model().fitted, coef=coef, intercept=intercept, sharpness=0.5)
+    scores = X @ coef.T + intercept
+    logits = np.hstack([0 * scores, scores]) if n_outputs == 1 else scores
+    np.testing.assert_array_equal(predicted_rows(form(X), coef, intercept, n_jobs=2), logits.argmax(axis=1))
+    np.testing.assert_allclose(predicted_probabilities(form(X), fitted), special.softmax(logits / 2, axis=1))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+@pytest.mark.parametrize(
+    ("x_size", "w_size"), [(1, 1), (1e-25, 1e15), (1e15, 1e-44), (1e25, 1e25), (1, 1e45)]
+)
+def test_float32_rows_get_the_classes_of_float64_however_close(n_outputs, x_size, w_size):
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(5000, 32)) * x_size, 2).astype(np.float32)
+    shared = rng.normal(size=32)  # cancels between X's two halves, and leaves less than float32 can see
+    coef = (np.r_[shared, -shared] + 1e-7 * rng.normal(size=(n_outputs, 64))) * w_size
+    found = predicted_rows(X, coef, np.zeros(n_outputs))
+    np.testing.assert_array_equal(found, predicted_indices(X.astype(float) @ coef.T))
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_a_late_bad_value_in_float32_rows_is_located(bad):
+    X = np.ones((50_000, 64), np.float32)
+    X[40_001, 5] = bad
+    with pytest.raises(InputError, match=r"X\[40001\]"):
+        predicted_rows(X, np.eye(3, 64), np.arange(3.0))
+
+
+def test_weights_that_a_user_set_as_integers_do_not_round_the_rows():
+    assert decision_scores(np.array([[0.5, 0.25]]), np.array([[1, 2]]), np.zeros(1)) == 1
 
 
 def test_two_classes():

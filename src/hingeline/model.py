@@ -11,7 +11,7 @@ import numpy as np
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model_file import read_model, write_model
-from hingeline.predicting import decision_scores, predicted_rows, probabilities, score_batches
+from hingeline.predicting import decision_scores, predicted_probabilities, predicted_rows, score_batches
 from hingeline.recipes.base import Examples, Recipe
 
 
@@ -61,7 +61,7 @@ class Model:
     def predict_proba(self, data: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes)."""
         examples = self.read(data)
-        return _masked(probabilities(self.scores(examples), self.fitted), examples)
+        return _masked(predicted_probabilities(self._operands(examples)[0], self.fitted), examples)
 
     def decision_function(self, data: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes[1]`."""
