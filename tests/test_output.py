@@ -110,6 +110,16 @@ def test_replacing_keeps_links_and_permissions(tmp_path):
     assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o600)
 
 
+def test_saving_spares_a_read_only_file(tmp_path, monkeypatch):
+    (tmp_path / "m").write_text("old")
+    (tmp_path / "m").chmod(0o444)
+    if os.geteuid() == 0:  # root may write anything
+        monkeypatch.setattr(os, "access", lambda path, _: bool(Path(path).stat().st_mode & 0o200))
+    with pytest.raises(InputError, match="read-only"):
+        identity_model().save(tmp_path / "m")
+    assert (tmp_path / "m").read_text() == "old"
+
+
 def test_a_pipe_is_written_in_place():
     reader, writer = os.pipe()
     check_outputs([Path(f"/dev/fd/{writer}")])

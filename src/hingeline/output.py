@@ -21,6 +21,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             with Path(path).open("wb") as stream:
                 yield stream
             return
+        _refuse_read_only(Path(path))
         target = Path(os.path.realpath(path))  # write through a link instead of replacing it
         draft = target.with_name(f".hingeline-{os.urandom(6).hex()}.tmp")
         try:
@@ -53,10 +54,15 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
                     raise InputError(f"{path}: is or would be a shard of {other}; write it to another folder")
             if path.is_dir():
                 raise InputError(f"{path}: is a folder; give the name of a file to write")
-            if path.exists() and not os.access(path, os.W_OK):
-                raise InputError(f"{path}: cannot be written: the file is read-only")
+            _refuse_read_only(path)
             tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
         taken.append((path, "another output"))
+
+
+def _refuse_read_only(path: Path) -> None:
+    """Renaming would replace such a file all the same."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"{path}: cannot be written: the file is read-only")
 
 
 def _is_stream(path: Path) -> bool:
