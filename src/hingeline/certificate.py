@@ -7,6 +7,7 @@ For any feasible multipliers a, with G the gradient that they stand for,
 A solver only suggests a; nothing that it computed is trusted.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -24,6 +25,8 @@ from hingeline.problem import Problem
 
 # Up to this many multipliers are kept from the first sweep for the second; more are worked out again.
 _MOST_KEPT = 1 << 22
+# L1 needs the multipliers scaled down a little, so their dual is summed at these scales too.
+SCALES = np.array([0.99, 0.999, 1.0])
 
 
 class Point(NamedTuple):
@@ -55,19 +58,20 @@ class Certificate(NamedTuple):
 
 
 def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
-    sweep = _Sweep(problem.loss, point, witness.point, witness.sigma)
+    scales = tuple(SCALES.tolist()) if problem.l1_ratio else (1.0,)
+    sweep = _Sweep(problem.loss, point, witness.point, witness.sigma, scales)
     if problem.fit_intercept:
         keep = problem.rows.shape[0] * problem.loss.n_outputs <= _MOST_KEPT
         rows, (cost, flow) = witness.rows.update(partial(sweep.cost_and_flows, keep))
         factors = balance.balancing_factors(problem.loss.form, flow)
-        dual, pull, residual = rows.sum(partial(sweep.repaired_dual, factors))
+        pull, residual, *duals = rows.sum(partial(sweep.repaired_dual, factors))
         # The residual is rounding error, which a column far from 0 would magnify.
         large = np.flatnonzero(problem.centre**2 > problem.spread)
         pull[large] -= np.outer(problem.centre[large], residual)
     else:
-        cost, dual, pull, _ = witness.rows.sum(sweep.cost_and_dual)
+        cost, pull, _, *duals = witness.rows.sum(sweep.cost_and_dual)
     primal = float(cost) + problem.penalty.value(point.W)
-    return Certificate(primal, dual_bound(problem.penalty, float(dual), pull) - _cancellation(problem, point))
+    return Certificate(primal, dual_bound(problem.penalty, duals, pull) - _cancellation(problem, point))
 
 
 def _cancellation(problem: Problem, point: Point) -> float:
@@ -77,16 +81,19 @@ def _cancellation(problem: Problem, point: Point) -> float:
     return float(np.finfo(float).eps * offsets.sum() * problem.columns.total_weight)
 
 
-def dual_bound(penalty: Penalty, dual: float, pull: np.ndarray) -> float:
+def dual_bound(penalty: Penalty, duals: Sequence[float], pull: np.ndarray) -> float:
     """The best D over the multipliers scaled by t ≤ 1, which pure L1 needs to be feasible at all.
 
-    `dual` is concave and 0 at 0, so scaled multipliers give at least t times it. The penalty is even.
+    `duals` is Σ s·dual(t·a) at t = 1, or under L1 at each of `SCALES`. It is concave in t and 0 at 0, so it
+    lies above the lines that join those values. The penalty is even.
     """
+    dual = float(duals[-1])
     if not penalty.l1:
         conjugate = penalty.conjugate(pull)
         scale = min(1.0, max(dual, 0.0) / (2 * conjugate)) if conjugate > 0 else 1.0
         return scale * dual - scale * scale * conjugate
-    inside_ball = dual * penalty.l1 / max(penalty.l1, float(pull.max()), -float(pull.min()))
+    scale = penalty.l1 / max(penalty.l1, float(pull.max()), -float(pull.min()))
+    inside_ball = float(np.interp(scale, [0, *SCALES], [0, *duals]))
     return max(0.0, inside_ball, dual - penalty.conjugate(pull) if penalty.l2 else 0.0)
 
 
@@ -98,6 +105,7 @@ class _Sweep:
     point: Point
     witness: Point | None
     sigma: float
+    scales: tuple[float, ...]
 
     def cost_and_dual(self, block: Block) -> Sums:
         pull = matrix.TransposedProduct()
@@ -105,8 +113,8 @@ class _Sweep:
         for chunk in self._chunks(block):
             cost, a, targets = self._cost_and_multipliers(chunk)
             sums.append((cost, *self._dual(chunk, a, targets, pull)))
-        cost, dual, residual = add_up(sums)
-        return cost, dual, pull.total, residual
+        cost, *rest = add_up(sums)
+        return cost, pull.total, *rest
 
     def cost_and_flows(self, keep: bool, block: Block) -> tuple[Block, Sums]:
         kept = []
@@ -130,8 +138,7 @@ class _Sweep:
                 a, targets = chunk.notes, self.loss.form.targets(chunk.labels, chunk.notes)
             a = balance.balanced(self.loss.form, a, targets, chunk.labels, factors)
             sums.append(self._dual(chunk, a, targets, pull))
-        dual, residual = add_up(sums)
-        return dual, pull.total, residual
+        return pull.total, *add_up(sums)
 
     def _chunks(self, block: Block) -> Array:
         for chunk in block.chunks(self.loss.n_outputs):
@@ -160,4 +167,5 @@ class _Sweep:
         gradient = self.loss.form.gradient(a, targets)
         gradient *= chunk.weights[:, None]
         pull.add(chunk.X, gradient)
-        return xp.sum(chunk.weights @ self.loss.shape.dual(a)), xp.sum(gradient, axis=0)
+        duals = (self.loss.shape.dual(a if scale == 1 else scale * a) for scale in self.scales)
+        return xp.sum(gradient, axis=0), *(xp.sum(chunk.weights @ dual) for dual in duals)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hingeline import ConvergenceWarning, LinearClassifier
 from hingeline.settings import LOSSES
+from hingeline.solvers.costs import Price
 
 FORMS = {"two": (2, "joint"), "joint": (4, "joint"), "ovr": (4, "ovr")}
 PROBLEMS = list(product(LOSSES, FORMS, [True, False], [True, False], [0.0, 0.5, 1.0]))
@@ -101,12 +102,33 @@ def test_l1_leaves_exact_zeros_on_noise(loss, solver):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-def test_coordinate_descent_takes_over_from_a_slow_newton(loss, as_if_large, monkeypatch):
-    monkeypatch.setattr("hingeline.solvers.newton._MOST_STEPS_BEFORE_ANOTHER", 3)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_l1_on_collinear_columns_takes_few_steps(loss, n_classes, as_if_large):
+    random = np.random.default_rng(0)
+    categories = random.integers(4, size=(3, 300))
+    X, y = np.hstack(np.eye(4)[categories]), (categories[0] + random.integers(3, size=300)) // 2 % n_classes
+    clf = LinearClassifier(loss, l1_ratio=1, fit_intercept=False, max_iter=100).fit(X, y)
+    assert_certified(clf, X, y)
+
+
+@pytest.mark.parametrize("loss", ["softmax", "squared_hinge"])
+def test_a_weak_l1_on_wide_data_takes_few_steps(loss):
+    X, y = np.random.default_rng(0).normal(size=(30, 200)), np.arange(30) % 3
+    clf = LinearClassifier(loss, C=1000, l1_ratio=1, max_iter=60).fit(X, y)
+    assert_certified(clf, X, y)
+    assert np.count_nonzero(clf.coef_) <= 60
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("detail", ["rows", "pairs", "classes"])
+def test_each_model_of_a_joint_l1_fit_with_a_kept_factor(loss, detail, as_if_large, monkeypatch):
+    for kind, price in {"rows": "whole_price", "pairs": "pairs_price"}.items():
+        if kind != detail:
+            monkeypatch.setattr(f"hingeline.solvers.block_model.{price}", lambda *_: Price(1, 1e9))
+    monkeypatch.setattr("hingeline.solvers.lasso_face._MOST_FLOAT64_WEIGHTS", 2)
+    monkeypatch.setattr("hingeline.solvers.lasso._SWEEPS_A_FACTOR", 5)
     X, y, weights, options, best = posed(loss, "joint", True, True, 1.0)
-    clf = LinearClassifier(**options).fit(X, y, weights)
-    assert clf.solver_ == "coordinate"
-    assert_certified(clf, X, y, weights, best)
+    assert_certified(LinearClassifier(**options).fit(X, y, weights), X, y, weights, best)
 
 
 def test_stopping_early_warns_with_the_gap():

@@ -22,10 +22,7 @@ class Csr:
     def of(cls, matrix: Any) -> "Csr":
         data = matrix.data if matrix.dtype in (np.float32, np.float64) else matrix.data.astype(np.float64)
         indices = matrix.indices.view(f"u{matrix.indices.itemsize}")  # unsigned: no test for a negative index
-        arrays = [np.ascontiguousarray(a).view() for a in (data, indices, matrix.indptr.astype(np.int64))]
-        for array in arrays:
-            array.flags.writeable = False  # one signature for the kernels, whatever the user's arrays allow
-        return cls(*arrays, matrix.shape[1])  # type: ignore[call-arg, arg-type]
+        return cls(*_read_only(data, indices, matrix.indptr.astype(np.int64)), matrix.shape[1])  # type: ignore[call-arg, arg-type]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -65,10 +62,39 @@ class Csr:
         """out += Xᵀ·G"""
         _add_transposed_times(*self.arrays, np.ascontiguousarray(G), out, width_for(G.shape[1]))
 
-    def dense_rows(self, rows: np.ndarray, dtype: Any) -> np.ndarray:
-        out = np.zeros((len(rows), self.n_columns), dtype)
-        _scatter(*self.arrays, rows, out)
+    def dense_rows(self, rows: np.ndarray, dtype: Any, columns: np.ndarray | None) -> np.ndarray:
+        places = np.arange(self.n_columns, dtype=np.int32) if columns is None else self.places_of(columns)
+        out = np.zeros((len(rows), self.n_columns if columns is None else len(columns)), dtype)
+        _scatter(*self.arrays, rows, places, out)
         return out
+
+    def places_of(self, columns: np.ndarray) -> np.ndarray:
+        """Each column's position among `columns`, or −1."""
+        places = np.full(self.n_columns, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        return places
+
+    def columns(self, columns: np.ndarray) -> Any:
+        """These columns, as SciPy's CSR in float64."""
+        from scipy.sparse import csr_array
+
+        index_type = np.int32 if self.nnz < 2**31 else np.int64
+        # Pages that are never written cost nothing.
+        data, indices = np.empty(self.nnz + 1), np.empty(self.nnz + 1, index_type)
+        indptr = np.zeros(len(self.indptr), index_type)
+        _keep_columns(self.arrays, self.places_of(columns), (data, indices, indptr))
+        return csr_array((data[: indptr[-1]], indices[: indptr[-1]], indptr), (self.shape[0], len(columns)))
+
+    def squared(self) -> "Csr":
+        span, indptr = slice(self.indptr[0], self.indptr[-1]), self.indptr - self.indptr[0]
+        return Csr(*_read_only(self.data[span] ** 2, self.indices[span], indptr), self.n_columns)  # type: ignore[call-arg, arg-type]
+
+    def gram(self, rows: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Σ w·x·xᵀ in float64, over these rows and columns with a 1 appended."""
+        half, longest = np.zeros((len(columns) + 1,) * 2), np.diff(self.indptr).max() + 1
+        row = np.empty(longest), np.empty(longest, np.uint32)
+        _add_half_gram(*self.arrays, rows, weights, self.places_of(columns), row, half)
+        return half + half.T
 
     def moments(self, weights: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ w·(x − origin) and Σ w·(x − origin)² for each column."""
@@ -77,6 +103,14 @@ class Csr:
         total = _add_moments(*self.arrays, weights, sums)
         absent = (total - sums[:, 2]) * origin  # exactly 0 for a column that every row holds
         return sums[:, 0] - absent, sums[:, 1] + absent * origin
+
+
+def _read_only(*arrays: np.ndarray) -> list[np.ndarray]:
+    """One signature for the kernels, whatever the user's arrays allow."""
+    views = [np.ascontiguousarray(array).view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return views
 
 
 @bare_inline
@@ -122,10 +156,46 @@ def _add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any
 
 
 @bare_kernel
-def _scatter(data: Any, indices: Any, indptr: Any, rows: Any, out: Any) -> None:
-    for place in range(len(rows)):
-        for entry in range(indptr[rows[place]], indptr[rows[place] + 1]):
-            out[place, indices[entry]] += data[entry]
+def _scatter(data: Any, indices: Any, indptr: Any, rows: Any, places: Any, out: Any) -> None:
+    for turn in range(len(rows)):
+        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
+            place = places[indices[np.uint64(entry)]]
+            if place >= 0:
+                out[turn, np.uint64(place)] += data[np.uint64(entry)]
+
+
+@bare_kernel
+def _keep_columns(matrix: Any, places: Any, out: Any) -> None:
+    """Copy to `out` the entries whose column has a place (not −1), renumbered. It needs a spare entry."""
+    data, indices, indptr = matrix
+    new_data, new_indices, new_indptr = out
+    count = np.uint64(0)
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            place = places[indices[np.uint64(entry)]]
+            new_data[count], new_indices[count] = data[np.uint64(entry)], place  # no branch to mispredict
+            count += np.uint64(place >= 0)
+        new_indptr[row + 1] = count
+
+
+@bare_kernel
+def _add_half_gram(
+    data: Any, indices: Any, indptr: Any, rows: Any, weights: Any, places: Any, row: Any, out: Any
+) -> None:
+    """Add a matrix which, with its transpose, makes the Gram matrix. `row` is room for the longest row."""
+    values, columns = row
+    for turn in range(len(rows)):
+        count = np.uint64(0)
+        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
+            place = places[indices[np.uint64(entry)]]
+            values[count], columns[count] = data[np.uint64(entry)], place
+            count += np.uint64(place >= 0)
+        values[count], columns[count] = 1, len(out) - 1
+        for first in range(count + np.uint64(1)):
+            line, factor = out[columns[first]], weights[turn] * values[first]
+            line[columns[first]] += factor * values[first] / 2
+            for second in range(first):
+                line[columns[second]] += factor * values[second]
 
 
 @bare_kernel

@@ -75,12 +75,18 @@ class TransposedProduct:
             self.total += product
 
 
-def dense_rows(X: Array, rows: np.ndarray, bits: int) -> Array:
-    """A new dense array of these rows."""
+def dense_rows(X: Array, rows: np.ndarray, bits: int, columns: np.ndarray | None = None) -> Array:
+    """A new dense array of these rows, and of all the columns or these."""
     if is_sparse(X):
-        return X.dense_rows(rows, float_type(X, bits))
+        return X.dense_rows(rows, float_type(X, bits), columns)
     xp = namespace(X)
-    return in_precision(X[rows] if xp is np else xp.take(X, like(rows, X, xp.int64), axis=0), bits)
+    X = X[rows] if xp is np else xp.take(X, like(rows, X, xp.int64), axis=0)
+    return in_precision(X if columns is None else xp.take(X, like(columns, X, xp.int64), axis=1), bits)
+
+
+def squared(X: Array) -> Array:
+    """Each value's square."""
+    return X.squared() if is_sparse(X) else X * X
 
 
 def moments(X: Array, weights: Array, origin: np.ndarray) -> tuple[Array, Array]:

@@ -9,9 +9,9 @@ from hingeline.settings import Settings
 from hingeline.solvers.iterate import Solver
 from hingeline.solvers.newton import newton
 from hingeline.solvers.span import in_row_span, span_is_affordable
+from hingeline.solvers.stages import in_stages
 
 _MOST_ITERATIONS = 5_000
-_MOST_FALLBACK_VALUES = 1 << 22
 _MOST_COPIED_VALUES = 1 << 24
 
 
@@ -19,10 +19,6 @@ def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]
     """They run in this order, each when the one before gives up."""
     if settings.solver == "auto":
         names = [name for name in [_specialist(problem), "newton"] if name]
-        # Newton's method can wander when L1 meets collinear columns. Coordinate descent is slower, but sure.
-        modest = problem.whole is not None and problem.rows.n_values <= _MOST_FALLBACK_VALUES
-        if names == ["newton"] and problem.l1_ratio and modest and not problem.is_small:
-            names.append("coordinate")
     else:
         _check_pairing(problem, settings.solver)
         names = [settings.solver]
@@ -77,11 +73,15 @@ def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
 
         return partial(dual_ascent, seed=settings.random_state)
     if name == "coordinate":
-        from hingeline.solvers.coordinate import proximal_newton
+        from hingeline.solvers.coordinate import coordinate_descent
 
-        return proximal_newton
+        return partial(in_stages, coordinate_descent)
     if name == "sgd":
         from hingeline.solvers.epochs import sgd_epochs
 
         return partial(sgd_epochs, seed=settings.random_state)
+    if problem.l1_ratio:
+        from hingeline.solvers.proximal import proximal_newton
+
+        return partial(in_stages, proximal_newton)
     return partial(in_row_span, newton) if span_is_affordable(problem) else newton

@@ -20,7 +20,7 @@ _ROUNDING = 1e-5  # of a float32 Gram matrix's diagonal
 def about_class_means(
     smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int
 ) -> Callable[[np.ndarray], np.ndarray]:
-    curvatures = Curvatures(smooth, theta, by_class=False, with_moments=True)
+    curvatures = Curvatures(smooth, theta, "rows", n_moments=1)
     totals, gram = curvatures.class_totals, curvatures.gram(0, budget)[:-1, :-1].astype(np.float64)
     means = np.divide(curvatures.moments, totals, out=np.zeros_like(theta[:-1]), where=totals > 0)
 

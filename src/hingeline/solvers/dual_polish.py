@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.jit import bare_inline, bare_kernel
+from hingeline.solvers.loops import add, dot, random_below
 
 _LONGEST_REST = 15
 
@@ -31,8 +32,7 @@ def polish(
             n_due = 0
             for pair in range(first, first + count):
                 if turn & rests[pair] == 0:  # put it at a random place among those due
-                    random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                    place: Any = np.int64((random >> np.uint64(32)) * np.uint64(n_due + 1) >> np.uint64(32))
+                    random, place = random_below(random, n_due + 1)
                     due[n_due] = due[place]
                     due[place] = pair
                     n_due += 1
@@ -52,10 +52,10 @@ def _visit(X: Any, row: int, output: int, rows: Any, state: Any, lift: float, st
     W, b, multipliers = state
     label, old, steepest = labels[row], multipliers[row, output], step.steepest
     sign = -1.0 if label == output else 1.0
-    excess = sign * (_dot(X[row], W[output]) + b[0, output])
+    excess = sign * (dot(X[row], W[output]) + b[0, output])
     q = reaches[row] * (squared_norms[row] + lift) / step.relaxation
     if step.joint:
-        excess -= _dot(X[row], W[label]) + b[0, label]
+        excess -= dot(X[row], W[label]) + b[0, label]
         q *= 2
     if step.coupled:
         steepest = old + max(1 - _sum(multipliers[row]), 0.0)
@@ -63,10 +63,10 @@ def _visit(X: Any, row: int, output: int, rows: Any, state: Any, lift: float, st
     multipliers[row, output] = min(max(old + slope / (q + step.softness + 1e-12), 0.0), steepest)
     change = reaches[row] * (old - multipliers[row, output])
     if change != 0:
-        _add(X[row], W[output], sign * change)
+        add(X[row], W[output], sign * change)
         b[0, output] += sign * change * lift
         if step.joint:
-            _add(X[row], W[label], -change)
+            add(X[row], W[label], -change)
             b[0, label] -= change * lift
     best = min(max(old + slope / (step.softness + 1e-30), 0.0), steepest) - old
     return reaches[row] * best * (slope - step.softness * best / 2)
@@ -78,18 +78,3 @@ def _sum(values: Any) -> float:
     for place in range(len(values)):
         total += values[place]
     return total
-
-
-@bare_inline
-def _dot(x: Any, w: Any) -> float:
-    total = w.dtype.type(0)
-    for place in range(len(x)):
-        total += x[place] * w[place]
-    return total
-
-
-@bare_inline
-def _add(x: Any, w: Any, factor: float) -> None:
-    rounded = w.dtype.type(factor)
-    for place in range(len(x)):
-        w[place] += rounded * x[place]

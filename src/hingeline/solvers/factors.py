@@ -34,6 +34,10 @@ class Inverse:
             self._scale * size
         )
 
+    def columns(self, places: list[int]) -> np.ndarray:
+        """These columns of the inverse, as rows."""
+        return (self._factor[:, places].T @ self._factor) * (self._scale[places] * self._scale.T)
+
 
 def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:
     """out = L⁻¹, where L·Lᵀ = matrix. By halves, so that it runs at the speed of a matrix product.

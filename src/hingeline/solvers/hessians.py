@@ -2,102 +2,151 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations, pairwise
+from typing import Literal
 
 import numpy as np
 
-from hingeline.arrays import Array, like, namespace, to_host
+from hingeline.arrays import Array, is_sparse, like, namespace, row_sums, to_host
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.rows import Rows, Sums
 from hingeline.solvers.probe import Probe
 from hingeline.solvers.smoothed import Smoothed
 
+Detail = Literal["rows", "classes", "pairs"]
+
 _GATHERED_VALUES = 1 << 19
+_PAIRS_A_ROW = 2
+_LOST = 1e-6  # a smaller share of a sum of squares, left after centring, may be rounding error
 
 
 class Curvatures:
-    """One sweep that notes each row's curvature: for each class apart, or summed over the classes."""
+    """One sweep that notes each row's curvature, in the detail that the estimates to be made from it need."""
 
-    def __init__(
-        self, smooth: Smoothed, theta: np.ndarray, by_class: bool, with_moments: bool = False
-    ) -> None:
-        self._probe, self._shift, self._bits = smooth.probe(theta), smooth.shift, smooth.bits
+    def __init__(self, smooth: Smoothed, theta: np.ndarray, detail: Detail, n_moments: int = 0) -> None:
+        """One moment gives `moments`, and two give `diagonal` too."""
+        self._probe, self._smooth, self.detail = smooth.probe(theta), smooth, detail
         self._rows: Rows
         self._rows, (self.class_totals, curved, *moments) = smooth.rows.update(
-            partial(_note_curvature, self._probe, by_class, with_moments)
+            partial(_note_curvature, self._probe, detail, n_moments)
         )
-        smooth.curved_rows = self._curved = int(curved)
-        if with_moments:  # Σ h·x over centred rows, for each class
-            self.moments = moments[0] - (
-                0 if self._shift is None else self._shift[:, None] * self.class_totals
-            )
-        self._totals = self.class_totals if by_class else self.class_totals.sum(keepdims=True)
+        smooth.curved_rows = int(curved)
+        shift = 0 if smooth.shift is None else smooth.shift[:, None]
+        if n_moments > 0:  # Σ h·x over centred rows, for each class
+            self.moments = moments[0] - shift * self.class_totals
+        if n_moments > 1:  # the Hessian's, from all the rows
+            squares = moments[1] - shift * (moments[0] + self.moments)
+            self.diagonal = np.vstack([np.where(squares > _LOST * moments[1], squares, 0), self.class_totals])
+        self._totals = self.class_totals if detail == "classes" else self.class_totals.sum(keepdims=True)
 
-    def gram(self, column: int, budget: int) -> np.ndarray:
-        """Σ h·x·xᵀ over centred rows with a 1 appended, from about `budget` of them."""
-        return self._rows.sum(self._sampler(column, budget).gram)[0]
+    def gram(self, column: int, budget: int, places: np.ndarray | None = None) -> np.ndarray:
+        """Σ h·x·xᵀ over centred rows with a 1 appended, from about `budget` of them.
 
-    def hessian(self, budget: int) -> np.ndarray:
-        """All of a joint loss's Hessian, with the weights ordered class by class."""
-        return self._rows.sum(partial(self._sampler(0, budget).hessian, self._probe))[0]
+        `places`, in rising order, are the only rows of θ to take.
+        """
+        sampler = self._sampler((column,), self._totals[column], budget)
+        return self._rows.sum(partial(sampler.gram, places))[0]
 
-    def _sampler(self, column: int, budget: int) -> "_Sampler":
-        exact = budget >= self._curved
-        return _Sampler(
-            column, 0.0 if exact else float(self._totals[column]) / budget, self._shift, self._bits
-        )
+    def hessian(self, budget: int, chosen: np.ndarray) -> np.ndarray:
+        """A joint loss's Hessian in the `chosen` weights, class by class. The others must be 0."""
+        sampler = self._sampler((0,), self._totals[0], budget)
+        return self._rows.sum(partial(sampler.hessian, self._probe, chosen))[0]
+
+    def write_hessian_by_pairs(self, budget: int, chosen: np.ndarray, out: np.ndarray) -> None:
+        """The same, faster for many features. A row's Hessian is Σ w·(e_k − e_l)(e_k − e_l)ᵀ over pairs of
+        classes, and few of its pairs have much weight. So each pair has a Gram matrix of its own rows."""
+        runs = [slice(*run) for run in pairwise(np.append(0, chosen.sum(axis=0).cumsum()))]
+        out[:] = 0
+        for pair in combinations(range(len(runs)), 2):
+            places = np.flatnonzero(chosen[:, pair].any(axis=1))
+            sampler = self._sampler(pair, self._totals[0] / _PAIRS_A_ROW, budget)
+            gram = self._rows.sum(partial(sampler.gram, places))[0]
+            (first, left), (second, right) = ((runs[k], np.flatnonzero(chosen[places, k])) for k in pair)
+            left_rows, right_rows = gram[left], gram[right]
+            out[first, first] += left_rows.take(left, axis=1)
+            out[second, second] += right_rows.take(right, axis=1)
+            out[first, second] -= left_rows.take(right, axis=1)
+            out[second, first] -= right_rows.take(left, axis=1)
+
+    def _sampler(self, classes: tuple[int, ...], total: float, budget: int) -> "_Sampler":
+        smooth = self._smooth
+        quantum = 0.0 if budget >= smooth.curved_rows and len(classes) == 1 else float(total) / budget
+        return _Sampler(classes, quantum, smooth.shift, smooth.bits, smooth.sparse_grams)
 
 
-def _note_curvature(probe: Probe, by_class: bool, with_moments: bool, block: Block) -> tuple[Block, Sums]:
+def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) -> tuple[Block, Sums]:
     xp = namespace(block.weights)
-    notes, totals, moments = [], [], matrix.TransposedProduct()
+    notes, totals, moments = [], [], [matrix.TransposedProduct() for _ in range(n_moments)]
     for chunk, targets, _, _, a in probe.visit(block):
-        h = probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0)).diagonal()
-        notes.append(h if by_class else xp.sum(h, axis=1, keepdims=True))
-        totals.append((matrix.in_precision(xp.sum(h, axis=0), 64), xp.count_nonzero(xp.sum(h, axis=1))))
-        if with_moments:
-            moments.add(chunk.X, h)
-    return block._replace(notes=stacked(notes)), (*add_up(totals), *[moments.total] * with_moments)
+        curvature = probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0))
+        h = curvature.diagonal()
+        whole = row_sums(h)
+        notes.append(
+            xp.concat(curvature[1:], axis=1) if detail == "pairs" else h if detail == "classes" else whole
+        )
+        totals.append((matrix.in_precision(xp.sum(h, axis=0), 64), xp.count_nonzero(whole)))
+        for power, moment in enumerate(moments, 1):
+            moment.add(chunk.X if power == 1 else matrix.squared(chunk.X), h)
+    return block._replace(notes=stacked(notes)), (*add_up(totals), *(moment.total for moment in moments))
 
 
 @dataclass(frozen=True)
 class _Sampler:
-    column: int
+    classes: tuple[int, ...]  # whose curvature counts: a column of the notes, or a pair
     quantum: float  # a row with this much curvature is sure to be taken; 0 takes every row that has any
     shift: np.ndarray | None
     bits: int
+    sparse: bool  # multiply sparse rows as they are
 
-    def gram(self, block: Block) -> Sums:
+    def gram(self, places: np.ndarray | None, block: Block) -> Sums:
         rows, h, chance = self._choose(block)
-        total = self._zeros(block, block.X.shape[1] + 1, self.bits)
+        if self.sparse and is_sparse(block.X):
+            return (self._sparse_gram(places, block.X, rows, h / chance),)
+        total = self._zeros(block, block.X.shape[1] + 1 if places is None else len(places), self.bits)
         for run in _runs(len(rows), total.shape[0]):
-            X = self._gather(block, rows[run], self.bits)
+            X = self._gather(block, rows[run], places, self.bits)
             X *= like(np.sqrt(h[run] / chance[run])[:, None], X)
             total += X.T @ X
         return (total,)
 
-    def hessian(self, probe: Probe, block: Block) -> Sums:
+    def _sparse_gram(
+        self, places: np.ndarray | None, X: Array, rows: np.ndarray, h: np.ndarray
+    ) -> np.ndarray:
+        features = np.arange(X.shape[1]) if places is None else places[places < X.shape[1]]
+        gram = X.gram(rows, h, features)
+        if self.shift is not None:
+            centre = np.append(self.shift[features], 0)
+            gram -= np.outer(centre, gram[-1])
+            gram -= np.outer(gram[:, -1], centre)
+        return gram if places is None else gram[: len(places), : len(places)]
+
+    def hessian(self, probe: Probe, chosen: np.ndarray, block: Block) -> Sums:
         xp = namespace(block.weights)
         rows, _, chance = self._choose(block)
-        size, n_outputs = block.X.shape[1] + 1, probe.loss.n_outputs
-        total = self._zeros(block, size * n_outputs, 64)
-        for run in _runs(len(rows), size * n_outputs):
-            X = self._gather(block, rows[run], 64)
-            h, m, c = self._curvature(probe, block, rows[run], X, chance[run])
-            by_m, by_c = (xp.reshape(part[:, :, None] * X[:, None, :], (X.shape[0], -1)) for part in (m, c))
-            cross = by_m.T @ by_c
+        places = np.flatnonzero(chosen.any(axis=1))
+        outputs, columns = (like(part, block.labels, xp.int64) for part in np.nonzero(chosen[places].T))
+        total = self._zeros(block, outputs.shape[0], 64)
+        bounds = np.append(0, chosen.sum(axis=0).cumsum()).tolist()
+        for run in _runs(len(rows), total.shape[0]):
+            X = self._gather(block, rows[run], places, 64)
+            curvature = self._curvature(probe, block, rows[run], X, places, chance[run])
+            X = xp.take(X.T, columns, axis=0)
+            by_h, by_m, by_c = (xp.take(part.T, outputs, axis=0) * X for part in curvature)
+            cross = by_m @ by_c.T
             total -= cross + cross.T
-            blocks = xp.reshape(h[:, :, None] * X[:, None, :], by_m.shape).T @ X
-            for start in range(0, total.shape[0], size):
-                total[start : start + size, start : start + size] += blocks[start : start + size, :]
+            for start, stop in pairwise(bounds):
+                total[start:stop, start:stop] += by_h[start:stop, :] @ X[start:stop, :].T
         return (total,)
 
-    def _curvature(self, probe: Probe, block: Block, rows: np.ndarray, X: Array, chance: np.ndarray) -> Array:
+    def _curvature(
+        self, probe: Probe, block: Block, rows: np.ndarray, X: Array, places: np.ndarray, chance: np.ndarray
+    ) -> Array:
         """Worked out again in float64: the Hessian is a difference of nearly equal terms."""
         xp, loss = namespace(X), probe.loss
         picks = like(rows, block.labels, xp.int64)
         b = probe.b if self.shift is None else probe.b + self.shift @ probe.W
-        scores = X @ like(np.vstack([probe.W, b]), X)
+        scores = X @ like(np.vstack([probe.W, b])[places], X)
         targets = loss.form.targets(xp.take(block.labels, picks), scores)
         anchor = xp.zeros_like(scores) if block.anchor is None else matrix.dense_rows(block.anchor, rows, 64)
         _, a = loss.shape.smoothed(loss.form.excess(scores, targets), anchor, probe.sigma)
@@ -107,7 +156,12 @@ class _Sampler:
 
     def _choose(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Systematic sampling: it needs no random numbers, and spreads the sample evenly."""
-        h = to_host(block.notes[:, self.column]).astype(np.float64)
+        notes, (k, *other) = block.notes, self.classes
+        if other:
+            m, c = notes[:, : notes.shape[1] // 2], notes[:, notes.shape[1] // 2 :]
+        h = to_host(m[:, k] * c[:, other[0]] + c[:, k] * m[:, other[0]] if other else notes[:, k]).astype(
+            np.float64
+        )
         if not self.quantum:
             rows = np.flatnonzero(h > 0)
             return rows, h[rows], np.ones(len(rows))
@@ -115,11 +169,16 @@ class _Sampler:
         rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
         return rows, h[rows], chance[rows]
 
-    def _gather(self, block: Block, rows: np.ndarray, bits: int) -> Array:
-        X = matrix.dense_rows(block.X if block.centred is None else block.centred, rows, bits)
+    def _gather(self, block: Block, rows: np.ndarray, places: np.ndarray | None, bits: int) -> Array:
+        n_features = block.X.shape[1]
+        features = None if places is None or len(places) > n_features else places[places < n_features]
+        X = matrix.dense_rows(block.X if block.centred is None else block.centred, rows, bits, features)
         if self.shift is not None:
-            X -= like(self.shift, X)
-        return namespace(X).concat([X, namespace(X).ones_like(X[:, :1])], axis=1)
+            X -= like(self.shift if features is None else self.shift[features], X)
+        if places is not None and len(places) == X.shape[1]:  # no intercept
+            return X
+        xp = namespace(X)
+        return xp.concat([X, xp.ones((len(rows), 1), dtype=X.dtype, device=X.device)], axis=1)
 
     @staticmethod
     def _zeros(block: Block, size: int, bits: int) -> Array:

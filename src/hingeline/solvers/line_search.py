@@ -14,16 +14,18 @@ def line_search(
 
     A step of 1 is nearly always taken, so each trial is a whole pass that also gives the next gradient.
     """
-    slope = smooth.dot(here.gradient, direction)
+    slope = smooth.slope(here, direction)
     rounding = (3e-7 if smooth.bits == 32 else 1e-14) * np.abs(here.value)
     step = np.ones_like(slope)
     low = np.array([0 * step, here.value, slope])  # step, value and slope at each end of the bracket
     high = np.full_like(low, np.inf)
     for trial in range(1, _MOST_TRIALS + 1):
         there = smooth.evaluate(here.theta + step * direction)
-        new_slope = smooth.dot(there.gradient, direction)
+        new_slope = smooth.slope(there, direction, behind=True)
         lower = there.value <= here.value + 1e-4 * step * slope + rounding
         found = lower & (np.abs(new_slope) <= -flatness * slope)
+        if smooth.penalty.l1 and trial == 1:  # a longer step would carry the new zeros past 0
+            found |= lower & (new_slope < 0)
         # Problems that are far nearer their optimum than the rest are not worth another pass.
         if found.all() or (lower.all() and slope[~found].sum() > 0.1 * slope.sum()):
             return there, trial

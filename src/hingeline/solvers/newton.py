@@ -6,7 +6,6 @@ It needs only sums over blocks, so it runs wherever the rows live. See Nocedal a
 from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from hingeline.solvers.line_search import line_search
 from hingeline.solvers.preconditioners import Preconditioner
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
-_MOST_STEPS_BEFORE_ANOTHER = 300
 _MOST_PAIRS = 20
 _MOST_PAIR_VALUES = 1 << 23
 
@@ -26,40 +24,38 @@ def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Ite
     best = here = smooth.begin(start)
     preconditioner = Preconditioner(problem, start and start.memory)
     memory = _Memory(smooth, preconditioner)
-    watch, decrease, steps = StallWatch(), np.inf, 0
-    for _ in count() if goal.last_resort else range(_MOST_STEPS_BEFORE_ANOTHER):
-        near = not preconditioner.is_newton and here.gap < 100 * goal.gap
+    watch, decrease, steps, ledger = StallWatch(), np.inf, 0, preconditioner.ledger
+    while True:
+        near = not ledger.is_newton and here.gap < 100 * goal.gap
         best = smooth.blend(best, here) if near else here
-        error = (3 * decrease + here.slack.sum()) / here.objective
+        error = (3 * decrease + here.slack) / here.objective
         yield Iterate(best.objective, best.gap, partial(smooth.propose, best.theta, preconditioner), error)
         if preconditioner.renew_if_due(smooth, here):
-            memory.forget(keep=10 if problem.loss.joint and not preconditioner.is_newton else 0)
+            memory.forget(keep=10 if problem.loss.joint and not ledger.is_newton else 0)
         direction = memory.direction(here.gradient)
         decrease = -smooth.dot(here.gradient, direction).sum() / 2
         if smooth.wants_tightening(here, decrease):
-            smooth.tighten(here, _growth(preconditioner.is_newton, steps, smooth.sigma))
+            smooth.tighten(here, growth(ledger.is_newton, steps, smooth.sigma))
             steps = 0
             best = here = smooth.evaluate(here.theta)
-            preconditioner.spend(5)  # the Hessian has changed as much as in several steps
+            ledger.spend(5)  # the Hessian has changed as much as in several steps
             memory.forget()
             watch.new_function()
             decrease = np.inf
             continue
-        there, passes = line_search(
-            smooth, here, direction, flatness=0.5 if preconditioner.is_newton else 0.9
-        )
-        preconditioner.spend(passes)
+        there, passes = line_search(smooth, here, direction, flatness=0.5 if ledger.is_newton else 0.9)
+        ledger.spend(passes)
         decrease = max(0.0, (here.value - there.value).sum()) if passes == 1 else np.inf
         memory.remember(there.theta - here.theta, there.gradient - here.gradient)
         here, steps = there, steps + 1
-        if watch.stalled(here, smooth.bits, patience=2 if preconditioner.is_newton else 10):
+        if watch.stalled(here, smooth.bits, patience=2 if ledger.is_newton else 10):
             if smooth.bits == 64:
                 return
             smooth.use_precision(64)
             here, watch = smooth.evaluate(here.theta), StallWatch()
 
 
-def _growth(is_newton: bool, steps: int, sigma: float) -> float:
+def growth(is_newton: bool, steps: int, sigma: float) -> float:
     """A sharper kink makes the anchors converge faster, and L-BFGS, between their moves, slower."""
     if is_newton:
         return 4
@@ -95,7 +91,6 @@ class _Memory:
         self._pairs = deque(maxlen=min(_MOST_PAIRS, max(4, _MOST_PAIR_VALUES // n_weights)))
         self._age, self._scale = 0, np.ones(1)
         self._joint = smooth.loss.joint
-        self._any_shift_is_worse = smooth.loss.joint and not smooth.penalty.l1
 
     def forget(self, keep: int = 0) -> None:
         self._age = 0
@@ -130,6 +125,5 @@ class _Memory:
         """A joint loss ignores a shift of all classes, so under L2 the best weights sum to 0 over them."""
         result = np.ascontiguousarray(self._preconditioner(gradient))
         if self._joint:
-            shiftless = result if self._any_shift_is_worse else result[-1:]
-            shiftless -= shiftless.mean(axis=1, keepdims=True)
+            result -= result.mean(axis=1, keepdims=True)
         return result

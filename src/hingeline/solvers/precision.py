@@ -21,7 +21,7 @@ def working_bits(problem: Problem, gap: float) -> int:
     columns, spread = problem.columns, problem.spread
     # An offset that is not taken out beforehand swamps the digits that tell rows apart.
     centred = problem.fit_intercept and _copy_is_affordable(problem, 32)
-    offset = not centred and _has_offsets(problem)
+    offset = not centred and has_offsets(problem)
     # Rounding in the gradient, squared and over the penalty, is a floor under the gap.
     noisy = 1e-12 * problem.C * spread.sum() > gap
     out_of_range = spread.max() > 1e20 or not 1e-10 < columns.total_weight / problem.rows.shape[0] < 1e10
@@ -36,7 +36,7 @@ def with_working_copy(problem: Problem, rows: Rows, bits: int) -> tuple[Rows, bo
     return rows.update(partial(_copy, problem.centre, bits if affordable else 0))[0], affordable
 
 
-def _has_offsets(problem: Problem) -> bool:
+def has_offsets(problem: Problem) -> bool:
     return bool(((problem.columns.mean**2 > 1e3 * problem.columns.variance) & (problem.spread > 0)).any())
 
 
@@ -46,7 +46,7 @@ def _copy_is_affordable(problem: Problem, bits: int) -> bool:
     if whole is None or isinstance(whole.X, np.memmap):
         return False
     if is_sparse(whole.X):  # a dense copy is slower, so it has to be needed
-        return _has_offsets(problem) and math.prod(whole.X.shape) * 8 <= _FREE_COPY_BYTES
+        return has_offsets(problem) and math.prod(whole.X.shape) * 8 <= _FREE_COPY_BYTES
     return whole.X.size * bits // 8 <= max(_FREE_COPY_BYTES, whole.X.nbytes // 2)
 
 

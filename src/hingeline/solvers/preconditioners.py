@@ -1,153 +1,97 @@
-"""Approximate inverse Hessians, from a diagonal to the whole thing, and the rule that picks among them.
-
-The rule is to spend on curvature about what has been spent on passes. An easy problem ends before it pays
-for a costly preconditioner, and a hard one gets the strongest that fits in memory. Costs are counted, in
-multiply-adds, and never timed, so that a fit is repeatable.
-"""
+"""Approximate inverse Hessians, from a diagonal to the whole thing, and the choice among them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from hingeline.problem import Problem
 from hingeline.solvers.class_means import about_class_means
+from hingeline.solvers.costs import MOST_WHOLE_WEIGHTS, Ledger, Price, gram_price, pass_cost, whole_price
 from hingeline.solvers.factors import Inverse
 from hingeline.solvers.hessians import Curvatures
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 Apply = Callable[[np.ndarray], np.ndarray]
+Build = Callable[[Smoothed, np.ndarray, np.ndarray, int], Apply]
 
-_CALL_COST = 5e6  # Python's own time in a pass
-_SCORE_COST = 300  # the loss's arithmetic on one score
-_READ_COST = 20  # fetching one value of X, whatever is then done with it
 _EIGEN_COST = 8
 _MANY_CLASSES = 32
 _MOST_FACTOR_VALUES = 1 << 25
 _MOST_SHARED_FEATURES = 10_000
-_MOST_WHOLE_WEIGHTS = 3_000
-
-
-@dataclass(frozen=True)
-class _Kind:
-    build: Callable[[Smoothed, np.ndarray, np.ndarray, int], Apply]
-    budget: int  # rows in each sample
-    cost: float  # in passes
-    exact: bool = False
-    shortest_wait: float = 0.4
-    longest_wait: float = 2.5  # between renewals, in multiples of the cost
+_DIAGONAL_PRICE = Price(0, 5.0)
 
 
 class Preconditioner:
     def __init__(self, problem: Problem, earlier: object = None) -> None:
         """An `earlier` one, from a similar problem, serves until it is due for renewal."""
-        self._shape, self._kind = problem.shape, _DIAGONAL
-        self._newton_cost = 12 if problem.loss.degree or problem.l1_ratio else 5
-        self._passes = self._age = 0.0
+        self._shape, self.ledger = problem.shape, Ledger(hurried=problem.loss.degree is not None)
         self._apply: Apply | None = None
         if isinstance(earlier, Preconditioner) and earlier._shape == self._shape:
-            self._kind, self._apply = earlier._kind, earlier._apply
-            self._passes, self._age = earlier._passes, earlier._age
-
-    @property
-    def is_newton(self) -> bool:
-        """Whether it is the Hessian itself, and cheap enough to renew at every step."""
-        return self._kind.exact and self._kind.cost < self._newton_cost
-
-    def spend(self, passes: float) -> None:
-        self._passes += passes
-        self._age += passes
+            self.ledger, self._apply = replace(earlier.ledger), earlier._apply
 
     def renew_if_due(self, smooth: Smoothed, here: Evaluation) -> bool:
-        # Curvature changes fastest in the first steps, or for a smoothed kink, all the time.
-        wait = self._kind.shortest_wait * self._kind.cost
-        wait = max(wait, min(0.8 * self._passes, self._kind.longest_wait * self._kind.cost))
-        allowance = 25 + self._passes * (5 if smooth.smooth_l1 or smooth.loss.degree else 1)
-        kinds = _kinds(smooth.problem, smooth.curved_rows)
-        if not here.theta.any():  # at the start every class has the same curvature
-            kinds = [kind for kind in kinds if kind.build is _shared or kind.cost <= 1] or kinds
-        kind = [_DIAGONAL, *(kind for kind in kinds if kind.cost <= allowance)][-1]
-        # With few rows on the margin, or under L1, the Hessian changes abruptly and an old one misleads.
-        if kind.exact and (smooth.smooth_l1 or (smooth.loss.degree and smooth.curved_rows < here.theta.size)):
-            wait = min(wait, 0.03 * kind.cost)
-        if self._apply is not None and not self.is_newton and self._age < wait:
+        # With few rows on the margin the Hessian changes abruptly, and an old one misleads.
+        abrupt = smooth.loss.degree is not None and smooth.curved_rows < here.theta.size
+        if not (abrupt or self.ledger.is_due()):
             return False
-        self._kind = kind
+        build, cost = self._strongest(smooth, started=bool(here.theta.any()))
+        if not (self.ledger.is_due() or (cost.exact and self.ledger.age >= 0.03 * cost.cost)):
+            return False
         self._apply = None  # free the old factors first
         extra = smooth.penalty_curvature(here.theta) + smooth.damping(here.gradient)
-        self._apply = self._kind.build(smooth, here.theta, extra, self._kind.budget)
-        self._age = 0
+        self._apply = build(smooth, here.theta, extra, cost.budget)
+        self.ledger.renewed(cost)
         return True
 
     def __call__(self, gradient: np.ndarray) -> np.ndarray:
         assert self._apply is not None
         return self._apply(gradient)
 
+    def _strongest(self, smooth: Smoothed, started: bool) -> tuple[Build, Price]:
+        kinds = _kinds(smooth.problem, smooth.curved_rows)
+        if not started:  # every class has the same curvature
+            kinds = [(build, cost) for build, cost in kinds if build is _shared or cost.cost <= 1] or kinds
+        affordable = [(build, cost) for build, cost in kinds if cost.cost <= self.ledger.allowance]
+        return affordable[-1] if affordable else (_diagonal, _DIAGONAL_PRICE)
 
-def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
+
+def _kinds(problem: Problem, curved_rows: int) -> list[tuple[Build, Price]]:
     """Those that fit in memory, weakest first."""
-    n_rows, size, n_outputs = problem.rows.shape[0], problem.shape[0] + 1, problem.shape[1]
-    sparse = problem.rows.n_values < n_rows * (size - 1)
-    per_value = (8 if sparse else 2) * n_outputs + _READ_COST * (4 if sparse else 1)
-    one_pass = _CALL_COST + problem.rows.n_values * per_value + _SCORE_COST * n_outputs * (n_rows + size)
-
-    def kind(build: Callable[..., Apply], count: int, width: int, slowness: float, exact: bool) -> _Kind:
-        """`count` matrices of `width`², each from a sample of its own."""
-        per_row = count * slowness * (width * width / 2 + 5 * _READ_COST * width)
-        budget = (
-            n_rows
-            if problem.is_small
-            else min(
-                n_rows,
-                int(
-                    max(
-                        3.5 * width,
-                        (3 if count == slowness == 1 and problem.loss.degree == 2 else 1)
-                        * one_pass
-                        / per_row,
-                    )
-                ),
-            )
-        )
-        factoring = count * (min(slowness, 2) * 0.8 * width**3 + _CALL_COST * (0.3 + width / 50))
-        cost = 0.7 + (min(budget, curved_rows) * per_row + factoring) / one_pass
-        return _Kind(
-            build, budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget >= curved_rows
-        )
-
-    kinds = []
+    size, n_outputs, joint = problem.shape[0] + 1, problem.shape[1], problem.loss.joint
+    kinds: list[tuple[Build, Price]] = []
     if n_outputs > 1 and size <= _MOST_SHARED_FEATURES:
-        kinds.append(replace(kind(_shared, 1, size, 1, exact=False), shortest_wait=3, longest_wait=20))
+        shared = gram_price(problem, curved_rows, 1, size, exact=False)
+        kinds.append((_shared, replace(shared, shortest_wait=3, longest_wait=20)))
         if n_outputs >= _MANY_CLASSES:
-            cost = kinds[-1].cost + 0.3 + _EIGEN_COST * size**3 / one_pass
-            kinds.append(_Kind(about_class_means, kinds[-1].budget, cost, shortest_wait=2, longest_wait=20))
+            cost = shared.cost + 0.3 + _EIGEN_COST * size**3 / pass_cost(problem)
+            kinds.append((about_class_means, Price(shared.budget, cost, shortest_wait=2, longest_wait=20)))
     if n_outputs * size**2 <= _MOST_FACTOR_VALUES or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
-        kinds.append(kind(_by_class, n_outputs, size, 1, exact=not problem.loss.joint))
-    if problem.loss.joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
-        kinds.append(kind(_whole, 1, n_outputs * size, 5, exact=True))
+        # A squared hinge's Hessian changes little once its rows are known, so it repays a larger sample.
+        effort = 3 if n_outputs == 1 and problem.loss.degree == 2 else 1
+        kinds.append((_by_class, gram_price(problem, curved_rows, n_outputs, size, not joint, effort)))
+    if joint and n_outputs * size <= MOST_WHOLE_WEIGHTS:
+        kinds.append((_whole, whole_price(problem, curved_rows, n_outputs * size)))
     return kinds
 
 
 def _diagonal(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, _: int) -> Apply:
     """As if the columns were uncorrelated, and unrelated to the curvature."""
-    diagonal = smooth.scale**2 * Curvatures(smooth, theta, by_class=False).class_totals + extra
+    diagonal = smooth.scale**2 * Curvatures(smooth, theta, "rows").class_totals + extra
     inverse = np.divide(smooth.free, diagonal, out=np.zeros_like(diagonal), where=diagonal > 0)
     return lambda gradient: gradient * inverse
 
 
-_DIAGONAL = _Kind(_diagonal, 0, 5.0)
-
-
 def _shared(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:
     """One Gram matrix for all classes."""
-    gram = Curvatures(smooth, theta, by_class=False).gram(0, budget)
+    gram = Curvatures(smooth, theta, "rows").gram(0, budget)
     gram /= theta.shape[1]
     return Inverse(gram, extra.mean(axis=1), smooth.free[:, 0]).times
 
 
 def _by_class(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:
     """The Hessian's diagonal blocks, which for one-vs-rest is all of it."""
-    curvatures, team = Curvatures(smooth, theta, by_class=True), smooth.problem.team
+    curvatures, team = Curvatures(smooth, theta, "classes"), smooth.problem.team
     run = team.map if len(theta) > 200 else lambda function, items: list(map(function, items))
     classes = range(theta.shape[1])
     inverses: list[Inverse] = []
@@ -158,6 +102,6 @@ def _by_class(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: in
 
 
 def _whole(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:
-    hessian = Curvatures(smooth, theta, by_class=False).hessian(budget)
+    hessian = Curvatures(smooth, theta, "rows").hessian(budget, np.ones(theta.shape, bool))
     inverse = Inverse(hessian, extra.T.ravel(), np.tile(smooth.free[:, 0], theta.shape[1]))
     return lambda gradient: inverse.times(gradient.T.reshape(-1, 1)).reshape(gradient.T.shape).T

@@ -1,8 +1,9 @@
 """The problem as a smooth function of one array, evaluated in one pass over the rows.
 
-A kink, in the loss or in the L1 penalty, is replaced by its augmented Lagrangian about *anchors*: the current
-guess at the multipliers. Minimising that, moving the anchors there and sharpening it converges to the true
-optimum (Rockafellar's method of multipliers), without the sharpness having to go to infinity.
+A kink in the loss is replaced by its augmented Lagrangian about *anchors*: the current guess at the
+multipliers. Minimising that, moving the anchors there and sharpening it converges to the true optimum
+(Rockafellar's method of multipliers), without the sharpness having to go to infinity. The L1 term is not
+smoothed: it is in the value and not in the gradient, for the solvers to treat exactly.
 
 The array θ is W with the intercepts of the *centred* columns as a last row.
 """
@@ -12,16 +13,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.arrays import is_sparse
-from hingeline.certificate import Point, Witness, dual_bound
+from hingeline.certificate import SCALES, Point, Witness, dual_bound
 from hingeline.data.rows import Rows
+from hingeline.penalty import shrink
 from hingeline.problem import Problem
+from hingeline.solvers.costs import prefers_sparse_grams
 from hingeline.solvers.iterate import Goal, Proposal
 from hingeline.solvers.precision import with_working_copy, working_bits
 from hingeline.solvers.probe import Probe
 
 _FEWEST_SCREENED_VALUES = 1 << 22
+_DAMPING = 0.01
 # By working precision. Beyond these, sharpening magnifies rounding more than it helps.
-_SHARPEST = {32: (1e3, 1e6), 64: (1e7, 1e10)}
+_SHARPEST = {32: 1e3, 64: 1e7}
 
 
 class Evaluation(NamedTuple):
@@ -32,26 +36,23 @@ class Evaluation(NamedTuple):
     objective: float  # not smoothed
     dual: float  # the Lagrangian's part that does not involve W, with the intercept held where it is
     gap: float  # reckoned without the repair that a free intercept needs
-    slack: np.ndarray  # the loss's and L1's parts of the gap that only moving the anchors removes
+    slack: float  # the part of the gap that only moving the anchors removes
     moved: float  # ‖multipliers − anchors‖²/(2σ)
 
 
 class Smoothed:
-    """`exact_l1` leaves the L1 term out of the gradient, for a solver that handles it exactly."""
-
-    def __init__(self, problem: Problem, start: Proposal | None, goal: Goal, exact_l1: bool = False) -> None:
+    def __init__(self, problem: Problem, start: Proposal | None, goal: Goal, bits: int | None = None) -> None:
         self.problem, self.loss, self.penalty, self.goal = problem, problem.loss, problem.penalty, goal
         self.centre, spread = problem.centre, problem.spread
         self.scale = np.sqrt(np.append(spread, 1.0))[:, None]  # how far a unit of each weight moves a score
         self.free = np.append(spread > 0, problem.fit_intercept)[:, None]
-        self.smooth_l1 = self.penalty.l1 > 0 and not exact_l1
         witness = start.witness if start else None
         self.rows = witness.rows if witness else problem.rows
-        self.use_precision(64 if exact_l1 else working_bits(problem, goal.gap))
-        self.sharpness = np.array([_first_sigma(problem), 30.0])  # the loss's and the L1 term's
-        self._last_slack = np.zeros(2)
+        self.use_precision(bits or working_bits(problem, goal.gap))
+        self.sigma = _first_sigma(problem) if self.loss.shape.kinked else 0.0
+        self._last_slack = 0.0
+        self.sparse_grams = prefers_sparse_grams(problem)
         self.curved_rows = problem.rows.shape[0]  # how many had any curvature when last looked at
-        self.l1_anchor = np.zeros(problem.shape)
 
     def use_precision(self, bits: int) -> None:
         self.bits = bits
@@ -59,22 +60,8 @@ class Smoothed:
         self.rows, self.copied = with_working_copy(self.problem, self.rows, bits)
         self.shift = None if self.copied or not self.problem.fit_intercept else self.centre
 
-    @property
-    def sigma(self) -> float:
-        return float(self.sharpness[0]) if self.loss.shape.kinked else 0.0
-
-    @property
-    def l1_stiffness(self) -> np.ndarray:
-        """The smoothed L1 term's curvature near 0. It follows each column's scale."""
-        return self.sharpness[1] * self.penalty.l1 * np.where(self.free[:-1], self.scale[:-1], 1.0)
-
     def begin(self, start: Proposal | None) -> Evaluation:
-        """Evaluate at the start. From a warm one, the loss's gradient gives the L1 term's multipliers."""
-        theta = self.theta_of(start.point if start else None)
-        if start is not None and self.smooth_l1:
-            pull = np.clip(-self.evaluate(theta).loss_gradient[:-1], -self.penalty.l1, self.penalty.l1)
-            self.l1_anchor = np.where(theta[:-1] == 0, pull, self.penalty.l1 * np.sign(theta[:-1]))
-        return self.evaluate(theta)
+        return self.evaluate(self.theta_of(start.point if start else None))
 
     def theta_of(self, point: Point | None) -> np.ndarray:
         n_features, n_outputs = self.problem.shape
@@ -111,25 +98,32 @@ class Smoothed:
 
         cost = float(costs.sum())
         tangent = float(pull.ravel() @ W.ravel())
-        dual, slack, moved = cost - tangent, np.zeros(2), 0.0
+        dual, slack, moved = cost - tangent, 0.0, 0.0
         if kinked:
             cost, dual, distance = (float(part.sum()) for part in kinked)
             dual += float(loss_gradient[-1] @ theta[-1])
-            slack[0], moved = cost - dual - tangent, distance / (2 * self.sigma)
-        if self.smooth_l1:
-            stiffness = self.l1_stiffness
-            multipliers = self._l1_multipliers(W)
-            step = (multipliers - self.l1_anchor) / stiffness
-            distance = self.dot(step, multipliers - self.l1_anchor) / 2
-            value += self.dot(multipliers, W) - distance
-            gradient[:-1] += multipliers
-            slack[1] = float((l1 * np.abs(W) - multipliers * W).sum())
-            moved += float(distance.sum())
-        elif l1:
+            slack, moved = cost - dual - tangent, distance / (2 * self.sigma)
+        if l1:
             value += l1 * self.dot(np.sign(W), W)
         objective = cost + self.penalty.value(W)
-        gap = self._gap(objective, dual, loss_gradient)
+        gap = self._gap(objective, dual, loss_gradient, theta)
         return Evaluation(theta, value, gradient, loss_gradient, objective, dual, gap, slack, moved)
+
+    def slope(self, at: Evaluation, direction: np.ndarray, behind: bool = False) -> np.ndarray:
+        """Of each independent problem's value, just ahead of the point or just behind it."""
+        slope = self.dot(at.gradient, direction)
+        if self.penalty.l1:
+            W, change = at.theta[:-1], direction[:-1]
+            signs = np.sign(np.where(W != 0, W, -change if behind else change))
+            slope += self.penalty.l1 * self.dot(signs, change)
+        return slope
+
+    def violation(self, at: Evaluation) -> np.ndarray:
+        """The size of the smallest subgradient, weight by weight."""
+        l1 = self.penalty.l1
+        least = np.where(at.theta == 0, shrink(at.gradient, l1), at.gradient + l1 * np.sign(at.theta))
+        least[-1] = at.gradient[-1]
+        return np.abs(least)
 
     def blend(self, old: Evaluation, new: Evaluation) -> Evaluation:
         """The point between two whose gradient is least, reckoned as if the gradient were linear.
@@ -141,42 +135,39 @@ class Smoothed:
         share = min(1.0, max(0.0, -float(old.gradient.ravel() @ change) / (float(change @ change) or 1.0)))
         pairs: Any = zip(old, new, strict=True)
         mix = Evaluation(*(before + share * (after - before) for before, after in pairs))
-        mix = mix._replace(gap=self._gap(mix.objective, mix.dual, mix.loss_gradient))
+        mix = mix._replace(gap=self._gap(mix.objective, mix.dual, mix.loss_gradient, mix.theta))
         return mix if mix.gap < new.gap else new
 
-    def _gap(self, objective: float, dual: float, loss_gradient: np.ndarray) -> float:
+    def _gap(self, objective: float, dual: float, loss_gradient: np.ndarray, theta: np.ndarray) -> float:
         imbalance = float(loss_gradient[-1] @ loss_gradient[-1]) / objective**2
-        return min(
-            1.0, max(0.0, 1 - dual_bound(self.penalty, dual, loss_gradient[:-1]) / objective) + imbalance
-        )
+        duals = [dual]
+        if self.penalty.l1:  # a smooth loss's dual falls by −⟨gradient, θ⟩ at first, and then faster
+            rate = dual if self.sigma else min(dual, max(0.0, -float(loss_gradient.ravel() @ theta.ravel())))
+            duals = list(dual - (1 - SCALES) * rate - 10 * (1 - SCALES) ** 2 * (dual - rate))
+        bound = dual_bound(self.penalty, duals, loss_gradient[:-1])
+        return min(1.0, max(0.0, 1 - bound / objective) + imbalance)
 
     def penalty_curvature(self, theta: np.ndarray) -> np.ndarray:
         curvature = np.zeros_like(theta)
         curvature[:-1] = self.penalty.l2
-        if self.smooth_l1:
-            curvature[:-1] += self.l1_stiffness * (np.abs(self._l1_multipliers(theta[:-1])) < self.penalty.l1)
         return curvature
 
     def damping(self, gradient: np.ndarray) -> np.ndarray:
         """Extra curvature that bounds a step where nothing else curves, and fades at the optimum."""
         steepest = np.abs(gradient * self.free / np.where(self.free, self.scale, 1)).max(axis=0)
-        return 0.01 * (steepest.max(keepdims=True) if self.loss.joint else steepest) * self.scale**2
+        return _DAMPING * (steepest.max(keepdims=True) if self.loss.joint else steepest) * self.scale**2
 
     def wants_tightening(self, here: Evaluation, decrease: float) -> bool:
         """Whether the step on offer, promising `decrease`, is worth less than moving the anchors."""
-        needed = here.slack.sum() > 0.3 * self.goal.gap * here.objective
+        needed = self.sigma > 0 and here.slack > 0.3 * self.goal.gap * here.objective
         return needed and decrease < 0.03 * here.moved
 
     def tighten(self, here: Evaluation, growth: float) -> None:
-        """Move the anchors, and sharpen each kink whose slack is not falling fast without."""
-        theta = here.theta
-        if self.sigma:
-            self.rows, _ = self.rows.update(self.probe(theta).moved_anchors)
-            self._near_rows = self._screened(theta) if here.slack[0] < 0.03 * here.objective else None
-        if self.smooth_l1:
-            self.l1_anchor = self._l1_multipliers(theta[:-1])
-        slow = (here.slack > 0.1 * self._last_slack) & (here.slack > 0.1 * here.slack.sum())
-        self.sharpness = np.minimum(self.sharpness * np.where(slow, growth, 1), _SHARPEST[self.bits])
+        """Move the anchors, and sharpen the kink if the slack is not falling fast without."""
+        self.rows, _ = self.rows.update(self.probe(here.theta).moved_anchors)
+        self._near_rows = self._screened(here.theta) if here.slack < 0.03 * here.objective else None
+        if here.slack > 0.1 * self._last_slack:
+            self.sigma = min(self.sigma * growth, _SHARPEST[self.bits])
         self._last_slack = here.slack
 
     def _screened(self, theta: np.ndarray) -> Rows | None:
@@ -188,19 +179,12 @@ class Smoothed:
         return rows if 0 < kept < 0.65 * len(whole.X) else None
 
     def propose(self, theta: np.ndarray, memory: object = None) -> Proposal:
-        point = source = self.point_of(theta)
-        witness = Witness(self.rows, source, self.sigma)
-        if self.bits == 64 and self.copied and (self.sigma or self.smooth_l1):
+        point = self.point_of(theta)
+        witness = Witness(self.rows, point, self.sigma)
+        if self.bits == 64 and self.copied and (self.sigma or self.penalty.l1):
             # Worked out again from columns that are not centred, the multipliers would lose digits.
             witness = Witness(self.rows.update(self.probe(theta).moved_anchors)[0], None, self.sigma)
-        if self.smooth_l1:
-            exact = theta.copy()
-            exact[:-1][np.abs(self._l1_multipliers(theta[:-1])) < self.penalty.l1] = 0
-            point = self.point_of(exact)
         return Proposal(point, witness, memory)
-
-    def _l1_multipliers(self, W: np.ndarray) -> np.ndarray:
-        return np.clip(self.l1_anchor + self.l1_stiffness * W, -self.penalty.l1, self.penalty.l1)
 
 
 def _first_sigma(problem: Problem) -> float:

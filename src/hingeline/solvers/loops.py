@@ -1,0 +1,37 @@
+"""Small pieces that the solvers' kernels share."""
+
+from typing import Any
+
+import numpy as np
+
+from hingeline.jit import bare_inline
+
+
+@bare_inline
+def dot(x: Any, w: Any) -> float:
+    """In the precision of `w`."""
+    total = w.dtype.type(0)
+    for place in range(len(x)):
+        total += x[place] * w[place]
+    return total
+
+
+@bare_inline
+def add(x: Any, w: Any, factor: float) -> None:
+    """w += factor·x"""
+    rounded = w.dtype.type(factor)
+    for place in range(len(x)):
+        w[place] += rounded * x[place]
+
+
+@bare_inline
+def shrunk(value: float, amount: float) -> float:
+    """Moved towards 0 by `amount`, stopping there."""
+    return value - min(max(value, -amount), amount)
+
+
+@bare_inline
+def random_below(state: Any, limit: int) -> Any:
+    """The next state of a linear congruential generator, and a whole number from it."""
+    state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return state, np.int64((state >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
