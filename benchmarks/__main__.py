@@ -15,6 +15,7 @@ def main():
     parser.add_argument(
         "--limit", type=float, default=300, help="cut a peer's run off after this many seconds"
     )
+    parser.add_argument("--patience", type=float, default=1e9, help="or after this many times our own time")
     parser.add_argument("--peers", nargs="*", help="only the peers whose names contain one of these")
     parser.add_argument("--tasks", default="", help="only the tasks whose names contain this")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results"))
@@ -25,9 +26,8 @@ def main():
     def rows():
         for group in args.groups or GROUPS:
             for task in (task for task in GROUPS[group] if args.tasks in str(task)):
-                results.append(
-                    race(task, *data_for(task.data), args.limit, [] if group == "ours" else args.peers)
-                )
+                only = [] if group == "ours" else args.peers
+                results.append(race(task, *data_for(task.data), args.limit, only, args.patience))
                 (args.out / f"{task}.json").write_text(json.dumps(results[-1]))
                 yield _row(results[-1])
 

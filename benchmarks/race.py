@@ -15,46 +15,56 @@ ERROR = 1e-4
 BUDGET = 2.5  # seconds of repeats, of which the best counts
 
 
-def race(task, X, y, limit, only=None):
-    """Plain values, ready for JSON. `limit` is the seconds after which a peer's run is cut off."""
+def race(task, X, y, limit, only=None, patience=np.inf, budget=BUDGET):
+    """Plain values, for JSON. A peer's run is cut off after `limit` seconds, or `patience` times ours."""
     classes, y = np.unique(y, return_inverse=True)
     LinearClassifier(**task.options(), max_iter=2, tol=10.0).fit(X, y)  # load the kernels
-    seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=BUDGET)
+    seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=budget)
+    limit = min(limit, max(patience * seconds, 0.05))
     reached = objective(task, X, y, ours.coef_, ours.intercept_)
     # The best point known stands for the optimum, which can only flatter a peer.
-    tight = LinearClassifier(**task.options(), tol=1e-5 if seconds > 1 else 1e-6)
+    tight = LinearClassifier(**task.options(), tol=1e-5 if seconds > 1 else 1e-6, max_iter=3 * ours.n_iter_)
     with warnings.catch_warnings(action="ignore"):
-        tight = tight.fit(X, y) if seconds < 3 else ours
+        tight = tight.fit(X, y) if seconds < budget and not task.l1_ratio else ours
     best = min(reached, objective(task, X, y, tight.coef_, tight.intercept_))
     result = {
         "task": str(task),
         "seconds": seconds,
         "gap": ours.gap_,
         "error": reached / best - 1,
+        "limit": limit,
         "peers": {},
     }
-    winners = {}
     for peer in peers_for(task, X, len(classes)):
-        family = peer.name.split()[0]
         if only is None or any(part in peer.name for part in only):
-            runs = _climb(peer, task, X, y, best, min(limit, 1.2 * winners.get(family, limit) + 0.5))
+            runs = _climb(peer, task, X, y, best, limit, budget)
             result["peers"][peer.name] = runs
             if runs and runs[-1][1] is not None and runs[-1][1] <= ERROR:
-                winners[family] = min(runs[-1][0], winners.get(family, limit))
+                limit = min(limit, 1.5 * runs[-1][0] + 0.05)
     return result
 
 
-def _climb(peer, task, X, y, best, limit):
+def fastest_peer(result):
+    """The name and time of the first to reach the error, or else of the first to be cut off; and which."""
+    ends = {name: runs[-1] for name, runs in result["peers"].items() if runs}
+    arrived = {name: end for name, end in ends.items() if end[1] is not None and end[1] <= ERROR}
+    cut_off = {name: end for name, end in ends.items() if end[1] is None or end[0] >= result["limit"]}
+    name = min(arrived or cut_off, key=lambda name: ends[name][0], default=None)
+    return name and (name, ends[name][0], bool(arrived))
+
+
+def _climb(peer, task, X, y, best, limit, budget):
     """(seconds, error) at ever tighter settings. A run that was cut off has no error."""
-    context = multiprocessing.get_context("spawn")  # a peer may crash, hang or bring its own OpenMP
+    context = multiprocessing.get_context("forkserver")  # a peer may crash, hang or bring its own OpenMP
+    context.set_forkserver_preload([__name__])
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, peer, task, X, y, best))
+    process = context.Process(target=_serve, args=(theirs, peer, task, X, y, best, budget))
     process.start()
     theirs.close()
     runs = []
     try:
         while ours.recv():
-            if not ours.poll(limit + 1):
+            if not ours.poll(limit):
                 runs.append((limit, None))
                 break
             ours.recv()  # the run has ended, and is being judged
@@ -75,7 +85,7 @@ def _climb(peer, task, X, y, best, limit):
     return runs
 
 
-def _serve(pipe, peer, task, X, y, best):
+def _serve(pipe, peer, task, X, y, best, budget):
     warnings.simplefilter("ignore")
     data = peer.prepare(X, y)
     sample = np.r_[np.unique(y, return_index=True)[1], np.arange(50)]
@@ -87,8 +97,8 @@ def _serve(pipe, peer, task, X, y, best):
         seconds, answer = best_time(run, budget=0)
         pipe.send(None)
         error = objective(task, X, y, *answer) / best - 1
-        if error <= ERROR and seconds < BUDGET:  # the winning setting is repeated as often as ours is
-            seconds = min(seconds, best_time(run, budget=BUDGET - seconds)[0])
+        if error <= ERROR and seconds < budget:  # the winning setting is repeated as often as ours is
+            seconds = min(seconds, best_time(run, budget=budget - seconds)[0])
         pipe.send((seconds, error))
         rung += pipe.recv()
     pipe.send(False)

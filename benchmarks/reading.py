@@ -1,100 +1,139 @@
-"""Reading files and predicting, against scikit-learn. Run: python -m benchmarks.reading [job ...]"""
+"""Each reader of numbers against its fastest peer: python -m benchmarks.reading [job ...]
 
+Files are in the disk's cache, and the process has read enough to use the compiled LIBSVM scanner.
+startup.py times a first read.
+"""
+
+import bz2
 import gzip
-import shutil
-import sys
+import lzma
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
+from isal import igzip
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
-from sklearn.linear_model import LogisticRegression
 
-from benchmarks.datasets import DATA, FASHION, LIBSVM, SCRATCH, load
-from benchmarks.timing import best_time, print_table
-from hingeline.fitted import Fitted
-from hingeline.model import Model
-from hingeline.readers.files import open_input
-from hingeline.readers.idx import read_idx
+from benchmarks.datasets import DATA, FASHION, LIBSVM
+from benchmarks.duel import SIZES, duel, main
+from hingeline.readers.arrays import read_arrays
 from hingeline.recipes.matrix import MatrixRecipe
-from hingeline.settings import Settings
+
+CODECS = {"": None, ".gz": gzip, ".bz2": bz2, ".xz": lzma}
+FOLDER = tempfile.TemporaryDirectory()
 
 
-def plain_file(name, copies=1):
-    """Decompressed, so that the race is between parsers and not between calls to the same codec."""
-    path = SCRATCH / f"{name}-{copies}.svm"
-    SCRATCH.mkdir(exist_ok=True)
-    with path.open("wb") as file:
-        for _ in range(copies):
-            with open_input(DATA / "libsvm" / LIBSVM[name][0]) as source:
-                shutil.copyfileobj(source, file)
-    return path
+def scratch(name):
+    return Path(FOLDER.name) / name
 
 
-def race_libsvm(path):
-    """In a process that has read enough to switch to the compiled scanner. startup.py times a first read."""
-    ours, (_, examples) = best_time(lambda: MatrixRecipe.learn(path), budget=4, most=100)
-    peer, (X, y) = best_time(lambda: load_svmlight_file(path))
-    assert abs(X - examples.X).max() == 0 and (y == examples.y).all()
-    path.unlink()
-    return ours, "load_svmlight_file", peer
+def title(name, path):
+    return f"{name}, {path.stat().st_size / 1e6:.3g} MB"
 
 
-def libsvm(name, copies=1):
-    return race_libsvm(plain_file(name, copies))
+def opened(path):
+    return (CODECS.get(path.suffix) or Path).open(path, "rb")
 
 
-def long_numbers():
-    """Dense rows with 16 digits a value, as scikit-learn writes them."""
-    path = SCRATCH / "long-numbers.svm"
-    SCRATCH.mkdir(exist_ok=True)
-    dump_svmlight_file(np.random.default_rng(0).normal(size=(4000, 250)), np.arange(4000) % 5, str(path))
-    return race_libsvm(path)
+def decompression(path):
+    def read():
+        with igzip.open(path) if path.suffix == ".gz" else opened(path) as file:
+            while file.read(2**20):
+                pass
+
+    return ("decompression", read) if CODECS.get(path.suffix) else None
+
+
+def same(ours, theirs):
+    assert ours.shape == theirs.shape and not (ours != theirs).sum()
+
+
+def race_libsvm(name, path):
+    def peer():
+        with opened(path) as file:
+            return load_svmlight_file(file)[0]
+
+    peers = {"load_svmlight_file": peer}
+    return duel(title(name, path), lambda: MatrixRecipe.learn(path)[1].X, peers, same, decompression(path))
+
+
+def libsvm():
+    rng, plain = np.random.default_rng(0), scratch("rows.svm")
+    words = sparse.random_array((4000, 30_000), density=0.002, rng=rng, format="csr")
+    words.data = words.data.round(5)
+    for name, X, suffixes in (("sparse", words, CODECS), ("16 digits", rng.normal(size=(800, 200)), [""])):
+        dump_svmlight_file(X, np.arange(X.shape[0]) % 5, str(plain), zero_based=False)
+        text = plain.read_bytes()
+        for suffix in suffixes:
+            content, path = CODECS[suffix].compress(text) if suffix else text, scratch(f"rows.svm{suffix}")
+            for size in SIZES:
+                path.write_bytes(content * size)  # compressed streams can be joined, too
+                yield race_libsvm(f"LIBSVM{suffix}, {name}", path)
+
+
+def race_array(name, path, peers, floor=None):
+    """Each side then looks at every value, since mapping a file reads nothing."""
+
+    def seen(read):
+        X = read(path)
+        X.max() if isinstance(X, np.ndarray) else X.data.max()
+        return X
+
+    peers = {name: partial(seen, read) for name, read in peers.items()}
+    return duel(title(name, path), lambda: seen(lambda path: read_arrays(path)[0]), peers, same, floor)
+
+
+def numpy():
+    def load_npz(path):
+        with np.load(path) as arrays:
+            return arrays["X"]
+
+    for size in SIZES:
+        rng = np.random.default_rng(0)
+        X = rng.random((10_000 * size, 300), np.float32)
+        np.save(path := scratch("X.npy"), X)
+        peers = {"np.load": np.load, "np.load, mapped": partial(np.load, mmap_mode="r")}
+        yield race_array("npy", path, peers, ("looking at the values", X.max))
+        np.savez(path := scratch("X.npz"), X=X)
+        yield race_array("npz", path, {"np.load": load_npz}, ("a copy in memory", X.copy))
+        np.savez_compressed(path, X=X[: 1500 * size])
+        yield race_array("npz, compressed", path, {"np.load": load_npz})
+        sparse.save_npz(
+            path, sparse.random_array((2000 * size, 30_000), density=0.003, rng=rng, format="csr")
+        )
+        yield race_array("npz, sparse", path, {"load_npz": sparse.load_npz})
+
+
+def race_idx(name, path, side):
+    def by_hand(path):
+        if path.suffix != ".gz":
+            return np.fromfile(path, np.uint8, offset=16).reshape(-1, side, side)
+        return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16).reshape(-1, side, side)
+
+    return race_array(name, path, {"NumPy, by hand": by_hand}, decompression(path))
 
 
 def idx():
-    path = FASHION / "train-images-idx3-ubyte.gz"
-
-    def by_hand():
-        with gzip.open(path) as file:
-            return np.frombuffer(file.read(), np.uint8, offset=16).reshape(-1, 28, 28)
-
-    ours, images = best_time(lambda: read_idx(path))
-    peer, expected = best_time(by_hand)
-    assert np.array_equal(images, expected)
-    return ours, "gzip and frombuffer", peer
+    rng = np.random.default_rng(0)
+    pixels = (rng.normal(size=(10_000, 24, 24)).cumsum(axis=2) * 30).clip(0, 255).astype(np.uint8).tobytes()
+    for suffix, pack in (("", bytes), (".gz", partial(gzip.compress, compresslevel=6))):
+        content, path = pack(pixels), scratch(f"images-ubyte{suffix}")
+        for size in SIZES:
+            header = np.array([0x0803, 10_000 * size, 24, 24], ">u4").tobytes()
+            path.write_bytes(pack(header) + content * size)
+            yield race_idx(f"IDX{suffix}", path, 24)
 
 
-def predict(name, rows=None):
-    """Both sides get the same weights. They are random, since their values do not change the time."""
-    X, y = load(name, test=True)
-    X, classes = X[:rows], np.unique(y)
-    coef = np.random.default_rng(0).normal(size=(X.shape[1], len(classes))).astype(X.dtype).T
-    intercept = np.zeros(len(classes), X.dtype)
-    other = LogisticRegression()
-    other.classes_, other.coef_, other.intercept_ = classes, coef, intercept
-    fitted = Fitted(Settings(), classes, coef.astype(float), intercept.astype(float), 0.0, 0.0, 0, "none")
-    model = Model(fitted, MatrixRecipe(X.shape[1]))
-    most = 300 if rows == 1 else 30
-    ours, labels = best_time(lambda: model.predict(X), most=most)
-    peer, expected = best_time(lambda: other.predict(X), most=most)
-    assert np.mean(labels == expected) > 0.999
-    return ours, "LogisticRegression.predict", peer
-
-
-JOBS = {
-    **{f"read-{name}": partial(libsvm, name) for name in LIBSVM},
-    "read-20news-x10": partial(libsvm, "20news", 10),
-    "read-long-numbers": long_numbers,
-    "read-idx": idx,
-    **{f"predict-one-{name}": partial(predict, name, 1) for name in ("letter", "fashion", "20news")},
-    **{f"predict-all-{name}": partial(predict, name) for name in ("letter", "fashion", "20news")},
-}
-
-
-def row(name):
-    ours, peer_name, peer = JOBS[name]()
-    return name, f"{1000 * ours:.3f} ms", peer_name, f"{1000 * peer:.3f} ms", f"{peer / ours:.1f}×"
+def real():
+    for name in ("20news", "a9a", "letter"):
+        with opened(DATA / "libsvm" / LIBSVM[name][0]) as file:
+            scratch("rows.svm").write_bytes(file.read())
+        yield race_libsvm(f"{name}, decompressed", scratch("rows.svm"))
+    yield race_idx("Fashion-MNIST", FASHION / "train-images-idx3-ubyte.gz", 28)
 
 
 if __name__ == "__main__":
-    print_table(["job", "Hingeline", "peer", "its time", "ratio"], map(row, sys.argv[1:] or JOBS))
+    with FOLDER:
+        main([libsvm, numpy, idx, real])

@@ -32,8 +32,8 @@ print(*model.predict(X), sep="\\n")
 """
 
 
-def run(folder, *command, **options):
-    subprocess.run(command, cwd=folder, check=True, capture_output=True, **options)
+def run(folder, *command, check=True, **options):
+    return subprocess.run(command, cwd=folder, check=check, capture_output=True, **options)
 
 
 def seconds(folder, *command):

@@ -52,16 +52,16 @@ GROUPS = {
 
 def data_for(name):
     if name == "made-up-dense":
-        return _correlated(30_000, 300, 7, separation=0.15)
+        return correlated(30_000, 300, 7, separation=0.15)
     if name == "made-up-classes":
-        return _correlated(4_000, 256, 80, separation=0.7)
+        return correlated(4_000, 256, 80, separation=0.7)
     if name == "made-up-text":
-        return _text(20_000, 60_000, 30)
+        return text(20_000, 60_000, 30)
     X, y = datasets.load(name.removesuffix("-halves"))
     return X, y < np.median(np.unique(y)) if name.endswith("-halves") else y
 
 
-def _correlated(n_rows, n_features, n_classes, separation):
+def correlated(n_rows, n_features, n_classes, separation):
     random = np.random.default_rng(0)
     y = random.integers(n_classes, size=n_rows)
     latent = separation * random.normal(size=(n_classes, n_features))[y] + random.normal(
@@ -71,7 +71,7 @@ def _correlated(n_rows, n_features, n_classes, separation):
     return (latent @ mixing / 2 + random.normal(size=n_features)).astype(np.float32), y
 
 
-def _text(n_rows, n_words, n_classes, length=80):
+def text(n_rows, n_words, n_classes, length=80):
     """Zipf's law, with a tenth of each document drawn from its class's own ordering of the words."""
     from sklearn.feature_extraction.text import TfidfTransformer
 
