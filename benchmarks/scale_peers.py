@@ -3,6 +3,7 @@
 Each runs once with no tolerance, and is stopped from outside once it is within 1e-4 of the optimum.
 """
 
+import sys
 import time
 import warnings
 from contextlib import suppress
@@ -22,7 +23,7 @@ class _Stop(Exception):
 
 class Race:
     def __init__(self, X, y, fitted, seconds):
-        self.X, self.y, self.seconds = X, y, seconds
+        self.X, self.y, self.seconds, self.limit = X, y, seconds, PATIENCE * seconds
         # Our point is above the optimum, so measuring from it can only flatter a peer.
         self.best = self.objective(fitted.coef.T, fitted.intercept)
         assert fitted.gap <= ERROR and abs(self.best / fitted.objective - 1) < 1e-9
@@ -52,12 +53,14 @@ class Race:
                 # Judging every step is slow, so the peer is credited with the first that could have passed.
                 judged, result = seconds, (unjudged[0] if error <= ERROR else seconds, error)
                 unjudged.clear()
-                if error <= ERROR or seconds > PATIENCE * self.seconds:
+                if error <= ERROR or seconds > self.limit:
                     raise _Stop
                 started += time.perf_counter() - paused
 
         with suppress(_Stop), warnings.catch_warnings(action="ignore"):
             solve(judge)
+        self.limit = min(self.limit, result[0]) if result[1] <= ERROR else self.limit  # later peers must beat it
+        print(f"a peer: {result[0]:.1f} s, error {result[1]:.0e}", file=sys.stderr)
         return result
 
     def row(self, job, results):
@@ -89,8 +92,8 @@ def scikit_learn(race):
         return race.run(solve)
 
     return {
-        "lbfgs": solver("lbfgs", "loss_gradient"),
         "newton-cg": solver("newton-cg", "gradient_hessian_product"),
+        "lbfgs": solver("lbfgs", "loss_gradient"),
     }
 
 

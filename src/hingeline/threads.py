@@ -72,7 +72,10 @@ class Team:
         items = list(items)
         if self._pool is None or len(items) < 2:
             return [function(item) for item in items]
-        return list(self._pool.map(function, items))
+        if len(items) > self.size:
+            return list(self._pool.map(function, items))
+        others = self._pool.map(function, items[1:])  # this thread is awake already, so it takes one
+        return [function(items[0]), *others]
 
 
 @contextmanager

@@ -17,8 +17,8 @@ from hingeline.threads import Team
 
 Sums = tuple[Any, ...]
 
-# Below this many multiplications in a pass, threads cost more than they save.
-_WORK_FOR_A_THREAD = 400_000
+# Below this much work in a pass, counted in dense values read, threads cost more than they save.
+_WORK_FOR_A_THREAD = 1_500_000
 # With more rows × outputs than this, a solver's notes on each row go to disk, a block's worth at a time.
 MOST_HELD_SCORES = 1 << 25
 BLOCK_SCORES = 1 << 22
@@ -135,7 +135,7 @@ class MemoryRows(LocalRows):
     def of(cls, whole: Block, n_outputs: int, team: Team) -> "MemoryRows":
         n_rows = whole.X.shape[0]
         on_host = namespace(whole.X) is np
-        work = (n_values(whole.X) + 8 * n_rows) * n_outputs
+        work = n_values(whole.X) * (10 + n_outputs) // (3 if is_sparse(whole.X) else 10) + 8 * n_rows * n_outputs
         count = min(team.size, 1 + work // _WORK_FOR_A_THREAD) if on_host else 1
         if spill := on_host and n_rows * n_outputs > MOST_HELD_SCORES:
             count *= -(-n_rows * n_outputs // (count * BLOCK_SCORES))

@@ -18,6 +18,7 @@ from hingeline.certificate import Point, Witness
 from hingeline.data import matrix
 from hingeline.lanes import width_for
 from hingeline.problem import Problem
+from hingeline.solvers.costs import pass_cost
 from hingeline.solvers.dual_part import Part, Walk
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 
@@ -88,7 +89,10 @@ def _patience(problem: Problem, parts: list[Part]) -> float:
         return 200 if is_sparse(problem.whole.X) else 60
     # It is at its worst when the multipliers in use are too few to give every weight some curvature.
     few_in_use = sum(np.count_nonzero(part.multipliers) for part in parts) < n_features * n_outputs
-    return 2_000 if few_in_use and (problem.loss.joint or n_features > 200) else 60
+    if few_in_use and (problem.loss.joint or n_features > 200):
+        return 2_000
+    factorings = 40 * (n_features * n_outputs) ** 3 if problem.loss.joint and problem.loss.shape.kinked else 0
+    return min(2_000, 60 + factorings / pass_cost(problem))
 
 
 def _is_hopeless(gaps: list[float], goal: Goal, patience: float) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,16 @@ from hingeline.solvers.dual_polish import polish
 from hingeline.solvers.dual_steps import step_for
 from hingeline.solvers.dual_sweep import sweep, write_squared_norms
 from hingeline.solvers.iterate import Goal
+
+
+class _Revisits(NamedTuple):
+    sweeps: int  # the visits to spend, in sweeps of all rows
+    rounds: int  # about how many times the rows are chosen again
+    least_share: float  # of the gap that a row must hold, as a multiple of the average
+    memory: float  # how much of a row's earlier share still counts
+
+
+_BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
 
 
 @dataclass(frozen=True)
@@ -94,12 +104,15 @@ class Part:
         gap, cost = float(shares.sum()), float(self._weights @ self._costs)
         trend = gap / self._last_gap if self._last_gap else 1.0
         if gap > 0:
-            self._priority = np.maximum(0.7 * self._priority, shares / gap)
             by_pairs = loss.degree is not None and not is_sparse(self._walk.block.X)
-            if by_pairs and trend > 0:
+            # One pair cannot take a share from another, and with so many in use few rows have any to spare.
+            crowded = by_pairs and loss.shape.coupled and np.count_nonzero(self.multipliers > 0) > self.W.size
+            plan = _THOROUGH if crowded else _BRIEF
+            self._priority = np.maximum(plan.memory * self._priority, shares / gap)
+            if by_pairs and not crowded and trend > 0:
                 self._polish(gap)
-            if not by_pairs or loss.shape.coupled:  # one pair cannot take a share from another
-                self._revisit(gap)
+            if not by_pairs or loss.shape.coupled:
+                self._revisit(gap, plan)
         self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
         if gap > 0.03 * self._objective:  # later the penalty barely moves
             self._penalty = self._problem.penalty.value(self.W)
@@ -107,27 +120,31 @@ class Part:
         # Each row's share was measured before its update, so the sum is about one sweep out of date.
         return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** 0.7
 
-    def _revisit(self, gap: float) -> None:
+    def _revisit(self, gap: float, plan: _Revisits) -> None:
         """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""
         n_rows = len(self._weighted)
-        worst = np.flatnonzero(self._priority > 1 / n_rows)
+        least = plan.least_share / n_rows
+        worst = np.flatnonzero(self._priority > least)
         if len(worst) > 0.1 * n_rows and not self._problem.loss.shape.kinked:
             return
         budget = n_rows + 1e7 / (self._walk.arrays[0].size / n_rows * self.W.shape[1] + 1000)
-        for _ in range(6):
+        budget *= plan.sweeps
+        for _ in range(2 * plan.rounds):
             if not 0 < len(worst) <= budget:
                 break
-            repeats = int(max(1, min(30, budget / (4 * len(worst)))))
+            repeats = int(max(1, min(30, budget / (plan.rounds * len(worst)))))
             self._sweep(np.tile(worst, repeats))
             budget -= repeats * len(worst)
             shares = self._weights[worst] * self._gaps[worst] / gap
             if shares.sum() < 0.02:
                 break
-            worst = worst[np.maximum(shares, 0.1 * self._priority[worst]) > 1 / n_rows]
+            worst = worst[np.maximum(shares, 0.1 * self._priority[worst]) > least]
 
     def _polish(self, gap: float) -> None:
         loss = self._problem.loss
-        outputs, rows = np.nonzero(self.multipliers.T > 0)
+        rows, outputs = np.divmod(np.flatnonzero(self.multipliers > 0), self.multipliers.shape[1])
+        order = np.argsort(outputs.astype(np.int16), kind="stable")
+        rows, outputs = rows[order], outputs[order]
         count, every_pair = len(rows), len(self._weighted) * self.size
         if not 0 < count <= max(2 * len(self._weighted), every_pair / 2):
             return

@@ -16,6 +16,7 @@ from hingeline.data.block import stacked
 from hingeline.data.rows import MemoryRows
 from hingeline.problem import Problem, column_statistics
 from hingeline.solvers.iterate import Goal, Iterate, Proposal, Solver
+from hingeline.solvers.precision import has_offsets
 
 _MOST_ROWS = 6_000
 _MOST_SPARSE_ROWS = 2_000
@@ -38,6 +39,13 @@ def in_row_span(solver: Solver, problem: Problem, start: Proposal | None, goal: 
         yield iterate._replace(propose=partial(lambda inner: span.outward(inner.propose()), iterate))
 
 
+def _is_well_scaled(problem: Problem) -> bool:
+    """Whether half of float64's digits are plenty."""
+    typical = problem.spread.mean()
+    even = problem.spread.max() < 1e3 * np.median(problem.spread) and not has_offsets(problem)
+    return bool(even and problem.C * typical * problem.shape[0] < 1e6)
+
+
 class Span:
     """`problem` is the same problem on the rotated rows."""
 
@@ -46,7 +54,8 @@ class Span:
         assert whole is not None
         self._original, self._X, self._basis = original, whole.X, None
         n_rows, n_features = original.rows.shape
-        if n_features * n_rows**2 <= _MOST_QR_WORK and n_features * n_rows <= _GATHERED_VALUES:
+        cheap = n_features * n_rows**2 <= _MOST_QR_WORK and n_features * n_rows <= _GATHERED_VALUES
+        if cheap and not _is_well_scaled(original):
             # QR, largest columns first, keeps its digits at any scales. The faster Gram matrix loses half.
             order = np.argsort(-original.spread)
             centred = matrix.dense_rows(whole.X, np.arange(n_rows), 64) - original.centre
