@@ -59,7 +59,9 @@ class Race:
 
         with suppress(_Stop), warnings.catch_warnings(action="ignore"):
             solve(judge)
-        self.limit = min(self.limit, result[0]) if result[1] <= ERROR else self.limit  # later peers must beat it
+        self.limit = (
+            min(self.limit, result[0]) if result[1] <= ERROR else self.limit
+        )  # later peers must beat it
         print(f"a peer: {result[0]:.1f} s, error {result[1]:.0e}", file=sys.stderr)
         return result
 

@@ -39,7 +39,7 @@ def test_the_preconditioner_inverts_the_blocks_that_it_describes(fit_intercept):
 def test_many_classes_certify_without_a_factor_for_each(loss, monkeypatch):
     X, y = blobs(800, 6, 160)
     X[:, 2] = 1e3  # constant
-    for limit in ("_MOST_FACTOR_VALUES", "MOST_WHOLE_WEIGHTS"):
+    for limit in ("_MOST_FACTOR_VALUES", "_MOST_WHOLE_WEIGHTS"):
         monkeypatch.setattr(f"hingeline.solvers.preconditioners.{limit}", 0)
     clf = LinearClassifier(loss, C=0.1, solver="newton").fit(X, y)
     assert not clf.coef_[:, 2].any()

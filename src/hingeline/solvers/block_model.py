@@ -1,13 +1,21 @@
-"""A quadratic model for L1 fits: blocks of the Hessian on a working set, mended by BFGS updates."""
+"""Proximal Newton for L1, on blocks of the Hessian for a working set of weights, mended by BFGS updates.
+
+It needs only sums over blocks of rows, so it runs wherever the rows live.
+"""
 
 import math
 from collections import deque
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
+from hingeline.problem import Problem
 from hingeline.solvers import lasso
 from hingeline.solvers.costs import Ledger, Price, blocks_price, entries_cost, pairs_price, whole_price
+from hingeline.solvers.descent import descent
 from hingeline.solvers.hessians import Curvatures, Detail
+from hingeline.solvers.iterate import Goal, Iterate, Proposal
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 _FIRST_WEIGHTS = 1_000  # in the working set, over all classes
@@ -15,6 +23,13 @@ _FEWEST_FEATURES = 16  # in a class's working set
 _MOST_ENTRIES = 1 << 26
 _MOST_PAIRS = 20
 _FIRST_ALLOWANCE = 25  # passes that a whole Hessian may cost, to make and to factor
+
+
+def proximal_newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
+    smooth = Smoothed(problem, start, goal)
+    model = BlockModel(smooth, start and start.memory)
+    for here, error, _ in descent(smooth, smooth.begin(start), model):
+        yield Iterate(here.objective, here.gap, partial(smooth.propose, here.theta, model.ledger), error)
 
 
 class BlockModel:
@@ -33,7 +48,7 @@ class BlockModel:
     def remember(self, step: np.ndarray, change: np.ndarray) -> None:
         self._pairs.append((step.ravel(), change.ravel()))
 
-    def minimum(self, here: Evaluation) -> np.ndarray:
+    def direction(self, here: Evaluation) -> np.ndarray:
         smooth = self._smooth
         violation = smooth.violation(here)
         if self.ledger.is_due() or self._misses(violation):
@@ -55,7 +70,7 @@ class BlockModel:
             return work
 
         self.ledger.spend(entries_cost(smooth.problem, sum(smooth.problem.team.map(improve, self._parts))))
-        return theta
+        return theta - here.theta
 
     def _misses(self, violation: np.ndarray) -> bool:
         """Whether the working set leaves out about as much as it has left to mend."""

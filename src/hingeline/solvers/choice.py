@@ -81,7 +81,7 @@ def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
 
         return partial(sgd_epochs, seed=settings.random_state)
     if problem.l1_ratio:
-        from hingeline.solvers.proximal import proximal_newton
+        from hingeline.solvers.block_model import proximal_newton
 
         return partial(in_stages, proximal_newton)
     return partial(in_row_span, newton) if span_is_affordable(problem) else newton

@@ -42,7 +42,7 @@ class ColumnModel:
     def forget(self) -> None:
         pass
 
-    def minimum(self, here: Evaluation) -> np.ndarray:
+    def direction(self, here: Evaluation) -> np.ndarray:
         smooth, probe = self._smooth, self._smooth.probe(here.theta)
         gradient = here.gradient.copy()
         gradient[:-1] += np.outer(self._rest_of_centre, gradient[-1])
@@ -76,7 +76,7 @@ class ColumnModel:
 
         smooth.problem.team.map(improve, range(theta.shape[1]))
         theta[-1] += self._rest_of_centre @ (theta[:-1] - here.theta[:-1])
-        return theta
+        return theta - here.theta
 
 
 @bare_kernel

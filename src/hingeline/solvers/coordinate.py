@@ -14,9 +14,8 @@ from hingeline.data.rows import MemoryRows
 from hingeline.problem import Columns, Problem
 from hingeline.solvers.block_model import BlockModel
 from hingeline.solvers.column_model import ColumnModel
+from hingeline.solvers.descent import Model, StallWatch, descent
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
-from hingeline.solvers.newton import StallWatch
-from hingeline.solvers.proximal import Model, proximal_steps
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 _FIRST_FEATURES = 1_000
@@ -78,8 +77,8 @@ class _Subset:
 
     def improve(self, theta: np.ndarray, enough: float) -> np.ndarray:
         smooth, places = self._smooth, np.append(self.features, -1)
-        steps = proximal_steps(smooth, smooth.evaluate(theta[places]), self._model)
-        for count, (here, _) in enumerate(steps):
+        steps = descent(smooth, smooth.evaluate(theta[places]), self._model)
+        for count, (here, *_) in enumerate(steps):
             if count == _MOST_INNER_STEPS or (count and here.gap <= enough):
                 break
         _hand_over(smooth, self._full)

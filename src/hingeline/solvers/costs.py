@@ -19,7 +19,6 @@ _READ_COST = 20  # fetching one value of X, whatever is then done with it
 _SCATTER_COST = 35  # adding to one entry of a Gram matrix, out of order
 _ROWS_A_COLUMN = 3.5  # a smaller sample gives a Gram matrix that is nearly singular
 _FIRST_ALLOWANCE = 25  # passes
-MOST_WHOLE_WEIGHTS = 3_000
 
 
 @dataclass(frozen=True)

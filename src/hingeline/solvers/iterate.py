@@ -14,7 +14,7 @@ class Proposal(NamedTuple):
 
     point: Point
     witness: Witness | None = None
-    memory: Any = None  # the solver's own: a preconditioner, multipliers of the L1 term
+    memory: Any = None  # the solver's own: a preconditioner, a ledger or multipliers
 
 
 class Iterate(NamedTuple):

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from hingeline.problem import Problem
+from hingeline.solvers.descent import descent
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
-from hingeline.solvers.line_search import line_search
 from hingeline.solvers.preconditioners import Preconditioner
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
@@ -21,71 +21,20 @@ _MOST_PAIR_VALUES = 1 << 23
 
 def newton(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
     smooth = Smoothed(problem, start, goal)
-    best = here = smooth.begin(start)
+    best = smooth.begin(start)
     preconditioner = Preconditioner(problem, start and start.memory)
-    memory = _Memory(smooth, preconditioner)
-    watch, decrease, steps, ledger = StallWatch(), np.inf, 0, preconditioner.ledger
-    while True:
-        near = not ledger.is_newton and here.gap < 100 * goal.gap
+    for here, error, steps in descent(smooth, best, _Memory(smooth, preconditioner)):
+        near = steps and not preconditioner.ledger.is_newton and here.gap < 100 * goal.gap
         best = smooth.blend(best, here) if near else here
-        error = (3 * decrease + here.slack) / here.objective
         yield Iterate(best.objective, best.gap, partial(smooth.propose, best.theta, preconditioner), error)
-        if preconditioner.renew_if_due(smooth, here):
-            memory.forget(keep=10 if problem.loss.joint and not ledger.is_newton else 0)
-        direction = memory.direction(here.gradient)
-        decrease = -smooth.dot(here.gradient, direction).sum() / 2
-        if smooth.wants_tightening(here, decrease):
-            smooth.tighten(here, growth(ledger.is_newton, steps, smooth.sigma))
-            steps = 0
-            best = here = smooth.evaluate(here.theta)
-            ledger.spend(5)  # the Hessian has changed as much as in several steps
-            memory.forget()
-            watch.new_function()
-            decrease = np.inf
-            continue
-        there, passes = line_search(smooth, here, direction, flatness=0.5 if ledger.is_newton else 0.9)
-        ledger.spend(passes)
-        decrease = max(0.0, (here.value - there.value).sum()) if passes == 1 else np.inf
-        memory.remember(there.theta - here.theta, there.gradient - here.gradient)
-        here, steps = there, steps + 1
-        if watch.stalled(here, smooth.bits, patience=2 if ledger.is_newton else 10):
-            if smooth.bits == 64:
-                return
-            smooth.use_precision(64)
-            here, watch = smooth.evaluate(here.theta), StallWatch()
-
-
-def growth(is_newton: bool, steps: int, sigma: float) -> float:
-    """A sharper kink makes the anchors converge faster, and L-BFGS, between their moves, slower."""
-    if is_newton:
-        return 4
-    return 2 if steps <= (12 if sigma < 3 else 3) else 1
-
-
-class StallWatch:
-    """Notices when neither the value nor the gap has fallen by more than rounding for some steps."""
-
-    def __init__(self) -> None:
-        self._value = self._gap = np.inf
-        self._idle = 0
-
-    def new_function(self) -> None:
-        self._value = np.inf
-
-    def stalled(self, here: Evaluation, bits: int, patience: int) -> bool:
-        value = here.value.sum()
-        fell = value < self._value - (1e-6 if bits == 32 else 1e-13) * abs(value)
-        closed = here.gap < 0.9 * self._gap
-        self._value, self._gap = value if fell else self._value, here.gap if closed else self._gap
-        self._idle = 0 if fell or closed else self._idle + 1
-        return self._idle >= patience
 
 
 class _Memory:
     """Recent steps and changes of gradient. Each independent problem has its own inner products."""
 
     def __init__(self, smooth: Smoothed, preconditioner: Preconditioner) -> None:
-        self._dot, self._preconditioner = smooth.dot, preconditioner
+        self._smooth, self._dot, self._preconditioner = smooth, smooth.dot, preconditioner
+        self.ledger = preconditioner.ledger
         n_weights = smooth.problem.shape[0] * smooth.problem.shape[1]
         self._pairs: deque[tuple[np.ndarray, np.ndarray, np.ndarray]]
         self._pairs = deque(maxlen=min(_MOST_PAIRS, max(4, _MOST_PAIR_VALUES // n_weights)))
@@ -103,8 +52,10 @@ class _Memory:
             (step, change, np.divide(1, product, out=np.zeros_like(product), where=product > 1e-290))
         )
 
-    def direction(self, gradient: np.ndarray) -> np.ndarray:
-        direction, amounts = -gradient, []
+    def direction(self, here: Evaluation) -> np.ndarray:
+        if self._preconditioner.renew_if_due(self._smooth, here):
+            self.forget(keep=_MOST_PAIRS // 2 if self._joint and not self.ledger.is_newton else 0)
+        direction, amounts = -here.gradient, []
         for step, change, inverse in reversed(self._pairs):
             amounts.append(inverse * self._dot(step, direction))
             direction -= amounts[-1] * change

@@ -7,7 +7,7 @@ import numpy as np
 
 from hingeline.problem import Problem
 from hingeline.solvers.class_means import about_class_means
-from hingeline.solvers.costs import MOST_WHOLE_WEIGHTS, Ledger, Price, gram_price, pass_cost, whole_price
+from hingeline.solvers.costs import Ledger, Price, gram_price, pass_cost, whole_price
 from hingeline.solvers.factors import Inverse
 from hingeline.solvers.hessians import Curvatures
 from hingeline.solvers.smoothed import Evaluation, Smoothed
@@ -19,6 +19,7 @@ _EIGEN_COST = 8
 _MANY_CLASSES = 32
 _MOST_FACTOR_VALUES = 1 << 25
 _MOST_SHARED_FEATURES = 10_000
+_MOST_WHOLE_WEIGHTS = 3_000
 _DIAGONAL_PRICE = Price(0, 5.0)
 
 
@@ -70,7 +71,7 @@ def _kinds(problem: Problem, curved_rows: int) -> list[tuple[Build, Price]]:
         # A squared hinge's Hessian changes little once its rows are known, so it repays a larger sample.
         effort = 3 if n_outputs == 1 and problem.loss.degree == 2 else 1
         kinds.append((_by_class, gram_price(problem, curved_rows, n_outputs, size, not joint, effort)))
-    if joint and n_outputs * size <= MOST_WHOLE_WEIGHTS:
+    if joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
         kinds.append((_whole, whole_price(problem, curved_rows, n_outputs * size)))
     return kinds
 
