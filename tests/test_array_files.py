@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 from hingeline import InputError
+from hingeline.labels import class_indices
 from hingeline.readers import file_kind
 from hingeline.readers.arrays import holds_images, read_arrays, read_labels
 
@@ -78,6 +79,7 @@ def test_scipy_sparse_files(tmp_path, layout):
     [
         ({"images": X}, r"needs an array named X.*\['images'\]"),
         ({"X": X, "y": np.array(["a", "b", None])}, "pickled"),
+        ({"X": sparse.csr_matrix(X)}, "sparse X with scipy.sparse.save_npz"),
         ({"X": X, "y": [1, 2]}, "2 labels for 3 rows"),
         ({"X": X, "y": [1, np.nan, 2]}, r"y\[1\] is not a finite"),
         ({"X": X, "y": np.eye(3)}, "one number or name a row"),
@@ -98,6 +100,10 @@ def test_bad_npz(tmp_path, arrays, cause):
     [
         (b"1.000e+00\n-1\n+1\n", [1, -1, 1]),
         (b"\xef\xbb\xbfred fox\r\nowl \r\nred fox\r\n\r\n", ["red fox", "owl", "red fox"]),
+        (b'"1"\n"0"\n"1"\n', [1, 0, 1]),
+        (b'"fox, red"\nowl\n"12"" disc"\n', ["fox, red", "owl", '12" disc']),
+        (b"fox, red\nkite, red\nowl, barn\n", ["fox, red", "kite, red", "owl, barn"]),
+        (b"a,x\nb,x\na,x\n", ["a,x", "b,x", "a,x"]),
     ],
 )
 def test_text_labels(tmp_path, content, expected):
@@ -111,12 +117,19 @@ def test_text_labels(tmp_path, content, expected):
         (b"a\n\nb\n", "line 2: the label is missing"),
         (b"1\nnan\n2\n", "line 2: 'nan'"),
         (b"y\n1\n2\n1\n", "header"),
+        (b"0,cat\n1,dog\n2,cat\n", "column of row names.*'2,cat'"),
+        (b'"","x"\n"1","cat"\n"2","dog"\n"3","cat"\n', "column of row names"),
     ],
 )
 def test_bad_text_labels(tmp_path, content, cause):
     (tmp_path / "y.txt").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_labels(tmp_path / "y.txt", 3)
+
+
+def test_classes_saved_with_quotation_marks_match_a_quoted_file(tmp_path):
+    (tmp_path / "y.txt").write_bytes(b'"owl"\n"1"\n')
+    assert class_indices(['"1"', '"owl"'], read_labels(tmp_path / "y.txt", 2)).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(

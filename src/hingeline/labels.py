@@ -68,12 +68,15 @@ def class_indices(classes: Any, y: Any) -> np.ndarray:
     distinct, inverse = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
     names = label_names(classes)
     by_name = {name: index for index, name in enumerate(names)}
-    # Failing that, 1.0 is 1 and TRUE is True, unless several classes share the loose form (7 and 007).
+    # Failing that, match by loose form, unless several classes share it (7 and 007).
     by_form: dict[object, int] = {}
     for index, name in enumerate(names):
-        form = label_value(name.casefold())
+        form = _loose_form(name)
         by_form[form] = -1 if form in by_form else index
-    found = [
-        by_name.get(name, by_form.get(label_value(name.casefold()), -1)) for name in label_names(distinct)
-    ]
+    found = [by_name.get(name, by_form.get(_loose_form(name), -1)) for name in label_names(distinct)]
     return np.array(found, dtype=np.intp)[inverse]
+
+
+def _loose_form(name: str) -> int | float | str:
+    """The same for 1.0 and 1, for TRUE and True, and for a name with and without quotation marks."""
+    return label_value(name.casefold().strip('"'))

@@ -1,5 +1,6 @@
 """Arrays and their labels from .npy, .npz and IDX files. Pickled content is never loaded."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +14,12 @@ from hingeline.labels import label_fault, typed_labels
 from hingeline.readers import file_kind
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.idx import read_idx
-from hingeline.text import counted
+from hingeline.text import counted, quoted
 
 MAX_SPARSE_SIDE = 2**25
 _SPARSE_PARTS = {"data", "shape", "format"}
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_TWO_FIELDS = re.compile(r'("[^"]*"|[^",;]*)[,;](\S.*)')
 
 
 def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray | None]:
@@ -74,12 +77,34 @@ def read_labels(path: Path, n_rows: int) -> np.ndarray:
         lines = [line.strip() for line in content.decode("utf-8-sig").rstrip().splitlines()]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: labels must be an .npy or IDX file, or UTF-8 text") from error
+    if _has_row_names(lines):
+        raise InputError(
+            f"{path}: has a column of row names before the labels, as in {quoted(lines[-1])}; "
+            "keep only the labels, in the order of the rows"
+        )
+    lines = [_unquoted(line) if line.startswith('"') else line for line in lines]
     for text in dict.fromkeys(lines):
         if fault := label_fault(text):
             raise InputError(f"{path}, line {lines.index(text) + 1}: {fault}")
     if len(lines) == n_rows + 1:
         raise InputError(f"{path}: has one line more than the {n_rows:,} rows; if it is a header, remove it")
     return _label_vector(typed_labels(lines), n_rows, path)
+
+
+def _has_row_names(lines: list[str]) -> bool:
+    """Whether each line is a name of its own and a label, which would make every row a class."""
+    names, labels = set(), set()
+    for line in lines:
+        if not (fields := _TWO_FIELDS.fullmatch(line)) or fields[1] in names:
+            return False
+        names.add(fields[1])
+        labels.add(fields[2])
+    return len(labels) < len(names)
+
+
+def _unquoted(line: str) -> str:
+    """Without the quotation marks that R, pandas and spreadsheets put round a CSV field."""
+    return field[1].replace('""', '"') if (field := _QUOTED.fullmatch(line)) else line
 
 
 def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
@@ -164,6 +189,6 @@ def numpy_errors(path: Path) -> Iterator[None]:
         if "pickle" in str(error) or "Python objects" in str(error):
             raise InputError(
                 f"{path}: holds pickled Python objects, which could run code: save X as numbers, "
-                "and text labels with y.astype(str)"
+                "text labels with y.astype(str), and a sparse X with scipy.sparse.save_npz"
             ) from error
         raise InputError(f"{path}: not a NumPy file, or damaged or cut short ({error!s:.100})") from error
