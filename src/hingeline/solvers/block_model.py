@@ -36,8 +36,8 @@ class BlockModel:
     def __init__(self, smooth: Smoothed, earlier: object = None) -> None:
         self._smooth = smooth
         self.ledger = Ledger(hurried=True)
-        if isinstance(earlier, Ledger):  # from a similar problem, which needed this much
-            self.ledger.passes = earlier.passes
+        if isinstance(earlier, Ledger):  # from a similar problem, so this one may be as hard
+            self.ledger.passes = earlier.passes / 2
         self._parts: list[_Part] = []
         self._chosen = np.zeros((0, 0), bool)
         self._pairs: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MOST_PAIRS)

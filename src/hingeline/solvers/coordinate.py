@@ -35,7 +35,7 @@ def coordinate_descent(problem: Problem, start: Proposal | None, goal: Goal) -> 
         if subset is None or missed:
             subset = _Subset(full, features, subset)
         enough = max(0.5 * goal.gap, 0.1 * here.gap * min(1, 10 * missed / len(features)))
-        theta = subset.improve(theta, enough)
+        theta = subset.improve(theta, enough, growing=missed > 0.02 * len(features))
 
 
 def _working_set(full: Smoothed, here: Evaluation, present: np.ndarray | None) -> tuple[np.ndarray, int]:
@@ -75,11 +75,15 @@ class _Subset:
             BlockModel(self._smooth, ledger) if problem.loss.joint else ColumnModel(self._smooth, X)
         )
 
-    def improve(self, theta: np.ndarray, enough: float) -> np.ndarray:
+    def improve(self, theta: np.ndarray, enough: float, growing: bool) -> np.ndarray:
         smooth, places = self._smooth, np.append(self.features, -1)
         steps = descent(smooth, smooth.evaluate(theta[places]), self._model)
-        for count, (here, *_) in enumerate(steps):
-            if count == _MOST_INNER_STEPS or (count and here.gap <= enough):
+        for count, (here, error, _) in enumerate(steps):
+            if (
+                count == _MOST_INNER_STEPS
+                or (count and here.gap <= enough)
+                or (growing and error <= 0.03 * enough)
+            ):
                 break
         _hand_over(smooth, self._full)
         theta = np.zeros_like(theta)

@@ -88,10 +88,13 @@ def whole_price(problem: Problem, curved_rows: int, width: int, effort: float = 
 
 def pairs_price(problem: Problem, curved_rows: int, width: int, effort: float) -> Price:
     """Of the same, from a Gram matrix for each pair of classes."""
-    n_pairs, size = math.comb(problem.shape[1], 2), min(width, problem.shape[0] + 1)
+    n_pairs, size = math.comb(problem.shape[1], 2), min(2 * width / problem.shape[1], problem.shape[0] + 1)
     per_row = _sparse_row_cost(problem) if prefers_sparse_grams(problem) else _dense_row_cost(size)
     fixed = n_pairs * (4 * _CALL_COST + 10 * _READ_COST * (size**2 + problem.rows.shape[0]))
-    return _price(problem, curved_rows, 2 * width, per_row, fixed, False, effort)
+    budget = min(
+        curved_rows * n_pairs, max(2 * _ROWS_A_COLUMN * width, effort * pass_cost(problem) / per_row)
+    )
+    return Price(int(budget) or 1, 0.7 + (budget * per_row + fixed) / pass_cost(problem))
 
 
 def _factoring_cost(width: float, slowness: float) -> float:
