@@ -42,6 +42,7 @@ def solve(
     max_iter = settings.max_iter or default_max_iter(problem, settings)
     history: list[Progress] = []
     began = time.perf_counter()
+    best: tuple[float, Proposal] | None = None  # chasing a small problem's last digits can lose ground
 
     def record(objective: float, gap: float, *, amend: bool = False) -> None:
         if amend:
@@ -54,10 +55,12 @@ def solve(
         proof = None
         if watch is not None:
             watch(iterate)
+        if exact and not rough and iterate.gap < (best[0] if best else 0.1):
+            best = iterate.gap, iterate.propose()
         if rough and (min(iterate.gap, iterate.error) <= rough or len(history) + 1 >= max_iter):
             break
         if iterate.gap <= goal.gap:
-            proof = _prove(problem, iterate)
+            proof = _prove(problem, iterate.propose())
             record(proof[1].primal, proof[1].gap)
             if proof[1].gap <= wanted or (proof[1].gap <= settings.tol and iterate.gap < _ROUNDING_GAP / 100):
                 break
@@ -70,10 +73,12 @@ def solve(
     if rough:
         record(iterate.objective, iterate.gap)
         return Solution(iterate.propose(), history[-1].objective, iterate.gap, history, name, False)
-    if proof is None:
-        proof = _prove(problem, iterate)
-        record(proof[1].primal, proof[1].gap, amend=True)
-    proposal, certificate = proof
+    proofs = [proof or _prove(problem, iterate.propose())]
+    if best and proofs[0][1].gap > max(wanted, best[0]):
+        proofs.append(_prove(problem, best[1]))
+    proposal, certificate = min(proofs, key=lambda each: each[1].gap)
+    if proof is None or certificate is not proof[1]:
+        record(certificate.primal, certificate.gap, amend=True)
     return Solution(
         proposal, problem.C * certificate.primal, certificate.gap, history, name, len(history) >= max_iter
     )
@@ -92,8 +97,7 @@ def _iterates(
             start = iterate.propose()
 
 
-def _prove(problem: Problem, iterate: Iterate) -> tuple[Proposal, Certificate]:
-    proposal = iterate.propose()
+def _prove(problem: Problem, proposal: Proposal) -> tuple[Proposal, Certificate]:
     return proposal, certify(
         problem, proposal.point, proposal.witness or Witness(problem.rows, proposal.point)
     )

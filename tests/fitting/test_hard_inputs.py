@@ -203,3 +203,10 @@ def test_threads_and_forks_give_the_same_fits():
         np.testing.assert_array_equal(list(threads.map(seeded_fit, range(4))), one_by_one)
     with multiprocessing.get_context("fork").Pool(2) as processes:
         np.testing.assert_array_equal(processes.map(seeded_fit, range(4)), one_by_one)
+
+
+def test_chasing_the_last_digits_loses_no_ground():
+    from sklearn.datasets import load_breast_cancer
+
+    clf = LinearClassifier("hinge", C=1e6, l1_ratio=1).fit(*load_breast_cancer(return_X_y=True))
+    assert clf.gap_ <= clf.tol and clf.history_[-1].gap == clf.gap_

@@ -166,7 +166,9 @@ class Smoothed:
         """Move the anchors, and sharpen the kink if the slack is not falling fast without."""
         self.rows, _ = self.rows.update(self.probe(here.theta).moved_anchors)
         self._near_rows = self._screened(here.theta) if here.slack < 0.03 * here.objective else None
-        if here.slack > 0.1 * self._last_slack:
+        # Sharpening magnifies rounding, so it stops once the rest of the gap dwarfs a tiny slack.
+        settled = here.slack < min(1e-3 * here.gap, 1e-6) * here.objective
+        if here.slack > 0.1 * self._last_slack and not settled:
             self.sigma = min(self.sigma * growth, _SHARPEST[self.bits])
         self._last_slack = here.slack
 
