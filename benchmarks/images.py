@@ -67,7 +67,7 @@ def cifar_hog():
         paths = sorted((folder / part).glob("*/*.jpg"))
         return _in_threads(features, paths), [path.parent.name for path in paths]
 
-    search = LogisticRegressionCV(l1_ratios=(0,), scoring="accuracy", use_legacy_attributes=False)
+    search = LogisticRegressionCV(l1_ratios=(0,), scoring="accuracy", use_legacy_attributes=False, n_jobs=-1)
     theirs, _ = best_time(lambda: search.fit(*read("train")), most=1)
     yield (
         "CIFAR-10 folder to tuned model, hog,color",

@@ -131,6 +131,15 @@ def test_each_model_of_a_joint_l1_fit_with_a_kept_factor(loss, detail, as_if_lar
     assert_certified(LinearClassifier(**options).fit(X, y, weights), X, y, weights, best)
 
 
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("by_blocks", [True, False])
+def test_both_models_of_a_joint_loss_on_columns(loss, by_blocks, as_if_large, monkeypatch):
+    monkeypatch.setattr("hingeline.solvers.coordinate._blocks_are_cheaper", lambda *_: by_blocks)
+    X, y, weights, options, best = posed(loss, "joint", True, True, 1.0)
+    clf = LinearClassifier(**options, solver="coordinate").fit(sparse.csr_array(X), y, weights)
+    assert_certified(clf, X, y, weights, best)
+
+
 def test_stopping_early_warns_with_the_gap():
     X, y = blobs(70, 12, 3)
     with pytest.warns(ConvergenceWarning, match="gap of .* Raise max_iter"):

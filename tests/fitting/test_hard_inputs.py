@@ -206,7 +206,5 @@ def test_threads_and_forks_give_the_same_fits():
 
 
 def test_chasing_the_last_digits_loses_no_ground():
-    from sklearn.datasets import load_breast_cancer
-
     clf = LinearClassifier("hinge", C=1e6, l1_ratio=1).fit(*load_breast_cancer(return_X_y=True))
     assert clf.gap_ <= clf.tol and clf.history_[-1].gap == clf.gap_

@@ -135,7 +135,8 @@ class MemoryRows(LocalRows):
     def of(cls, whole: Block, n_outputs: int, team: Team) -> "MemoryRows":
         n_rows = whole.X.shape[0]
         on_host = namespace(whole.X) is np
-        work = n_values(whole.X) * (10 + n_outputs) // (3 if is_sparse(whole.X) else 10) + 8 * n_rows * n_outputs
+        products = n_values(whole.X) * (10 + n_outputs) // (3 if is_sparse(whole.X) else 10)
+        work = products + 8 * n_rows * n_outputs
         count = min(team.size, 1 + work // _WORK_FOR_A_THREAD) if on_host else 1
         if spill := on_host and n_rows * n_outputs > MOST_HELD_SCORES:
             count *= -(-n_rows * n_outputs // (count * BLOCK_SCORES))

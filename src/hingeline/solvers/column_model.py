@@ -3,6 +3,7 @@
 It forms no matrix: a visit to a weight walks that feature's column (Yuan, Ho and Lin 2012).
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from scipy import sparse
 
 from hingeline.data.block import Block, stacked
 from hingeline.jit import bare_kernel
+from hingeline.losses import Curvature
 from hingeline.solvers.costs import Ledger
 from hingeline.solvers.loops import random_below, shrunk
+from hingeline.solvers.probe import Probe
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 _RELAXATION = 1.4  # longer steps halve the sweeps that correlated columns need
@@ -20,8 +23,6 @@ _NEARLY_IN_USE = 0.95  # of the gradient that would bring a weight into use
 
 
 class ColumnModel:
-    """For one-vs-rest, whose classes go to different threads."""
-
     def __init__(self, smooth: Smoothed, X: Any) -> None:
         self._smooth, self.ledger = smooth, Ledger(hurried=False)
         # A column far from 0 is nearly the intercept's, so it is centred. It is mostly full already.
@@ -43,68 +44,83 @@ class ColumnModel:
         pass
 
     def direction(self, here: Evaluation) -> np.ndarray:
-        smooth, probe = self._smooth, self._smooth.probe(here.theta)
+        smooth = self._smooth
         gradient = here.gradient.copy()
         gradient[:-1] += np.outer(self._rest_of_centre, gradient[-1])
         violation = smooth.violation(here._replace(gradient=gradient)) * smooth.free
         extra = smooth.penalty_curvature(here.theta) + smooth.damping(violation)
         l1 = np.append(np.full(len(gradient) - 1, smooth.penalty.l1), 0)
         wanted = ((here.theta != 0) | (np.abs(gradient) >= _NEARLY_IN_USE * l1[:, None])) & smooth.free
-        theta = here.theta.copy()
+        theta, (n_rows, n_outputs) = here.theta.copy(), (smooth.rows.shape[0], gradient.shape[1])
+        by_output = smooth.rows.each(partial(_curvatures, smooth.probe(theta))).T.astype(float, order="C")
+        curvature = Curvature(*by_output.reshape(-1, n_outputs, n_rows))
+        roots = np.sqrt(curvature.diagonal())
 
-        def curvatures(block: Block) -> np.ndarray:
-            return stacked(
-                [
-                    smooth.loss.curvature(a, targets, chunk.weights * (smooth.sigma or 1.0)).h
-                    for chunk, targets, _, _, a in probe.visit(block)
-                ]
-            )
+        def improve(group: slice) -> None:
+            outputs, features = np.nonzero(wanted[:, group].T)
+            places = features, outputs + group.start
+            x, added = theta[places], extra[places]
+            columns, squares = self._scaled(features, places[1], roots)
+            coupling = None
+            if smooth.loss.joint:  # a row's other terms do not scale with its diagonal
+                data, rows, starts = self._columns
+                columns = data, rows, starts[features], starts[features + 1]
+                coupling = (*curvature, *np.zeros((2, n_rows)))
+            terms = gradient[places] - added * x, added, added + squares + 1e-300, l1[features], outputs
+            work = np.zeros((group.stop - group.start, n_rows)), np.arange(len(x))
+            _descend(columns, coupling, terms, x, work, 0.1 * violation[:, group].sum())
+            theta[places] = x
 
-        roots = np.sqrt(smooth.rows.each(curvatures))
-
-        def improve(output: int) -> None:
-            features = np.flatnonzero(wanted[:, output])
-            room = int(np.diff(self._columns[2])[features].sum()) + 1
-            kept = np.empty(room), np.empty(room, np.uint32), np.zeros(len(features) + 1, np.uint64)
-            x, slope, added = (part[features, output] for part in (theta, gradient, extra))
-            diagonal = added + 1e-300
-            _scale_columns(self._columns, features, roots[:, output].astype(float), kept, diagonal)
-            work = np.zeros(len(roots)), np.arange(len(features))
-            enough = 0.1 * violation[:, output].sum()
-            _descend(kept, (slope - added * x, added, diagonal, l1[features]), x, work, enough)
-            theta[features, output] = x
-
-        smooth.problem.team.map(improve, range(theta.shape[1]))
+        groups = [slice(0, n_outputs)] if smooth.loss.joint else [slice(k, k + 1) for k in range(n_outputs)]
+        smooth.problem.team.map(improve, groups)
         theta[-1] += self._rest_of_centre @ (theta[:-1] - here.theta[:-1])
         return theta - here.theta
 
+    def _scaled(self, features: np.ndarray, outputs: np.ndarray, roots: np.ndarray) -> tuple[Any, np.ndarray]:
+        """These weights' columns, each row times its root and without the zeros, and their squared norms."""
+        room = int(np.diff(self._columns[2])[features].sum()) + 1
+        data, rows, starts = np.empty(room), np.empty(room, np.uint32), np.zeros(len(features) + 1, np.uint64)
+        squares = np.zeros(len(features))
+        _scale_columns(self._columns, features, outputs, roots, (data, rows, starts), squares)
+        return (data, rows, starts[:-1], starts[1:]), squares
+
+
+def _curvatures(probe: Probe, block: Block) -> np.ndarray:
+    """The parts of each row's `Curvature`, side by side."""
+    curvatures = (
+        probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0))
+        for chunk, targets, _, _, a in probe.visit(block)
+    )
+    return stacked([np.hstack([part for part in curvature if part is not None]) for curvature in curvatures])
+
 
 @bare_kernel
-def _scale_columns(columns: Any, features: Any, factors: Any, out: Any, squares: Any) -> None:
+def _scale_columns(columns: Any, features: Any, outputs: Any, roots: Any, out: Any, squares: Any) -> None:
     """Copy these columns, each row times its factor, without the zeros. `out` needs a spare entry."""
     data, rows, starts = columns
     new_data, new_rows, new_starts = out
     count = np.uint64(0)
     for place in range(len(features)):
-        square = 0.0
+        square, factors = 0.0, roots[outputs[place]]
         for entry in range(starts[features[place]], starts[features[place] + 1]):
             value = data[entry] * factors[rows[entry]]
             new_data[count], new_rows[count] = value, rows[entry]
             count += np.uint64(value != 0)
             square += value * value
         new_starts[place + 1] = count
-        squares[place] += square
+        squares[place] = square
 
 
 @bare_kernel
-def _descend(columns: Any, terms: Any, x: Any, work: Any, enough: float) -> None:
+def _descend(columns: Any, coupling: Any, terms: Any, x: Any, work: Any, enough: float) -> None:
     """Sweep in new random orders, until a sweep's violations of optimality add up to `enough`.
 
-    The gradient is slope + added·x + columnsᵀ·moved, where `moved` is the columns times the change of x.
+    The gradient is slope + added·x + columnsᵀ·moved. For one class, `moved` is the scaled columns times the
+    change of x. For a joint loss it is h·Δz, and `coupling` is the `Curvature` with each row's c·Δz and m·Δz.
     """
-    data, rows, starts = columns
-    slope, added, diagonal, l1 = terms
-    moved, order = work
+    data, rows, starts, stops = columns
+    slope, added, diagonal, l1, outputs = terms
+    all_moved, order = work
     random = np.uint64(0)
     for sweep in range(_MOST_SWEEPS):
         violations = 0.0
@@ -112,15 +128,29 @@ def _descend(columns: Any, terms: Any, x: Any, work: Any, enough: float) -> None
             random, pick = random_below(random, len(x) - turn)
             at = order[turn + pick]
             order[turn + pick], order[turn] = order[turn], at
-            entries, gradient = range(starts[at], starts[at + 1]), slope[at] + added[at] * x[at]
+            entries, moved = range(starts[at], stops[at]), all_moved[outputs[at]]
+            gradient = slope[at] + added[at] * x[at]
             for entry in entries:
                 gradient += data[entry] * moved[rows[entry]]
+            if coupling is not None:
+                h, m, c = coupling[0][outputs[at]], coupling[1][outputs[at]], coupling[2][outputs[at]]
+                along_c, along_m = coupling[3], coupling[4]
+                for entry in entries:
+                    row = rows[entry]
+                    gradient -= data[entry] * (m[row] * along_c[row] + c[row] * along_m[row])
             second = diagonal[at] / (1.0 if sweep < 2 else _RELAXATION)
             target = shrunk(x[at] - gradient / second, l1[at] / second)
             change, x[at] = target - x[at], target
-            if change != 0:
-                violations += abs(change) * second
-                for entry in entries:
-                    moved[rows[entry]] += change * data[entry]
+            if change == 0:
+                continue
+            violations += abs(change) * second
+            for entry in entries:
+                row, shift = rows[entry], change * data[entry]
+                if coupling is None:
+                    moved[row] += shift
+                else:
+                    moved[row] += shift * h[row]
+                    along_c[row] += shift * c[row]
+                    along_m[row] += shift * m[row]
         if violations <= enough:
             break

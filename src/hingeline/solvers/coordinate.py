@@ -33,7 +33,7 @@ def coordinate_descent(problem: Problem, start: Proposal | None, goal: Goal) -> 
             return
         features, missed = _working_set(full, here, None if subset is None else subset.features)
         if subset is None or missed:
-            subset = _Subset(full, features, subset)
+            subset = _Subset(full, here, features, subset)
         enough = max(0.5 * goal.gap, 0.1 * here.gap * min(1, 10 * missed / len(features)))
         theta = subset.improve(theta, enough, growing=missed > 0.02 * len(features))
 
@@ -55,7 +55,9 @@ def _working_set(full: Smoothed, here: Evaluation, present: np.ndarray | None) -
 class _Subset:
     """The problem on some of its features."""
 
-    def __init__(self, full: Smoothed, features: np.ndarray, earlier: "_Subset | None") -> None:
+    def __init__(
+        self, full: Smoothed, here: Evaluation, features: np.ndarray, earlier: "_Subset | None"
+    ) -> None:
         problem, whole = full.problem, full.problem.whole
         assert whole is not None
         self.features, self._full = features, full
@@ -71,9 +73,8 @@ class _Subset:
         self._smooth = Smoothed(replace(problem, rows=rows, columns=columns), None, full.goal)
         _hand_over(full, self._smooth)
         ledger = earlier and earlier._model.ledger
-        self._model: Model = (
-            BlockModel(self._smooth, ledger) if problem.loss.joint else ColumnModel(self._smooth, X)
-        )
+        by_blocks = problem.loss.joint and _blocks_are_cheaper(X, here, features, problem.penalty.l1)
+        self._model: Model = BlockModel(self._smooth, ledger) if by_blocks else ColumnModel(self._smooth, X)
 
     def improve(self, theta: np.ndarray, enough: float, growing: bool) -> np.ndarray:
         smooth, places = self._smooth, np.append(self.features, -1)
@@ -89,6 +90,13 @@ class _Subset:
         theta = np.zeros_like(theta)
         theta[places] = here.theta
         return theta
+
+
+def _blocks_are_cheaper(X: sparse.csr_array, here: Evaluation, features: np.ndarray, l1: float) -> bool:
+    """Whether a sweep costs less on a block for each class than on the columns, with their rows' terms."""
+    in_use = here.theta[features] != 0 if here.theta.any() else np.abs(here.gradient[features]) > l1
+    lengths = np.bincount(X.indices, minlength=len(features))
+    return bool((in_use.sum(axis=0) ** 2).sum() <= 3 * (lengths @ in_use).sum())
 
 
 def _hand_over(source: Smoothed, target: Smoothed) -> None:
