@@ -18,7 +18,8 @@ BUDGET = 2.5  # seconds of repeats, of which the best counts
 def race(task, X, y, limit, only=None, patience=np.inf, budget=BUDGET):
     """Plain values, for JSON. A peer's run is cut off after `limit` seconds, or `patience` times ours."""
     classes, y = np.unique(y, return_inverse=True)
-    LinearClassifier(**task.options(), max_iter=2, tol=10.0).fit(X, y)  # load the kernels
+    with warnings.catch_warnings(action="ignore"):
+        LinearClassifier(**task.options(), max_iter=3).fit(X, y)  # load the kernels
     seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=budget)
     limit = min(limit, max(patience * seconds, 0.05))
     reached = objective(task, X, y, ours.coef_, ours.intercept_)

@@ -46,6 +46,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return the exit status. What a user can cause ends in one line, not a traceback."""
     args = build_parser().parse_args(argv)
+    gc.set_threshold(*gc.get_threshold()[:2], 100)  # full collections take a fifth of Numba's loading time
     atexit.register(gc.freeze)  # or Python spends its last moments collecting Numba's many objects
     try:
         with stoppable(), warnings.catch_warnings(), compile_notice(), _checked_output():
