@@ -58,8 +58,9 @@ def _row(result):
 
 
 def draw(results, path):
-    """A panel for each task. A peer's points are separate runs at tighter and tighter settings."""
+    """A panel for each task. A peer's points are separate runs at ever tighter settings; ours is the gap."""
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     if not results:
         return
@@ -67,7 +68,7 @@ def draw(results, path):
     figure = Figure(figsize=(4.2 * columns, 3.4 * -(-len(results) // columns)), layout="constrained")
     for place, result in enumerate(results, 1):
         axes = figure.add_subplot(-(-len(results) // columns), columns, place)
-        for name, runs in {"Hingeline": [(result["seconds"], result["error"])], **result["peers"]}.items():
+        for name, runs in {"Hingeline": [(result["seconds"], result["gap"])], **result["peers"]}.items():
             points = [(seconds, max(error, 1e-6)) for seconds, error in runs if error is not None]
             style = (
                 {"color": "black", "marker": "*", "markersize": 13, "linestyle": ""}
@@ -78,6 +79,9 @@ def draw(results, path):
                 axes.loglog(*zip(*points, strict=True), label=name, **style)
         axes.axhline(ERROR, color="grey", linestyle=":")
         axes.set(title=result["task"], xlabel="seconds", ylabel="relative error")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
         axes.title.set_fontsize(10)
         axes.legend(fontsize=7)
     figure.savefig(path, dpi=90)
