@@ -30,8 +30,8 @@ def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray
     else:
         X, y = read_npy(path) if kind == "npy" else read_idx(path), None
     if X.dtype.kind not in "biuf":
-        kind = "records with named fields" if X.dtype.names else X.dtype.name
-        raise InputError(f"{path}: the features must be real numbers, not {kind}")
+        found = "records with named fields" if X.dtype.names else X.dtype.name
+        raise InputError(f"{path}: the features must be real numbers, not {found}")
     if X.ndim < 2 or 0 in X.shape:
         hint = "; a file of labels goes after --labels" if X.ndim == 1 else ""
         raise InputError(f"{path}: an array shaped {X.shape} is not rows of features or images{hint}")
