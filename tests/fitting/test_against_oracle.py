@@ -140,6 +140,14 @@ def test_both_models_of_a_joint_loss_on_columns(loss, by_blocks, as_if_large, mo
     assert_certified(clf, X, y, weights, best)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.uint8, np.float64])
+def test_a_dense_array_of_mostly_zeros_is_walked_by_columns(dtype, as_if_large):
+    X, y = np.random.default_rng(0).random((60, 520)) < 0.02, np.arange(60) % 3
+    clf = LinearClassifier(C=3, l1_ratio=1).fit(X.astype(dtype), y)
+    assert clf.solver_ == "coordinate"
+    assert_certified(clf, X.astype(float), y)
+
+
 def test_stopping_early_warns_with_the_gap():
     X, y = blobs(70, 12, 3)
     with pytest.warns(ConvergenceWarning, match="gap of .* Raise max_iter"):

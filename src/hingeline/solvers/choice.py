@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from hingeline.arrays import is_sparse
 from hingeline.errors import InputError
 from hingeline.problem import Problem
@@ -41,7 +43,7 @@ def _specialist(problem: Problem) -> str | None:
     (n_rows, n_features), n_outputs = problem.rows.shape, problem.shape[1]
     sparse = is_sparse(whole.X)
     if problem.l1_ratio:
-        return "coordinate" if sparse and n_features > 500 else None
+        return "coordinate" if n_features > 500 and (sparse or _is_mostly_zeros(whole.X)) else None
     if sparse:
         # Rows that share a large offset or one large column are nearly parallel, which stalls the dual.
         mean, variance = problem.columns.mean, problem.columns.variance
@@ -56,6 +58,11 @@ def _specialist(problem: Problem) -> str | None:
     else:
         few_rows_matter = n_features > 200 and n_rows < 20 * n_features
     return "dual" if few_rows_matter else None
+
+
+def _is_mostly_zeros(X: np.ndarray) -> bool:
+    sample = X[:: 1 + len(X) // 256]
+    return bool(np.count_nonzero(sample) < 0.05 * sample.size)
 
 
 def _check_pairing(problem: Problem, name: str) -> None:

@@ -64,7 +64,7 @@ class _Subset:
         X = (
             whole.X.columns(features)
             if is_sparse(whole.X)
-            else sparse.csr_array(whole.X[:, features], dtype=float)
+            else sparse.csr_array(whole.X[:, features].astype(float))
         )
         columns = Columns(
             problem.columns.mean[features], problem.columns.variance[features], problem.columns.total_weight
