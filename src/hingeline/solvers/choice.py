@@ -62,7 +62,7 @@ def _specialist(problem: Problem) -> str | None:
 
 def _is_mostly_zeros(X: np.ndarray) -> bool:
     sample = X[:: 1 + len(X) // 256]
-    return bool(np.count_nonzero(sample) < 0.05 * sample.size)
+    return bool(np.count_nonzero(sample) < 0.1 * sample.size)
 
 
 def _check_pairing(problem: Problem, name: str) -> None:
