@@ -82,8 +82,7 @@ class BlockModel:
     def _renew(self, here: Evaluation) -> None:
         smooth = self._smooth
         self._parts = []  # free the old blocks first
-        self._chosen = _working_set(smooth, here, spare=0.1)
-        detail, price = self._whole(started=bool(here.theta.any())) or self._by_class(here)
+        detail, price, self._chosen = self._whole(here) or self._by_class(here)
         curvatures = Curvatures(smooth, here.theta, detail, n_moments=0 if price.exact else 2)
         build = _class_blocks if detail == "classes" else _whole_block
         self._parts = build(smooth, curvatures, self._chosen, price.budget)
@@ -97,29 +96,37 @@ class BlockModel:
         """Passes to spend on the sample of rows: a long fit repays a better one."""
         return 3 + 0.3 * self.ledger.passes
 
-    def _whole(self, started: bool) -> tuple[Detail, Price] | None:
+    def _whole(self, here: Evaluation) -> tuple[Detail, Price, np.ndarray] | None:
         """A joint loss's whole Hessian, made in the cheaper way, once blocks by class have cost as much.
 
         They soon get near the optimum, but the last digits hide in how the classes offset each other.
         """
-        problem, curved, size = self._smooth.problem, self._smooth.curved_rows, int(self._chosen.sum()) or 1
-        if not problem.loss.joint or size**2 > _MOST_ENTRIES:
+        problem, curved = self._smooth.problem, self._smooth.curved_rows
+        if not problem.loss.joint:
+            return None
+        chosen = _working_set(self._smooth, here, spare=0.1)
+        size = int(chosen.sum()) or 1
+        if size**2 > _MOST_ENTRIES:
             return None
         options: list[tuple[Detail, Price]] = [
             ("rows", whole_price(problem, curved, size, self._effort)),
             ("pairs", pairs_price(problem, curved, size, self._effort)),
         ]
         detail, price = min(options, key=lambda option: option[1].cost / (1 + option[1].exact))
-        allowance = max(_FIRST_ALLOWANCE, 0.7 * self.ledger.passes) if started else 1
+        allowance = max(_FIRST_ALLOWANCE, 0.7 * self.ledger.passes) if here.theta.any() else 1
         affordable = problem.is_small or price.cost + entries_cost(problem, size**3 / 15) <= allowance
-        return (detail, price) if affordable else None
+        return (detail, price, chosen) if affordable else None
 
-    def _by_class(self, here: Evaluation) -> tuple[Detail, Price]:
+    def _by_class(self, here: Evaluation) -> tuple[Detail, Price, np.ndarray]:
         """These blocks are cheap enough for a working set with more room."""
         smooth = self._smooth
-        self._chosen = chosen = _working_set(smooth, here, spare=1)
+        chosen = _working_set(smooth, here, spare=1)
         exact = not smooth.loss.joint and chosen.sum() * chosen.sum(axis=0).max() <= _MOST_ENTRIES
-        return "classes", blocks_price(smooth.problem, smooth.curved_rows, chosen, exact, self._effort)
+        return (
+            "classes",
+            blocks_price(smooth.problem, smooth.curved_rows, chosen, exact, self._effort),
+            chosen,
+        )
 
 
 def _working_set(smooth: Smoothed, here: Evaluation, spare: float) -> np.ndarray:

@@ -13,7 +13,7 @@ from hingeline.data.block import Block, stacked
 from hingeline.jit import bare_kernel
 from hingeline.losses import Curvature
 from hingeline.solvers.costs import Ledger
-from hingeline.solvers.loops import random_below, shrunk
+from hingeline.solvers.loops import shrunk, shuffled_next
 from hingeline.solvers.probe import Probe
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
@@ -87,11 +87,8 @@ class ColumnModel:
 
 def _curvatures(probe: Probe, block: Block) -> np.ndarray:
     """The parts of each row's `Curvature`, side by side."""
-    curvatures = (
-        probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0))
-        for chunk, targets, _, _, a in probe.visit(block)
-    )
-    return stacked([np.hstack([part for part in curvature if part is not None]) for curvature in curvatures])
+    parts = ([part for part in curvature if part is not None] for _, curvature in probe.curvatures(block))
+    return stacked([np.hstack(each) for each in parts])
 
 
 @bare_kernel
@@ -125,9 +122,7 @@ def _descend(columns: Any, coupling: Any, terms: Any, x: Any, work: Any, enough:
     for sweep in range(_MOST_SWEEPS):
         violations = 0.0
         for turn in range(len(x)):
-            random, pick = random_below(random, len(x) - turn)
-            at = order[turn + pick]
-            order[turn + pick], order[turn] = order[turn], at
+            random, at = shuffled_next(random, order, turn, len(x))
             entries, moved = range(starts[at], stops[at]), all_moved[outputs[at]]
             gradient = slope[at] + added[at] * x[at]
             for entry in entries:

@@ -78,8 +78,7 @@ class Curvatures:
 def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) -> tuple[Block, Sums]:
     xp = namespace(block.weights)
     notes, totals, moments = [], [], [matrix.TransposedProduct() for _ in range(n_moments)]
-    for chunk, targets, _, _, a in probe.visit(block):
-        curvature = probe.loss.curvature(a, targets, chunk.weights * (probe.sigma or 1.0))
+    for chunk, curvature in probe.curvatures(block):
         h = curvature.diagonal()
         whole = row_sums(h)
         notes.append(
@@ -156,18 +155,21 @@ class _Sampler:
 
     def _choose(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Systematic sampling: it needs no random numbers, and spreads the sample evenly."""
-        notes, (k, *other) = block.notes, self.classes
-        if other:
-            m, c = notes[:, : notes.shape[1] // 2], notes[:, notes.shape[1] // 2 :]
-        h = to_host(m[:, k] * c[:, other[0]] + c[:, k] * m[:, other[0]] if other else notes[:, k]).astype(
-            np.float64
-        )
+        h = to_host(self._noted(block.notes)).astype(np.float64)
         if not self.quantum:
             rows = np.flatnonzero(h > 0)
             return rows, h[rows], np.ones(len(rows))
         chance = np.minimum(h / self.quantum, 1)
         rows = np.flatnonzero(np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0))
         return rows, h[rows], chance[rows]
+
+    def _noted(self, notes: Array) -> Array:
+        """Each row's curvature. For a pair of classes, the notes are m and c side by side."""
+        if len(self.classes) == 1:
+            return notes[:, self.classes[0]]
+        (first, second), half = self.classes, notes.shape[1] // 2
+        m, c = notes[:, :half], notes[:, half:]
+        return m[:, first] * c[:, second] + c[:, first] * m[:, second]
 
     def _gather(self, block: Block, rows: np.ndarray, places: np.ndarray | None, bits: int) -> Array:
         n_features = block.X.shape[1]

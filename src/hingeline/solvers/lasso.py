@@ -11,7 +11,7 @@ import numpy as np
 
 from hingeline.jit import bare_kernel
 from hingeline.solvers.lasso_face import Face, Slice
-from hingeline.solvers.loops import add, dot, random_below, shrunk
+from hingeline.solvers.loops import add, dot, shrunk, shuffled_next
 
 _MOST_ROUNDS = 8
 _LAST_GAIN = 0.1  # stop when the last sweep gains this share of the average sweep's
@@ -93,9 +93,7 @@ def _descend(
         for block in range(len(bounds) - 1):
             first, size = bounds[block], bounds[block + 1] - bounds[block]
             for turn in range(first, first + size):
-                random, pick = random_below(random, first + size - turn)
-                at = order[turn + pick]
-                order[turn + pick], order[turn] = order[turn], at
+                random, at = shuffled_next(random, order, turn, first + size)
                 gradient = slope[at] + dot(low[at], along)
                 target = shrunk(x[at] - gradient / diagonal[at], l1[at] / diagonal[at])
                 change, x[at] = target - x[at], target

@@ -35,3 +35,12 @@ def random_below(state: Any, limit: int) -> Any:
     """The next state of a linear congruential generator, and a whole number from it."""
     state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return state, np.int64((state >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32))
+
+
+@bare_inline
+def shuffled_next(state: Any, order: Any, turn: int, stop: int) -> Any:
+    """Swap a random one of order[turn:stop] into place `turn`. Gives the next state, and that one."""
+    state, pick = random_below(state, stop - turn)
+    chosen = order[turn + pick]
+    order[turn + pick], order[turn] = order[turn], chosen
+    return state, chosen

@@ -9,7 +9,7 @@ from hingeline.arrays import Array, like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.rows import Sums
-from hingeline.losses import Loss
+from hingeline.losses import Curvature, Loss
 
 _SAFE_DISTANCE = 0.3  # past the margin
 
@@ -39,6 +39,11 @@ class Probe:
             costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
             ready = Block(X, chunk.labels, like(chunk.weights, scores), None, anchor)
             yield ready, targets, excess, costs, multipliers
+
+    def curvatures(self, block: Block) -> Iterator[tuple[Block, Curvature]]:
+        """Each chunk, ready for products, with its rows' weighted Hessians."""
+        for chunk, targets, _, _, a in self.visit(block):
+            yield chunk, self.loss.curvature(a, targets, chunk.weights * (self.sigma or 1.0))
 
     def sums(self, block: Block) -> Sums:
         pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
