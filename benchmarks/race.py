@@ -32,7 +32,6 @@ def race(task, X, y, limit, only=None, patience=np.inf, budget=BUDGET):
         "task": str(task),
         "seconds": seconds,
         "gap": ours.gap_,
-        "error": reached / best - 1,
         "limit": limit,
         "peers": {},
     }

@@ -3,7 +3,6 @@
 Each runs once with no tolerance, and is stopped from outside once it is within 1e-4 of the optimum.
 """
 
-import sys
 import time
 import warnings
 from contextlib import suppress
@@ -59,10 +58,8 @@ class Race:
 
         with suppress(_Stop), warnings.catch_warnings(action="ignore"):
             solve(judge)
-        self.limit = (
-            min(self.limit, result[0]) if result[1] <= ERROR else self.limit
-        )  # later peers must beat it
-        print(f"a peer: {result[0]:.1f} s, error {result[1]:.0e}", file=sys.stderr)
+        if result[1] <= ERROR:  # later peers must beat it
+            self.limit = min(self.limit, result[0])
         return result
 
     def row(self, job, results):
