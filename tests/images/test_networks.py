@@ -6,6 +6,8 @@ import sys
 
 import numpy as np
 import pytest
+import torch
+from networks_sample import PROCESSOR, save_network
 from pictures_sample import striped_set
 from PIL import Image
 
@@ -15,27 +17,8 @@ from hingeline.features import Backbone, ConvNet
 from hingeline.recipes.image import ImageRecipe
 from hingeline.training import train
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
-
 IMAGES, LABELS = striped_set(12, (16, 20))
 NEW_IMAGES, NEW_LABELS = striped_set(4, (16, 20), seed=1)
-PROCESSOR = {"image_processor_type": "ViTImageProcessor", "size": {"height": 16, "width": 16}}
-
-
-def save_network(folder, family="vit", seed=0):
-    torch.manual_seed(seed)
-    if family == "vit":
-        sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-        network = transformers.ViTForImageClassification(
-            transformers.ViTConfig(image_size=16, patch_size=8, **sizes)
-        )
-    else:
-        config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1])
-        network = transformers.ResNetForImageClassification(config)
-    network.save_pretrained(folder)
-    (folder / "preprocessor_config.json").write_text(json.dumps(PROCESSOR))
-    return network.eval()
 
 
 @pytest.mark.parametrize("family", ["vit", "resnet"])

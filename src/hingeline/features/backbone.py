@@ -91,7 +91,7 @@ class BackboneExtractor(Extractor):
 
     @contextmanager
     def running(self, job: Job) -> Iterator[Encoder]:
-        from hingeline.features.networks import torch_threads
+        from hingeline.features.networks import torch_settings
         from hingeline.features.pretrained import Pretrained
 
         if not self.loaded:
@@ -102,7 +102,7 @@ class BackboneExtractor(Extractor):
                     "restore them, or train again"
                 )
             self.loaded.append(network)
-        with torch_threads(1):  # a batch a core beats all cores on each batch
+        with torch_settings(1):  # a batch a core beats all cores on each batch
             yield self.loaded[0].encoder(job.device, self.precision)
 
     def describe(self) -> str:

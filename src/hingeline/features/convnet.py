@@ -91,9 +91,9 @@ class ConvNetExtractor(FramedExtractor):
     @contextmanager
     def running(self, job: Job) -> Iterator[Encoder]:
         from hingeline.features.convnet_torch import encoder
-        from hingeline.features.networks import torch_threads
+        from hingeline.features.networks import torch_settings
 
-        with torch_threads(1):
+        with torch_settings(1):
             yield encoder(self.weights, layer_shapes(self.shape, self.width), job.device)
 
     def describe(self) -> str:

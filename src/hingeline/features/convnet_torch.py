@@ -10,7 +10,7 @@ import numpy as np
 from hingeline.errors import InputError
 from hingeline.features.base import Batch, Encoder, Job
 from hingeline.features.convnet import GRID, POOLED_LAYERS
-from hingeline.features.networks import find_device, torch, torch_threads, uses_bfloat16
+from hingeline.features.networks import find_device, torch, torch_settings, uses_bfloat16
 from hingeline.losses import make_loss
 from hingeline.threads import thread_count
 
@@ -73,7 +73,7 @@ def train(pictures: np.ndarray, labels: np.ndarray, shapes: Kernels, course: Cou
     batches = (
         rows for _ in range(course.epochs) for rows in np.array_split(rng.permutation(len(labels)), per_epoch)
     )
-    with torch_threads(thread_count(job.n_jobs)), torch.enable_grad():
+    with torch_settings(thread_count(job.n_jobs)), torch.enable_grad():
         for step, rows in enumerate(batches):
             for group in optimiser.param_groups:
                 group["lr"] = _PEAK_STEP * float(np.interp(step + 0.5, [0, 0.2 * steps, steps], [0, 1, 0]))

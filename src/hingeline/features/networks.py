@@ -26,10 +26,14 @@ def uses_bfloat16(precision: str, device: Any) -> bool:
 
 
 @contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+def torch_settings(n_threads: int) -> Iterator[None]:
+    """With true float32 convolutions. A GPU's default rounds to 10 bits, so its features would differ."""
+    convolutions = torch.backends.cudnn.conv
+    before = torch.get_num_threads(), convolutions.fp32_precision
+    torch.set_num_threads(n_threads)
+    convolutions.fp32_precision = "ieee"
     try:
         yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(before[0])
+        convolutions.fp32_precision = before[1]
