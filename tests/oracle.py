@@ -2,7 +2,6 @@
 
 import warnings
 
-import cvxpy as cp
 import numpy as np
 from scipy import sparse
 from scipy.special import logsumexp
@@ -42,6 +41,8 @@ def optimum(clf, X, y, sample_weight=None):
 
 def oracle_solution(clf, X, y, sample_weight=None):
     """A copy of the classifier with the weights that Clarabel finds for its problem."""
+    import cvxpy as cp  # here, so that the GPU tests run without it
+
     dense, hot, weights = _parts(X, y, sample_weight)
     n_rows, n_classes = hot.shape
     n_outputs = 1 if n_classes == 2 else n_classes

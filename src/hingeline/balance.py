@@ -8,7 +8,7 @@ every loss's multipliers feasible, so the repair finds the factors nearest 1 tha
 import numpy as np
 
 from hingeline.arrays import Array, like, namespace
-from hingeline.losses.forms import Form, Joint
+from hingeline.losses.forms import Form, Joint, one_hot
 
 _ROUNDING = 1e-13
 _MOST_STEPS = 50
@@ -17,24 +17,24 @@ _MOST_MULTIPLIED_CLASSES = 150  # with more, a product with the one-hot targets 
 
 def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
     """Joint: from each class (row) to each other. One-vs-rest: a column's positives and its negatives."""
-    xp = namespace(targets)
+    xp = namespace(weighted_multipliers)
     if not isinstance(form, Joint):
         sides = [xp.astype(side, targets.dtype) for side in (targets < 0, targets > 0)]
         return xp.stack([xp.sum(weighted_multipliers * side, axis=0) for side in sides])
-    if xp is np and targets.shape[1] > _MOST_MULTIPLIED_CLASSES:
-        flow = np.zeros((targets.shape[1],) * 2)
-        for label, row in zip(targets.argmax(axis=1).tolist(), weighted_multipliers, strict=True):
+    if xp is np and len(form.classes) > _MOST_MULTIPLIED_CLASSES:
+        flow = np.zeros((len(form.classes),) * 2)
+        for label, row in zip(targets[1].tolist(), weighted_multipliers, strict=True):
             flow[label] += row
         return flow
-    return targets.T @ weighted_multipliers
+    return one_hot(targets[1], form.classes, weighted_multipliers).T @ weighted_multipliers
 
 
-def balanced(form: Form, multipliers: Array, targets: Array, labels: Array, factors: np.ndarray) -> Array:
+def balanced(form: Form, multipliers: Array, targets: Array, factors: Array) -> Array:
     """The multipliers times the factors that `balancing_factors` gave."""
     xp = namespace(multipliers)
     factors = like(factors, multipliers)
     if isinstance(form, Joint):
-        return multipliers * xp.take(factors, labels, axis=0)
+        return multipliers * xp.take(factors, targets[1], axis=0)
     return multipliers * xp.where(targets < 0, factors[0, :], factors[1, :])
 
 

@@ -8,7 +8,7 @@ A solver only suggests a; nothing that it computed is trusted.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -108,19 +108,19 @@ class _Sweep:
     scales: tuple[float, ...]
 
     def cost_and_dual(self, block: Block) -> Sums:
-        pull = matrix.TransposedProduct()
+        pull, sweep = matrix.TransposedProduct(), self._beside(block)
         sums = []
         for chunk in self._chunks(block):
-            cost, a, targets = self._cost_and_multipliers(chunk)
+            cost, a, targets = sweep._cost_and_multipliers(chunk)
             sums.append((cost, *self._dual(chunk, a, targets, pull)))
         cost, *rest = add_up(sums)
         return cost, pull.total, *rest
 
     def cost_and_flows(self, keep: bool, block: Block) -> tuple[Block, Sums]:
-        kept = []
+        kept, sweep = [], self._beside(block)
 
         def sums(chunk: Block) -> Sums:
-            cost, a, targets = self._cost_and_multipliers(chunk)
+            cost, a, targets = sweep._cost_and_multipliers(chunk)
             if keep:
                 kept.append(a)
             return cost, balance.flows(self.loss.form, a * chunk.weights[:, None], targets)
@@ -129,16 +129,26 @@ class _Sweep:
         return block._replace(notes=stacked(kept) if keep else None), total
 
     def repaired_dual(self, factors: np.ndarray, block: Block) -> Sums:
-        pull = matrix.TransposedProduct()
-        sums = []
+        pull, sweep = matrix.TransposedProduct(), self._beside(block)
+        factors, sums = like(factors, block.weights), []
         for chunk in self._chunks(block):
             if chunk.notes is None:
-                _, a, targets = self._cost_and_multipliers(chunk)
+                _, a, targets = sweep._cost_and_multipliers(chunk)
             else:
                 a, targets = chunk.notes, self.loss.form.targets(chunk.labels, chunk.notes)
-            a = balance.balanced(self.loss.form, a, targets, chunk.labels, factors)
+            a = balance.balanced(self.loss.form, a, targets, factors)
             sums.append(self._dual(chunk, a, targets, pull))
         return pull.total, *add_up(sums)
+
+    def _beside(self, block: Block) -> "_Sweep":
+        """With the points on the block's device, so that they are not sent again for each chunk."""
+
+        def sent(point: Point) -> Point:
+            return Point(*(like(part, block.weights) for part in point))
+
+        point = sent(self.point)
+        witness = point if self.witness is self.point else self.witness and sent(self.witness)
+        return replace(self, point=point, witness=witness)
 
     def _chunks(self, block: Block) -> Array:
         for chunk in block.chunks(self.loss.n_outputs):
@@ -146,26 +156,22 @@ class _Sweep:
 
     def _cost_and_multipliers(self, chunk: Block) -> tuple[Array, Array, Array]:
         form, shape, xp = self.loss.form, self.loss.shape, namespace(chunk.weights)
-
-        def scores(point: Point) -> Array:
-            return matrix.scores(chunk.X, like(point.W, chunk.weights), like(point.b, chunk.weights))
-
-        z = scores(self.point)
+        z = matrix.scores(chunk.X, *self.point)
         targets = form.targets(chunk.labels, z)
         excess = form.excess(z, targets)
         costs, a = shape.at(excess)
-        anchor = xp.zeros_like(z) if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
-        if self.witness is None:
-            a = self.loss.feasible(anchor, targets)
-        elif self.witness is not self.point or self.sigma:
-            excess = excess if self.witness is self.point else form.excess(scores(self.witness), targets)
-            a = self.loss.feasible(shape.smoothed(excess, anchor, self.sigma)[1], targets)
+        if self.witness is not self.point or self.sigma:
+            a = xp.zeros_like(z) if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
+            if self.witness is not None:
+                if self.witness is not self.point:
+                    excess = form.excess(matrix.scores(chunk.X, *self.witness), targets)
+                a = shape.smoothed(excess, a, self.sigma)[1]
+            a = self.loss.feasible(a, targets)
         return xp.sum(chunk.weights @ costs), a, targets
 
     def _dual(self, chunk: Block, a: Array, targets: Array, pull: matrix.TransposedProduct) -> Sums:
         xp = namespace(a)
-        gradient = self.loss.form.gradient(a, targets)
-        gradient *= chunk.weights[:, None]
+        gradient = self.loss.form.gradient(a, targets, chunk.weights)
         pull.add(chunk.X, gradient)
         duals = (self.loss.shape.dual(a if scale == 1 else scale * a) for scale in self.scales)
         return xp.sum(gradient, axis=0), *(xp.sum(chunk.weights @ dual) for dual in duals)

@@ -42,7 +42,9 @@ def gathered_column(values: Any) -> Any:
     """Labels or weights, which are small beside X, from wherever they are."""
     if is_dask(values):
         return values.compute()
-    return to_host(values.detach()) if is_tensor(values) else values
+    if is_tensor(values):
+        return to_host(values.detach())
+    return to_host(values) if hasattr(values, "__dlpack__") else values
 
 
 def placed_rows(

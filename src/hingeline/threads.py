@@ -77,6 +77,11 @@ class Team:
         others = self._pool.map(function, items[1:])  # this thread is awake already, so it takes one
         return [function(items[0]), *others]
 
+    def shares(self, count: int, least: int = 1) -> list[slice]:
+        """`count` things in one run for each thread, or fewer runs if they would be shorter than `least`."""
+        n_runs = max(1, min(self.size, count // max(1, least)))
+        return [slice(count * run // n_runs, count * (run + 1) // n_runs) for run in range(n_runs)]
+
 
 @contextmanager
 def team(n_jobs: int | None = None) -> Iterator[Team]:

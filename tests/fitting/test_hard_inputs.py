@@ -208,3 +208,14 @@ def test_threads_and_forks_give_the_same_fits():
 def test_chasing_the_last_digits_loses_no_ground():
     clf = LinearClassifier("hinge", C=1e6, l1_ratio=1).fit(*load_breast_cancer(return_X_y=True))
     assert clf.gap_ <= clf.tol and clf.history_[-1].gap == clf.gap_
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [np.int8([-128, 0, 127]), np.uint64([2**63 - 1, 2**63, 2**63 + 5]), np.int64([-(2**63), 0, 2**62])],
+)
+def test_whole_number_labels_at_the_ends_of_their_type(classes):
+    X, y = blobs(30, 2, 3, separation=20)
+    clf = LinearClassifier().fit(X, classes[y])
+    assert clf.classes_.dtype == classes.dtype
+    assert clf.predict(X).tolist() == classes[y].tolist()

@@ -70,7 +70,7 @@ def test_the_repair_balances_any_multipliers(case, unevenness):
     loss, _, labels, targets, random = case
     a = loss.feasible(0.1 * np.exp(unevenness * random.normal(size=(4, loss.n_outputs)))[labels], targets)
     factors = balance.balancing_factors(loss.form, balance.flows(loss.form, a, targets))
-    repaired = balance.balanced(loss.form, a, targets, labels, factors)
+    repaired = balance.balanced(loss.form, a, targets, factors)
     assert (repaired >= 0).all() and (repaired <= a).all() and repaired.sum() > 0
     assert np.abs(loss.form.gradient(repaired, targets).sum(axis=0)).max() <= 1e-12 * repaired.sum()
     assert unevenness > 0.01 or repaired.sum() > (0.9 if loss.joint else 0.4) * a.sum()

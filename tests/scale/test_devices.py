@@ -22,6 +22,22 @@ def one_thread():
     torch.set_num_threads(before)
 
 
+@pytest.fixture(autouse=True)
+def assignment_by_index(monkeypatch):
+    """The one thing used beyond the standard. NumPy, PyTorch and CuPy all have it."""
+    kind = type(strict.zeros(1))
+    standard = kind.__setitem__
+
+    def assign(self, key, value):
+        if isinstance(key, tuple) and all(isinstance(part, kind) for part in key):
+            value = np.from_dlpack(value) if isinstance(value, kind) else value
+            np.from_dlpack(self)[tuple(map(np.from_dlpack, key))] = value
+        else:
+            standard(self, key, value)
+
+    monkeypatch.setattr(kind, "__setitem__", assign)
+
+
 @LIBRARIES
 @pytest.mark.parametrize("options", PROBLEMS, ids=lambda options: options["loss"])
 def test_every_loss_is_fitted_where_the_array_lives(convert, options):
@@ -30,6 +46,7 @@ def test_every_loss_is_fitted_where_the_array_lives(convert, options):
     clf = LinearClassifier(C=0.1, **options).fit(convert(X.astype("f4")), convert(y), convert(weights))
     assert_as_in_memory(clf, X, y, weights)
     np.testing.assert_allclose(clf.decision_function(convert(X)), clf.decision_function(X), atol=1e-12)
+    assert clf.score(convert(X), convert(y), convert(weights)) == clf.score(X, y, weights)
 
 
 @LIBRARIES

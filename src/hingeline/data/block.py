@@ -10,7 +10,7 @@ from hingeline.arrays import Array, is_sparse, namespace
 # A chunk of X stays in the processor's cache from X·W to Xᵀ·G, and so do its scores.
 _CHUNK_VALUES = 1 << 20
 _CHUNK_SCORES = 1 << 16
-_DEVICE_CHUNK_VALUES = 1 << 26  # a device wants few, large operations
+_DEVICE_CHUNK_VALUES = 1 << 27  # a device wants few, large operations
 
 
 class Block(NamedTuple):
@@ -29,7 +29,7 @@ class Block(NamedTuple):
         """The block in runs of rows small enough for their scores to be worked on at once."""
         n_rows, n_features = self.X.shape
         if namespace(self.X) is not np:
-            step = max(1, _DEVICE_CHUNK_VALUES // (n_features + 4 * n_outputs))
+            step = device_rows(n_features + 3 * n_outputs)
         else:
             by_values = n_rows if is_sparse(self.X) else _CHUNK_VALUES // n_features
             step = 128 * max(
@@ -46,6 +46,12 @@ class Block(NamedTuple):
         else:
             for start in range(0, n_rows, step):
                 yield self.rows(start, min(start + step, n_rows))
+
+
+def device_rows(width: int) -> int:
+    """How many rows of that width a device takes at once: whole tiles of its matrix products."""
+    rows = max(1, _DEVICE_CHUNK_VALUES // width)
+    return rows - rows % 128 or rows
 
 
 def _run(field: Array, start: int, stop: int) -> Array:

@@ -66,6 +66,10 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"X has {n_rows} rows, so y must have shape ({n_rows},), not {y.shape}")
     if y.dtype.kind in "fO" and (missing := (y != y) | (y == None)).any():  # noqa: E711
         raise InputError(f"y has no label (NaN or None) in row {np.argmax(missing)} (counting from 0)")
+    if y.dtype.kind in "iu" and int(y.max()) - int(low := y.min()) < MAX_CLASSES:  # counting beats sorting
+        offsets = y.astype(np.intp) - low.astype(np.intp)
+        present = np.bincount(offsets) > 0
+        return np.flatnonzero(present).astype(y.dtype) + low, (np.cumsum(present) - 1)[offsets]
     try:
         classes = np.unique(y)
     except TypeError as error:

@@ -52,6 +52,14 @@ def scores(X: Array, W: Array, b: Array) -> Array:
     return product
 
 
+def zero_scores(X: Array, W: Array) -> Array:
+    """Zeros, laid out as `scores` are."""
+    xp, shape = namespace(W), (X.shape[0], W.shape[1])
+    if xp is np and shape[1] <= _FEW_COLUMNS:
+        return np.zeros(shape, W.dtype, order="F")
+    return xp.zeros(shape, dtype=W.dtype, device=W.device)
+
+
 class TransposedProduct:
     """Xᵀ·G, summed over runs of rows."""
 

@@ -19,7 +19,8 @@ from sklearn.utils.validation import validate_data
 from hingeline.arrays import is_sparse
 from hingeline.data.dask_arrays import is_dask, lazily
 from hingeline.fitted import Fitted
-from hingeline.predicting import decision_scores, predicted_rows, probabilities
+from hingeline.placement import gathered_column
+from hingeline.predicting import decision_scores, predicted_probabilities, predicted_rows
 from hingeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -70,12 +71,17 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     @_lazy_for_dask
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes). The largest in a row is the predicted class's."""
-        return probabilities(self._scores(X), self._fitted)
+        self._require_fitted()
+        return predicted_probabilities(self._checked(X, reset=False), self._current(), self.n_jobs)
 
     @available_if(lambda self: self._has_probabilities())
     def predict_log_proba(self, X: Any) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted rightly. The labels and weights may live wherever X does."""
+        return super().score(X, gathered_column(y), gathered_column(sample_weight))
 
     def as_model(self, recipe: "Recipe | None" = None) -> "Model":
         """The fit behind a recipe for its input: by default, the columns that `fit` was given."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hingeline.arrays import Array, at_least, at_most, namespace, row_sums
-from hingeline.losses.forms import Form, Joint, OneVsRest
+from hingeline.losses.forms import Form, Joint, OneVsRest, one_hot
 from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Shape, Softmax, SquaredHinge
 
 # Each loss's shape for two classes, and for three or more jointly.
@@ -59,7 +59,7 @@ class Loss:
         """Multipliers from a solver, forced into the dual's domain."""
         a = at_least(multipliers, 0.0)
         if self.joint:
-            a *= 1 - targets
+            a[targets] = 0.0
         if self.shape.coupled:
             return a / at_least(row_sums(a), 1.0)
         return at_most(a, self.shape.steepest)
@@ -71,12 +71,16 @@ class Loss:
         centre c: the true class, or for a coupled loss the h-weighted mean of the classes.
         """
         if self.shape.coupled:
-            h = self.shape.curvature(multipliers + targets * at_least(1 - row_sums(multipliers), 0.0))
+            shares = multipliers * 1.0
+            shares[targets] = at_least(1 - row_sums(multipliers), 0.0)[:, 0]
+            h = self.shape.curvature(shares)
             centre = h / row_sums(h)
+        elif self.joint:
+            h, centre = self.shape.curvature(multipliers), one_hot(targets[1], self.form.classes, multipliers)
         else:
-            h, centre = self.shape.curvature(multipliers), targets
+            return Curvature(self.shape.curvature(multipliers) * weights[:, None])
         h = h * weights[:, None]
-        return Curvature(h, h - centre * (row_sums(h) / 2), centre) if self.joint else Curvature(h)
+        return Curvature(h, h - centre * (row_sums(h) / 2), centre)
 
 
 def make_loss(name: str, multiclass: str, n_classes: int) -> Loss:

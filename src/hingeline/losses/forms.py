@@ -6,7 +6,7 @@ Every loss is a rising function of the excesses. Its slopes in them, which are n
 
 from dataclasses import dataclass
 
-from hingeline.arrays import Array, namespace, row_sums
+from hingeline.arrays import Array, namespace
 
 # The true class is no rival of itself. This excess costs nothing under any loss, and stays finite.
 NO_RIVAL = -1e30
@@ -34,8 +34,11 @@ class OneVsRest:
     def excess(self, scores: Array, targets: Array) -> Array:
         return targets * scores
 
-    def gradient(self, multipliers: Array, targets: Array) -> Array:
-        return targets * multipliers
+    def gradient(self, multipliers: Array, targets: Array, weights: Array = None) -> Array:
+        gradient = targets * multipliers
+        if weights is not None:
+            gradient *= weights[:, None]
+        return gradient
 
 
 @dataclass(frozen=True)
@@ -45,15 +48,18 @@ class Joint:
     classes: range
 
     def targets(self, labels: Array, model: Array) -> Array:
-        return one_hot(labels, self.classes, model)
+        """The index of each row's true class. With many classes, one-hot rows would double a loss's work."""
+        return namespace(model).arange(labels.shape[0], device=labels.device), labels
 
     def excess(self, scores: Array, targets: Array) -> Array:
-        excess = scores - row_sums(scores * targets)
-        excess += NO_RIVAL * targets
+        excess = scores - scores[targets][:, None]
+        excess[targets] = namespace(scores).full_like(excess[:, 0], NO_RIVAL)
         return excess
 
-    def gradient(self, multipliers: Array, targets: Array) -> Array:
-        return multipliers - targets * row_sums(multipliers)
+    def gradient(self, multipliers: Array, targets: Array, weights: Array = None) -> Array:
+        gradient = multipliers * (1.0 if weights is None else weights[:, None])
+        gradient[targets] = -namespace(gradient).sum(gradient, axis=1)
+        return gradient
 
 
 Form = OneVsRest | Joint

@@ -67,7 +67,6 @@ class Softmax(Shape):
         xp = namespace(u)
         top = at_least(row_maxima(u), 0.0)
         rivals = _exp(u - top)
-        rivals *= xp.astype(u > -1e29, u.dtype)
         beyond_one = row_sums(rivals) + xp.expm1(-top)  # log1p keeps the digits of a tiny cost
         rivals /= 1 + beyond_one
         return top + xp.log1p(beyond_one), rivals

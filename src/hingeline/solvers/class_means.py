@@ -7,10 +7,10 @@ eigenvectors of Σ every block is diagonal plus rank one, so no class needs a fa
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
+from hingeline.solvers.factors import in_shares_of_classes
 from hingeline.solvers.hessians import Curvatures
 from hingeline.solvers.smoothed import Smoothed
 
@@ -38,18 +38,15 @@ def about_class_means(
     means = basis.T @ means
     left = totals * np.maximum(1 - totals * intercept, 0)
     rank_one = left / (1 + left * np.einsum("jk,jk,jk->k", means, means, inverse))
-    return partial(_solve, basis, inverse, means, rank_one, totals * intercept, intercept)
+    absorbed, basis = totals * intercept, basis.astype(f"f{smooth.bits // 8}")
 
+    def solve(gradient: np.ndarray, k: slice) -> np.ndarray:
+        size = np.abs(gradient).max() or 1.0  # keeps a tiny gradient within float32's range
+        step = basis.T @ (gradient[:-1] / size).astype(basis.dtype)
+        step = inverse[:, k] * (step - means[:, k] * (absorbed[k] * gradient[-1] / size))
+        along = np.einsum("jk,jk->k", means[:, k], step)
+        step -= inverse[:, k] * means[:, k] * (rank_one[k] * along)  # Sherman and Morrison
+        last = intercept[k] * gradient[-1] / size - absorbed[k] * np.einsum("jk,jk->k", means[:, k], step)
+        return size * np.vstack([basis @ step.astype(basis.dtype), last])
 
-def _solve(
-    basis: np.ndarray,
-    inverse: np.ndarray,
-    means: np.ndarray,
-    rank_one: np.ndarray,
-    absorbed: np.ndarray,
-    intercept: np.ndarray,
-    gradient: np.ndarray,
-) -> np.ndarray:
-    step = inverse * (basis.T @ gradient[:-1] - means * (absorbed * gradient[-1]))
-    step -= inverse * means * (rank_one * np.einsum("jk,jk->k", means, step))  # Sherman and Morrison
-    return np.vstack([basis @ step, intercept * gradient[-1] - absorbed * np.einsum("jk,jk->k", means, step)])
+    return in_shares_of_classes(smooth.problem.team, solve)

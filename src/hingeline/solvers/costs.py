@@ -18,6 +18,7 @@ _SCORE_COST = 300  # the loss's arithmetic on one score
 _READ_COST = 20  # fetching one value of X, whatever is then done with it
 _SCATTER_COST = 35  # adding to one entry of a Gram matrix, out of order
 _ROWS_A_COLUMN = 3.5  # a smaller sample gives a Gram matrix that is nearly singular
+_AMPLE_ROWS_A_COLUMN = 100  # a larger one saves no step
 _FIRST_ALLOWANCE = 25  # passes
 
 
@@ -106,7 +107,7 @@ def _price(
 ) -> Price:
     n_rows, one_pass = problem.rows.shape[0], pass_cost(problem)
     wanted = int(max(_ROWS_A_COLUMN * width, effort * one_pass / per_row))
-    budget = n_rows if problem.is_small else min(n_rows, wanted)
+    budget = n_rows if problem.is_small else min(n_rows, wanted, int(_AMPLE_ROWS_A_COLUMN * width))
     cost = 0.7 + (min(budget, curved_rows) * per_row + fixed) / one_pass
     return Price(budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget >= curved_rows)
 

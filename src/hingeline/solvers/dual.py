@@ -23,6 +23,7 @@ from hingeline.solvers.dual_part import Part, Walk
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 
 _FEWEST_SWEEPS = 9
+_FILLED_BY_A_THREAD = 1 << 17  # weights
 
 
 def dual_ascent(problem: Problem, start: Proposal | None, goal: Goal, seed: int) -> Iterator[Iterate]:
@@ -71,8 +72,7 @@ def _propose(problem: Problem, rows: Walk, parts: list[Part]) -> Proposal:
         for part in parts:
             W[features, part.columns] = part.W[features, : part.size]
 
-    step = -(-len(W) // problem.team.size)
-    problem.team.map(fill, [slice(first, first + step) for first in range(0, len(W), step)])
+    problem.team.map(fill, problem.team.shares(len(W), least=_FILLED_BY_A_THREAD // W.shape[1]))
     for part in parts:
         multipliers[:, part.columns] = part.multipliers[:, : part.size]
     constant = np.flatnonzero((problem.spread == 0) & (problem.centre != rows.centre))

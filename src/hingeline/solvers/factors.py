@@ -1,8 +1,13 @@
 """Inverses of positive definite matrices, as factors that are applied by matrix products."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from hingeline.threads import Team
+
 _DIRECT_SIZE = 48
+_WORK_FOR_A_THREAD = 1 << 24
 
 
 class Inverse:
@@ -37,6 +42,23 @@ class Inverse:
     def columns(self, places: list[int]) -> np.ndarray:
         """These columns of the inverse, as rows."""
         return (self._factor[:, places].T @ self._factor) * (self._scale[places] * self._scale.T)
+
+
+def in_shares_of_classes(
+    team: Team, solve: Callable[[np.ndarray, slice], np.ndarray]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """`solve(some columns, which they are)` on all the columns, a share for each thread."""
+
+    def apply(columns: np.ndarray) -> np.ndarray:
+        result = np.empty_like(columns)
+
+        def fill(share: slice) -> None:
+            result[:, share] = solve(columns[:, share], share)
+
+        team.map(fill, team.shares(columns.shape[1], max(32, _WORK_FOR_A_THREAD // len(columns) ** 2)))
+        return result
+
+    return apply
 
 
 def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hingeline.arrays import Array, is_sparse, like, namespace, row_sums, to_host
 from hingeline.data import matrix
-from hingeline.data.block import Block, add_up, stacked
+from hingeline.data.block import Block, add_up, device_rows, stacked
 from hingeline.data.rows import Rows, Sums
 from hingeline.solvers.probe import Probe
 from hingeline.solvers.smoothed import Smoothed
@@ -84,7 +84,8 @@ def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) 
         notes.append(
             xp.concat(curvature[1:], axis=1) if detail == "pairs" else h if detail == "classes" else whole
         )
-        totals.append((matrix.in_precision(xp.sum(h, axis=0), 64), xp.count_nonzero(whole)))
+        curved = xp.sum(xp.sign(whole))  # CuPy takes seconds to compile `count_nonzero`
+        totals.append(tuple(matrix.in_precision(total, 64) for total in (xp.sum(h, axis=0), curved)))
         for power, moment in enumerate(moments, 1):
             moment.add(chunk.X if power == 1 else matrix.squared(chunk.X), h)
     return block._replace(notes=stacked(notes)), (*add_up(totals), *(moment.total for moment in moments))
@@ -103,7 +104,7 @@ class _Sampler:
         if self.sparse and is_sparse(block.X):
             return (self._sparse_gram(places, block.X, rows, h / chance),)
         total = self._zeros(block, block.X.shape[1] + 1 if places is None else len(places), self.bits)
-        for run in _runs(len(rows), total.shape[0]):
+        for run in _runs(len(rows), total):
             X = self._gather(block, rows[run], places, self.bits)
             X *= like(np.sqrt(h[run] / chance[run])[:, None], X)
             total += X.T @ X
@@ -127,7 +128,7 @@ class _Sampler:
         outputs, columns = (like(part, block.labels, xp.int64) for part in np.nonzero(chosen[places].T))
         total = self._zeros(block, outputs.shape[0], 64)
         bounds = np.append(0, chosen.sum(axis=0).cumsum()).tolist()
-        for run in _runs(len(rows), total.shape[0]):
+        for run in _runs(len(rows), total):
             X = self._gather(block, rows[run], places, 64)
             curvature = self._curvature(probe, block, rows[run], X, places, chance[run])
             X = xp.take(X.T, columns, axis=0)
@@ -190,6 +191,8 @@ class _Sampler:
         )
 
 
-def _runs(n_rows: int, width: int) -> list[slice]:
-    step = max(1024, _GATHERED_VALUES // width)
+def _runs(n_rows: int, total: Array) -> list[slice]:
+    """Of the rows to be gathered and added to the matrix `total`."""
+    width = total.shape[0]
+    step = max(1024, _GATHERED_VALUES // width) if namespace(total) is np else device_rows(8 * width)
     return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.problem import Problem
 from hingeline.solvers.class_means import about_class_means
 from hingeline.solvers.costs import Ledger, Price, gram_price, pass_cost, whole_price
-from hingeline.solvers.factors import Inverse
+from hingeline.solvers.factors import Inverse, in_shares_of_classes
 from hingeline.solvers.hessians import Curvatures
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
@@ -87,7 +87,8 @@ def _shared(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int)
     """One Gram matrix for all classes."""
     gram = Curvatures(smooth, theta, "rows").gram(0, budget)
     gram /= theta.shape[1]
-    return Inverse(gram, extra.mean(axis=1), smooth.free[:, 0]).times
+    inverse = Inverse(gram, extra.mean(axis=1), smooth.free[:, 0])
+    return in_shares_of_classes(smooth.problem.team, lambda gradient, _: inverse.times(gradient))
 
 
 def _by_class(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:

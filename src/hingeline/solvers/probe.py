@@ -26,9 +26,10 @@ class Probe:
         bits, form = 8 * self.W.itemsize, self.loss.form
         dtype = matrix.float_type(block.X, bits)
         W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
+        at_origin = not (self.W.any() or self.b.any())  # where every fit starts, and needs no product
         for chunk in block.chunks(self.loss.n_outputs):
             X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
-            scores = matrix.scores(X, W, b)
+            scores = matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b)
             targets = form.targets(chunk.labels, scores)
             excess = form.excess(scores, targets)
             anchor = None
@@ -49,8 +50,7 @@ class Probe:
         pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
         terms = []
         for chunk, targets, excess, costs, a in self.visit(block):
-            gradient = self.loss.form.gradient(a, targets)
-            gradient *= chunk.weights[:, None]
+            gradient = self.loss.form.gradient(a, targets, chunk.weights)
             pull.add(chunk.X, gradient)
             parts = (
                 [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2]
