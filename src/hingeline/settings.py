@@ -9,7 +9,7 @@ from hingeline.errors import InputError
 
 LOSSES = ("softmax", "hinge", "squared_hinge", "crammer_singer")
 MULTICLASS_FORMS = ("joint", "ovr")
-SOLVERS = ("auto", "newton", "dual", "coordinate", "sgd")
+SOLVERS = ("auto", "newton", "dual", "coordinate", "interior", "sgd")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from hingeline.solvers.choice import default_max_iter, solvers_for
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 
 _ROUNDING_GAP = 1e-13
+_NEAR_ROUNDING_GAP = 1e-9  # a solver that ends here has met its own rounding, and needs no successor
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ def _iterates(
         goal.last_resort = place == len(plan)
         for iterate in solver(problem, start, goal):
             yield name, iterate
+        if iterate.gap <= min(_NEAR_ROUNDING_GAP, settings.tol / 10):
+            return
         if not goal.last_resort:
             start = iterate.propose()
 

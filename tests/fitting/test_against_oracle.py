@@ -33,6 +33,11 @@ def posed(loss, form, intercept, weighted, l1_ratio):
     return X, y, weights, options, optimum(LinearClassifier(**options), X, y, weights)
 
 
+def solvers(options):
+    kinked = options["loss"] in ("hinge", "crammer_singer")
+    return ["newton", "coordinate" if options["l1_ratio"] else "dual", *["interior"] * kinked]
+
+
 def layouts(X):
     return [
         kind(X.astype(dtype)) for kind in (np.array, sparse.csr_array) for dtype in (np.float32, np.float64)
@@ -48,7 +53,7 @@ def test_every_solver_and_layout_is_certified(case, request):
         assert clf.gap_ < 1e-9  # a small problem is solved to rounding error
         assert best <= clf.objective_ * (1 + 1e-6)  # so the oracle is a sharp judge
     request.getfixturevalue("as_if_large")
-    for data, solver in product(layouts(X), ["newton", "coordinate" if options["l1_ratio"] else "dual"]):
+    for data, solver in product(layouts(X), solvers(options)):
         clf = LinearClassifier(**options, solver=solver, n_jobs=2).fit(data, y, weights)
         assert_certified(clf, X, y, weights, best)
         assert options["fit_intercept"] or not clf.intercept_.any()
@@ -59,7 +64,7 @@ def test_every_solver_and_layout_is_certified(case, request):
 @pytest.mark.filterwarnings("ignore::hingeline.ConvergenceWarning")
 def test_the_gap_bounds_the_error_far_from_the_optimum(case, max_iter, as_if_large):
     X, y, weights, options, best = posed(*case)
-    for solver in ["newton", "coordinate" if options["l1_ratio"] else "dual", "sgd"]:
+    for solver in [*solvers(options), "sgd"]:
         clf = LinearClassifier(**options, solver=solver, max_iter=max_iter).fit(X, y, weights)
         reached = objective(clf, X, y, weights)
         assert (reached - best) / reached <= clf.gap_ + 1e-11 <= 1 + 1e-9

@@ -8,13 +8,17 @@ from hingeline.arrays import is_sparse
 from hingeline.errors import InputError
 from hingeline.problem import Problem
 from hingeline.settings import Settings
+from hingeline.solvers.costs import interior_step_cost
+from hingeline.solvers.interior import interior_point
 from hingeline.solvers.iterate import Solver
 from hingeline.solvers.newton import newton
 from hingeline.solvers.span import in_row_span, span_is_affordable
-from hingeline.solvers.stages import in_stages
+from hingeline.solvers.stages import in_stages, weakness
 
 _MOST_ITERATIONS = 5_000
 _MOST_COPIED_VALUES = 1 << 24
+_CHEAP_INTERIOR_STEP, _COSTLIEST_INTERIOR_STEP = 80, 500  # passes
+_TALL = 100  # rows for each weight. So many on the margin make a hinge nearly smooth.
 
 
 def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]]:
@@ -36,8 +40,10 @@ def default_max_iter(problem: Problem, settings: Settings) -> int:
 
 
 def _specialist(problem: Problem) -> str | None:
-    """A solver that walks single rows or columns, where that beats passes over all the data."""
+    """A solver that needs the rows in memory, where that beats passes over all the data."""
     whole = problem.whole
+    if whole is not None and _suits_interior(problem):
+        return "interior"
     if whole is None or problem.is_small:
         return None
     (n_rows, n_features), n_outputs = problem.rows.shape, problem.shape[1]
@@ -60,6 +66,30 @@ def _specialist(problem: Problem) -> str | None:
     return "dual" if few_rows_matter else None
 
 
+def _suits_interior(problem: Problem) -> bool:
+    """The method of multipliers takes many steps to reach rounding error, or under a weak L1 penalty."""
+    if not (problem.loss.shape.kinked and _interior_fits(problem)):
+        return False
+    cost = interior_step_cost(problem, _interior_features(problem))
+    if problem.is_small and cost <= _CHEAP_INTERIOR_STEP:
+        return True
+    linked = problem.shape[0] * (problem.shape[1] if problem.loss.joint else 1)
+    tall = problem.rows.shape[0] > _TALL * linked
+    return problem.l1_ratio > 0 and weakness(problem) > 2 and not tall and cost <= _COSTLIEST_INTERIOR_STEP
+
+
+def _interior_features(problem: Problem) -> int:
+    return problem.rows.shape[0] if span_is_affordable(problem) else problem.shape[0]
+
+
+def _interior_fits(problem: Problem) -> bool:
+    """It holds X dense, its matrices, and some tens of arrays of rows × outputs."""
+    n_rows, n_features, n_outputs = problem.rows.shape[0], _interior_features(problem), problem.shape[1]
+    side = n_features * n_outputs if problem.loss.joint else min(n_features, 1.5 * n_rows)
+    matrices = side**2 * (1 if problem.loss.joint else n_outputs)
+    return max(n_rows * n_features, 8 * n_rows * n_outputs, matrices) <= _MOST_COPIED_VALUES
+
+
 def _is_mostly_zeros(X: np.ndarray) -> bool:
     sample = X[:: 1 + len(X) // 256]
     return bool(np.count_nonzero(sample) < 0.1 * sample.size)
@@ -68,6 +98,10 @@ def _is_mostly_zeros(X: np.ndarray) -> bool:
 def _check_pairing(problem: Problem, name: str) -> None:
     if name != "newton" and problem.whole is None:
         raise InputError(f"solver={name!r} needs the data in this computer's memory: use 'auto' or 'newton'")
+    if name == "interior" and not problem.loss.shape.kinked:
+        raise InputError("solver='interior' needs the hinge or crammer_singer loss: use 'auto' or 'newton'")
+    if name == "interior" and not _interior_fits(problem):
+        raise InputError("solver='interior' would need too much memory for this data: use 'auto'")
     if name == "dual" and problem.l1_ratio:
         raise InputError("solver='dual' needs l1_ratio=0: use 'auto', 'newton' or 'coordinate'")
     if name == "coordinate" and not problem.l1_ratio:
@@ -87,8 +121,9 @@ def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
         from hingeline.solvers.epochs import sgd_epochs
 
         return partial(sgd_epochs, seed=settings.random_state)
-    if problem.l1_ratio:
+    if problem.l1_ratio and name == "newton":
         from hingeline.solvers.block_model import proximal_newton
 
         return partial(in_stages, proximal_newton)
-    return partial(in_row_span, newton) if span_is_affordable(problem) else newton
+    solver = interior_point if name == "interior" else newton
+    return partial(in_row_span, solver) if span_is_affordable(problem) else solver

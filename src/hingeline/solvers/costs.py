@@ -144,3 +144,15 @@ class Ledger:
 
     def renewed(self, price: Price) -> None:
         self.price, self.age = price, 0.0
+
+
+def interior_step_cost(problem: Problem, n_features: int) -> float:
+    """In passes, of one step of the interior-point method on so many features. It works in float64."""
+    n_rows, n_outputs, loss = problem.rows.shape[0], problem.shape[1], problem.loss
+    side, length = (n_features, n_rows) if loss.joint else sorted((n_features, n_rows))
+    blocks, width = (1, side * n_outputs) if loss.joint else (n_outputs, side)
+    grams = _dense_row_cost(width) if loss.shape.coupled else n_outputs * _dense_row_cost(side)
+    factors = blocks * width**2 * (width / 5 + 20 * _READ_COST)
+    return (2 * (length * grams + factors) + 20 * _SCORE_COST * n_rows * n_outputs + _CALL_COST) / pass_cost(
+        problem
+    )

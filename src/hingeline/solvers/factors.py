@@ -1,31 +1,39 @@
 """Inverses of positive definite matrices, as factors that are applied by matrix products."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from hingeline.threads import Team
 
 _DIRECT_SIZE = 48
+_PANEL = 128
+_LARGEST_SINGLE_PANEL = 256
 _WORK_FOR_A_THREAD = 1 << 24
 
 
 class Inverse:
-    """(matrix + diag(extra))⁻¹ on the free coordinates, and 0 on the rest. It overwrites `matrix`."""
+    """(matrix + diag(extra))⁻¹ on the free coordinates, and 0 on the rest. It overwrites `matrix`.
 
-    def __init__(self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray) -> None:
-        diagonal = np.maximum(matrix.diagonal(), 0) + extra
+    Any leading axes hold independent matrices.
+    """
+
+    def __init__(self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True) -> None:
+        on_diagonal = np.einsum("...ii->...i", matrix)
+        diagonal = np.maximum(on_diagonal, 0) + extra
         # A unit diagonal makes rounding independent of the columns' scales.
-        self._scale = np.divide(free, np.sqrt(diagonal), out=np.zeros(len(free)), where=diagonal > 0)[:, None]
-        scale = self._scale.astype(matrix.dtype)
+        self._scale = np.divide(free, np.sqrt(diagonal), out=np.zeros(diagonal.shape), where=diagonal > 0)[
+            ..., None
+        ]
+        scale = self._scale.astype(matrix.dtype, copy=False)
         matrix *= scale
-        matrix *= scale.T
-        jitter = 20 * np.finfo(matrix.dtype).eps
-        self._factor = np.zeros_like(matrix)
+        matrix *= scale.mT
+        self._dtype, jitter = matrix.dtype, 20 * np.finfo(matrix.dtype).eps
         while True:
-            np.fill_diagonal(matrix, 1 + jitter)
+            on_diagonal[:] = 1 + jitter
             try:
-                _invert_cholesky(matrix, self._factor)
+                self._panels = _cholesky(matrix)
                 return
             except np.linalg.LinAlgError:  # rounding made it indefinite
                 if jitter > 1:
@@ -34,14 +42,25 @@ class Inverse:
 
     def times(self, columns: np.ndarray) -> np.ndarray:
         scaled = columns * self._scale
+        if self._dtype == np.float64:
+            return self._substitute(scaled) * self._scale
         size = np.abs(scaled).max() or 1.0  # keeps a tiny gradient within float32's range
-        return (self._factor.T @ (self._factor @ (scaled / size).astype(self._factor.dtype))) * (
-            self._scale * size
-        )
+        return self._substitute((scaled / size).astype(self._dtype)) * (self._scale * size)
 
     def columns(self, places: list[int]) -> np.ndarray:
         """These columns of the inverse, as rows."""
-        return (self._factor[:, places].T @ self._factor) * (self._scale[places] * self._scale.T)
+        return self.times(np.arange(len(self._scale))[:, None] == places).T
+
+    def _substitute(self, x: np.ndarray) -> np.ndarray:
+        """Solve L·Lᵀ·result = x, which is overwritten."""
+        if len(self._panels) == 1:  # a small matrix, where the calls are the cost
+            return self._panels[0].corner.mT @ (self._panels[0].corner @ x)
+        for run, corner, below in self._panels:
+            x[..., run, :] = corner @ x[..., run, :]
+            x[..., run.stop :, :] -= below @ x[..., run, :]
+        for run, corner, below in reversed(self._panels):
+            x[..., run, :] = corner.mT @ (x[..., run, :] - below.mT @ x[..., run.stop :, :])
+        return x
 
 
 def in_shares_of_classes(
@@ -61,17 +80,40 @@ def in_shares_of_classes(
     return apply
 
 
-def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:
-    """out = L⁻¹, where L·Lᵀ = matrix. By halves, so that it runs at the speed of a matrix product.
+class _Panel(NamedTuple):
+    """A run of the columns of a Cholesky factor."""
 
-    NumPy has no triangular solve, and SciPy's would bring a second BLAS into the loop.
-    """
-    if len(matrix) <= _DIRECT_SIZE:
+    run: slice
+    corner: np.ndarray  # the inverse of its block on the diagonal
+    below: np.ndarray
+
+
+def _cholesky(matrix: np.ndarray) -> list[_Panel]:
+    """L, where L·Lᵀ = matrix. NumPy has no triangular solve, and SciPy's would bring in a second BLAS."""
+    size = matrix.shape[-1]
+    step = max(1, size) if size <= _LARGEST_SINGLE_PANEL else _PANEL
+    factor, panels = np.empty(matrix.shape, matrix.dtype), []
+    for start in range(0, size, step):
+        run = slice(start, stop := min(start + step, size))
+        panel = matrix[..., start:, run]
+        if start:
+            panel = panel - factor[..., start:, :start] @ factor[..., run, :start].mT
+        corner = np.zeros_like(panel[..., :step, :], order="C")
+        _invert_cholesky(panel[..., :step, :], corner)
+        if stop < size:
+            np.matmul(panel[..., step:, :], corner.mT, out=factor[..., stop:, run])
+        panels.append(_Panel(run, corner, factor[..., stop:, run]))
+    return panels
+
+
+def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:
+    """out = L⁻¹. By halves, so that it runs at the speed of a matrix product."""
+    if matrix.shape[-1] <= _DIRECT_SIZE:
         out[:] = np.linalg.inv(np.linalg.cholesky(matrix))
         return
-    half = len(matrix) // 2
-    first, second = out[:half, :half], out[half:, half:]
-    _invert_cholesky(matrix[:half, :half], first)
-    below = matrix[half:, :half] @ first.T
-    _invert_cholesky(matrix[half:, half:] - below @ below.T, second)
-    out[half:, :half] = -second @ (below @ first)
+    half = matrix.shape[-1] // 2
+    first, second = out[..., :half, :half], out[..., half:, half:]
+    _invert_cholesky(matrix[..., :half, :half], first)
+    below = matrix[..., half:, :half] @ first.mT
+    _invert_cholesky(matrix[..., half:, half:] - below @ below.mT, second)
+    out[..., half:, :half] = -second @ (below @ first)

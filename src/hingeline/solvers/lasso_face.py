@@ -41,7 +41,7 @@ class Face:
             places = np.flatnonzero(self._covered)
             matrix = self.block.take(places, axis=0).take(places, axis=1)
             matrix = matrix if large else matrix.astype(np.float64, copy=False)
-            inverse = Inverse(matrix, terms.extra[places], np.ones(len(places), bool))
+            inverse = Inverse(matrix, terms.extra[places])
             self._inverse = inverse if large else None
         places = np.flatnonzero(self._covered)
         residual, low = (gradient + l1 * np.sign(x))[places] * used[places], terms.low[places]

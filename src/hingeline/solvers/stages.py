@@ -17,10 +17,14 @@ _ROUGH_GAP = 0.1
 _MOST_STEPS = 40  # in a stage
 
 
+def weakness(problem: Problem) -> float:
+    """How many times weaker the L1 penalty is than one that keeps most weights at 0."""
+    return _FIRST_L1 * math.sqrt(problem.spread.max() * problem.columns.total_weight) / problem.penalty.l1
+
+
 def in_stages(solver: Solver, problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
-    first = _FIRST_L1 * math.sqrt(problem.spread.max() * problem.columns.total_weight)
     tall = problem.rows.shape[0] > _ROWS_A_WEIGHT * math.prod(problem.shape)
-    n_stages = 0 if start or tall else int(math.log(max(first / problem.penalty.l1, 1), _FACTOR))
+    n_stages = 0 if start or tall else int(math.log(max(weakness(problem), 1), _FACTOR))
     for stage in range(n_stages, 0, -1):
         easier = problem.at(problem.C / _FACTOR**stage)
         for count, iterate in enumerate(solver(easier, start, Goal(_ROUGH_GAP)), 1):

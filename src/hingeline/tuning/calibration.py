@@ -70,7 +70,7 @@ def best_sharpness(folds: Sequence[HeldOut], unit_weight: float, guess: float = 
     if not chance < 0:  # every score is the same
         return 1.0
     if target <= chance:  # no better than guessing: all but equal probabilities
-        return float(1e-3 * sum(fold.weights.sum() for fold in folds) / -chance)
+        return min(1.0, float(1e-3 * sum(fold.weights.sum() for fold in folds) / -chance))
     low, high, sharpness = 0.0, np.inf, guess
     for _ in range(_MOST_STEPS):
         mean, variance = np.sum([fold.moments(sharpness) for fold in folds], axis=0).tolist()

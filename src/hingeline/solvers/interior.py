@@ -1,0 +1,86 @@
+"""A primal-dual interior-point method for the losses with a kink.
+
+Each step factors the whole Hessian, so it is for problems with few weights or few rows. It takes about
+twenty steps whatever C and the penalty are, where the method of multipliers can take thousands.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.problem import Problem
+from hingeline.solvers.barrier import Maxima, Move
+from hingeline.solvers.dense_systems import Solve
+from hingeline.solvers.iterate import Goal, Iterate, Proposal
+from hingeline.solvers.piecewise import Piecewise
+
+_MOST_STEPS = 200
+_ROUNDING = 1e-14  # Σ p·t over the objective
+_NEAR_ROUNDING = 1e-6  # from here on, the equations are solved a second time
+_MOST_CENTRING = 0.04  # the share of p·t to aim at
+_CLEARANCE = 0.01  # the share of the way to the boundary that a step leaves
+_SHORTEST_STEP = 1e-6
+_CORRECTIONS = 3
+_CHEAP_FACTOR = 60  # with so few columns × linked outputs, a correction costs as much as a new step
+
+
+class _Step(NamedTuple):
+    direction: np.ndarray
+    moves: list[Move]
+    room: float
+
+
+def interior_point(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
+    """It has no use for a `start`, which lies on the boundary."""
+    point = Piecewise(problem)
+    for _ in range(_MOST_STEPS):
+        iterate, products = point.iterate()
+        yield iterate
+        if products < _ROUNDING:
+            return
+        direction, moves, length = _next_step(point, refine=products < _NEAR_ROUNDING)
+        if not length > _SHORTEST_STEP:
+            return
+        point.advance(direction, moves, length)
+
+
+def _next_step(point: Piecewise, refine: bool) -> tuple[np.ndarray, list[Move], float]:
+    """A step straight for the optimum shows where to aim, and what its model left out (Mehrotra 1992)."""
+    terms, solve = point.terms, point.factored()
+    gap = sum(term.gap for term in terms)
+    straight = _newton_step(point, solve, [None] * len(terms), refine=False)
+    length, left_out = min(1, straight.room), [move.shares * move.slacks for move in straight.moves]
+    left = max(0.0, 1 - length + length**2 * sum(map(Maxima.total, terms, left_out)) / gap)
+    product = min(left**3, _MOST_CENTRING) * gap / sum(term.count for term in terms)
+    products = [product - min(1, 2 * length) * each for each in left_out]
+    step = _newton_step(point, solve, products, refine)
+    for _ in range(_CORRECTIONS if point.n_linked > _CHEAP_FACTOR else 0):
+        if step.room > 0.9:
+            break
+        products = [
+            _centred(*each, product, step.room) for each in zip(terms, step.moves, products, strict=True)
+        ]
+        corrected = _newton_step(point, solve, products, refine)
+        if corrected.room < 1.01 * step.room:
+            break
+        step = corrected
+    return step.direction, step.moves, min(1, step.room * (1 - min(_CLEARANCE, max(left, 1e-6))))
+
+
+def _centred(term: Maxima, move: Move, products: np.ndarray, product: float, room: float) -> np.ndarray:
+    """New aims for the few p·t that a longer step would leave far from the rest (Gondzio 1996)."""
+    reached = np.multiply(*term.after(move, min(1, 1.5 * room + 0.2)))
+    return products + np.maximum(np.clip(reached, product / 10, product * 10) - reached, -10 * product)
+
+
+def _newton_step(point: Piecewise, solve: Solve, products: list, refine: bool) -> _Step:
+    terms = point.terms
+    aims = list(map(Maxima.aim, terms, products))
+    direction = -solve(point.gradient([aim.shares for aim in aims]))
+    moves = list(map(Maxima.follow, terms, aims, point.changes(direction)))
+    if refine:
+        shares = [term.shares + move.shares for term, move in zip(terms, moves, strict=True)]
+        direction -= solve(point.gradient(shares, direction))
+        moves = list(map(Maxima.follow, terms, aims, point.changes(direction)))
+    return _Step(direction, moves, min(map(Maxima.room, terms, moves)))
