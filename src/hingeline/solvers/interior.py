@@ -18,8 +18,8 @@ from hingeline.solvers.piecewise import Piecewise
 _MOST_STEPS = 200
 _ROUNDING = 1e-14  # Σ p·t over the objective
 _NEAR_ROUNDING = 1e-6  # from here on, the equations are solved a second time
-_MOST_CENTRING = 0.04  # the share of p·t to aim at
-_CLEARANCE = 0.01  # the share of the way to the boundary that a step leaves
+_USUAL_CENTRING = 0.04  # the share of p·t to aim at
+_CLEARANCE = 0.05  # the share of the way to the boundary that a step leaves
 _SHORTEST_STEP = 1e-6
 _CORRECTIONS = 3
 _CHEAP_FACTOR = 60  # with so few columns × linked outputs, a correction costs as much as a new step
@@ -33,26 +33,28 @@ class _Step(NamedTuple):
 
 def interior_point(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
     """It has no use for a `start`, which lies on the boundary."""
-    point = Piecewise(problem)
+    point, length = Piecewise(problem), 1.0
     for _ in range(_MOST_STEPS):
         iterate, products = point.iterate()
         yield iterate
         if products < _ROUNDING:
             return
-        direction, moves, length = _next_step(point, refine=products < _NEAR_ROUNDING)
+        direction, moves, length = _next_step(point, length, refine=products < _NEAR_ROUNDING)
         if not length > _SHORTEST_STEP:
             return
         point.advance(direction, moves, length)
 
 
-def _next_step(point: Piecewise, refine: bool) -> tuple[np.ndarray, list[Move], float]:
+def _next_step(point: Piecewise, last_length: float, refine: bool) -> tuple[np.ndarray, list[Move], float]:
     """A step straight for the optimum shows where to aim, and what its model left out (Mehrotra 1992)."""
     terms, solve = point.terms, point.factored()
     gap = sum(term.gap for term in terms)
     straight = _newton_step(point, solve, [None] * len(terms), refine=False)
     length, left_out = min(1, straight.room), [move.shares * move.slacks for move in straight.moves]
     left = max(0.0, 1 - length + length**2 * sum(map(Maxima.total, terms, left_out)) / gap)
-    product = min(left**3, _MOST_CENTRING) * gap / sum(term.count for term in terms)
+    # A short step shows that some p·t are near 0 too soon, so the next keeps more to the middle.
+    centring = min(left**3, max(_USUAL_CENTRING, 0.4 * (1 - last_length) ** 2))
+    product = centring * gap / sum(term.count for term in terms)
     products = [product - min(1, 2 * length) * each for each in left_out]
     step = _newton_step(point, solve, products, refine)
     for _ in range(_CORRECTIONS if point.n_linked > _CHEAP_FACTOR else 0):
