@@ -12,6 +12,7 @@ from hingeline.solvers.choice import default_max_iter, solvers_for
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 
 _ROUNDING_GAP = 1e-13
+_ASTRAY = 0.5
 _NEAR_ROUNDING_GAP = 1e-9  # a solver that ends here has met its own rounding, and needs no successor
 
 
@@ -88,7 +89,7 @@ def solve(
 def _iterates(
     problem: Problem, settings: Settings, start: Proposal | None, goal: Goal
 ) -> Iterator[tuple[str, Iterate]]:
-    """When a solver gives up, the next carries on from its last point."""
+    """When a solver gives up, the next carries on from its last point, unless that has gone astray."""
     plan = solvers_for(problem, settings)
     for place, (name, solver) in enumerate(plan, 1):
         goal.last_resort = place == len(plan)
@@ -96,7 +97,7 @@ def _iterates(
             yield name, iterate
         if iterate.gap <= min(_NEAR_ROUNDING_GAP, settings.tol / 10):
             return
-        if not goal.last_resort:
+        if not goal.last_resort and iterate.gap < _ASTRAY:
             start = iterate.propose()
 
 

@@ -34,8 +34,7 @@ def posed(loss, form, intercept, weighted, l1_ratio):
 
 
 def solvers(options):
-    kinked = options["loss"] in ("hinge", "crammer_singer")
-    return ["newton", "coordinate" if options["l1_ratio"] else "dual", *["interior"] * kinked]
+    return ["newton", "coordinate" if options["l1_ratio"] else "dual", "interior"]
 
 
 def layouts(X):

@@ -41,9 +41,7 @@ def test_a_weak_l1_penalty_takes_few_steps_by_default(as_if_large):
     assert clf.n_iter_ < 40
 
 
-def test_what_it_cannot_do_is_refused():
-    with pytest.raises(InputError, match="needs the hinge"):
-        LinearClassifier("softmax", solver="interior").fit(*blobs(30, 3, 2))
+def test_a_matrix_too_large_is_refused():
     with pytest.raises(InputError, match="too much memory"):
         LinearClassifier("hinge", l1_ratio=1, solver="interior").fit(*blobs(30, 2000, 5))
 

@@ -64,21 +64,23 @@ class Loss:
             return a / at_least(row_sums(a), 1.0)
         return at_most(a, self.shape.steepest)
 
+    def bends(self, multipliers: Array, targets: Array) -> Array:
+        """The h of `curvature`, not weighted."""
+        if self.shape.coupled:
+            own, multipliers = at_least(1 - row_sums(multipliers), 0.0), multipliers * 1.0
+            multipliers[targets] = own[:, 0]
+        return self.shape.curvature(multipliers)
+
     def curvature(self, multipliers: Array, targets: Array, weights: Array) -> Curvature:
         """Each row's Hessian, times its weight.
 
         A joint loss ignores a shift of all scores, so its Hessian is Σ_k h_k (e_k − c)(e_k − c)ᵀ about a
         centre c: the true class, or for a coupled loss the h-weighted mean of the classes.
         """
-        if self.shape.coupled:
-            shares = multipliers * 1.0
-            shares[targets] = at_least(1 - row_sums(multipliers), 0.0)[:, 0]
-            h = self.shape.curvature(shares)
-            centre = h / row_sums(h)
-        elif self.joint:
-            h, centre = self.shape.curvature(multipliers), one_hot(targets[1], self.form.classes, multipliers)
-        else:
-            return Curvature(self.shape.curvature(multipliers) * weights[:, None])
+        h = self.bends(multipliers, targets)
+        if not self.joint:
+            return Curvature(h * weights[:, None])
+        centre = h / row_sums(h) if self.shape.coupled else one_hot(targets[1], self.form.classes, h)
         h = h * weights[:, None]
         return Curvature(h, h - centre * (row_sums(h) / 2), centre)
 

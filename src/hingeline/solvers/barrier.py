@@ -32,6 +32,11 @@ class Maxima:
         slacks = options.max(axis=0) + len(options) - options
         self._settle(slacks, 1 / slacks)
 
+    @property
+    def between_two(self) -> np.ndarray:
+        """For terms of two options, the curvature along their difference."""
+        return self.stiffness[0] * self.balance[1]
+
     def total(self, values: np.ndarray) -> float:
         return float((values @ self._weights).sum())
 

@@ -9,7 +9,7 @@ from hingeline.errors import InputError
 from hingeline.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.costs import interior_step_cost
-from hingeline.solvers.interior import interior_point
+from hingeline.solvers.interior import interior_method
 from hingeline.solvers.iterate import Solver
 from hingeline.solvers.newton import newton
 from hingeline.solvers.span import in_row_span, span_is_affordable
@@ -17,8 +17,9 @@ from hingeline.solvers.stages import in_stages, weakness
 
 _MOST_ITERATIONS = 5_000
 _MOST_COPIED_VALUES = 1 << 24
-_CHEAP_INTERIOR_STEP, _COSTLIEST_INTERIOR_STEP = 80, 500  # passes
-_TALL = 100  # rows for each weight. So many on the margin make a hinge nearly smooth.
+_WEAK = 2
+# Of a step of the interior-point method, in passes; the last is times the rows for each weight.
+_CHEAP_SMOOTH_STEP, _CHEAP_STEP, _COSTLIEST_STEP, _MOST_TALL_COST = 25, 80, 500, 1_200
 
 
 def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]]:
@@ -67,15 +68,17 @@ def _specialist(problem: Problem) -> str | None:
 
 
 def _suits_interior(problem: Problem) -> bool:
-    """The method of multipliers takes many steps to reach rounding error, or under a weak L1 penalty."""
-    if not (problem.loss.shape.kinked and _interior_fits(problem)):
+    """`newton` takes many steps to reach rounding error, or with a kink under a weak L1 penalty."""
+    kinked = problem.loss.shape.kinked
+    weak = kinked and problem.l1_ratio > 0 and weakness(problem) > _WEAK
+    if not ((problem.is_small or weak) and _interior_fits(problem)):
         return False
     cost = interior_step_cost(problem, _interior_features(problem))
-    if problem.is_small and cost <= _CHEAP_INTERIOR_STEP:
+    if problem.is_small and cost <= (_CHEAP_STEP if kinked else _CHEAP_SMOOTH_STEP):
         return True
+    # With more rows it takes more steps, and `newton` fewer: many on the margin make a hinge nearly smooth.
     linked = problem.shape[0] * (problem.shape[1] if problem.loss.joint else 1)
-    tall = problem.rows.shape[0] > _TALL * linked
-    return problem.l1_ratio > 0 and weakness(problem) > 2 and not tall and cost <= _COSTLIEST_INTERIOR_STEP
+    return weak and cost <= _COSTLIEST_STEP and cost * problem.rows.shape[0] / linked <= _MOST_TALL_COST
 
 
 def _interior_features(problem: Problem) -> int:
@@ -98,8 +101,6 @@ def _is_mostly_zeros(X: np.ndarray) -> bool:
 def _check_pairing(problem: Problem, name: str) -> None:
     if name != "newton" and problem.whole is None:
         raise InputError(f"solver={name!r} needs the data in this computer's memory: use 'auto' or 'newton'")
-    if name == "interior" and not problem.loss.shape.kinked:
-        raise InputError("solver='interior' needs the hinge or crammer_singer loss: use 'auto' or 'newton'")
     if name == "interior" and not _interior_fits(problem):
         raise InputError("solver='interior' would need too much memory for this data: use 'auto'")
     if name == "dual" and problem.l1_ratio:
@@ -125,5 +126,5 @@ def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
         from hingeline.solvers.block_model import proximal_newton
 
         return partial(in_stages, proximal_newton)
-    solver = interior_point if name == "interior" else newton
+    solver = interior_method if name == "interior" else newton
     return partial(in_row_span, solver) if span_is_affordable(problem) else solver

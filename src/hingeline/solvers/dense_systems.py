@@ -38,7 +38,7 @@ def _woodbury(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Tea
     kept = kept[np.argsort(extra[kept] / diagonal[kept])[: _KEPT_FOR_A_ROW * len(X)]]
     give, columns = 1 / (extra + _LEAST_EXTRA**2 * diagonal), X[:, kept]
     give[kept] = 0
-    rows = Inverse(_summed(_grams, X.T, give[None], team)[0], 1 / curvature)
+    rows = Inverse(_summed(_grams, X.T, give[None], team)[0], 1 / np.maximum(curvature, 1e-100))
     through_rows = rows.times(columns)
     rest = Inverse(columns.T @ through_rows, extra[kept])
 

@@ -1,4 +1,4 @@
-"""A primal-dual interior-point method for the losses with a kink.
+"""A primal-dual interior-point method. With no kink in the loss or the penalty, it is Newton's method.
 
 Each step factors the whole Hessian, so it is for problems with few weights or few rows. It takes about
 twenty steps whatever C and the penalty are, where the method of multipliers can take thousands.
@@ -12,8 +12,8 @@ import numpy as np
 from hingeline.problem import Problem
 from hingeline.solvers.barrier import Maxima, Move
 from hingeline.solvers.dense_systems import Solve
+from hingeline.solvers.interior_point import InteriorPoint
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
-from hingeline.solvers.piecewise import Piecewise
 
 _MOST_STEPS = 200
 _ROUNDING = 1e-14  # Σ p·t over the objective
@@ -29,23 +29,30 @@ class _Step(NamedTuple):
     direction: np.ndarray
     moves: list[Move]
     room: float
+    curvature: float  # along the direction
 
 
-def interior_point(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
-    """It has no use for a `start`, which lies on the boundary."""
-    point, length = Piecewise(problem), 1.0
+def interior_method(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
+    point, length, unsettled = InteriorPoint(problem, start and start.point), 1.0, np.inf
     for _ in range(_MOST_STEPS):
-        iterate, products = point.iterate()
-        yield iterate
-        if products < _ROUNDING:
+        yield point.iterate()
+        left = (
+            sum(term.gap for term in point.terms) + (0 if point.is_kinked else unsettled)
+        ) / point.objective
+        if left < _ROUNDING:
             return
-        direction, moves, length = _next_step(point, length, refine=products < _NEAR_ROUNDING)
-        if not length > _SHORTEST_STEP:
+        if point.terms:
+            step, length = _step_inside(point, length, refine=point.is_kinked and left < _NEAR_ROUNDING)
+        else:
+            step, length = _newton_step(point, point.factored(), [], refine=False), 1.0
+        if not (length > _SHORTEST_STEP and np.isfinite(step.curvature)):
             return
-        point.advance(direction, moves, length)
+        length, unsettled = point.advance(step.direction, step.moves, length, step.curvature), step.curvature
+        if length < _SHORTEST_STEP:
+            return
 
 
-def _next_step(point: Piecewise, last_length: float, refine: bool) -> tuple[np.ndarray, list[Move], float]:
+def _step_inside(point: InteriorPoint, last_length: float, refine: bool) -> tuple[_Step, float]:
     """A step straight for the optimum shows where to aim, and what its model left out (Mehrotra 1992)."""
     terms, solve = point.terms, point.factored()
     gap = sum(term.gap for term in terms)
@@ -67,7 +74,7 @@ def _next_step(point: Piecewise, last_length: float, refine: bool) -> tuple[np.n
         if corrected.room < 1.01 * step.room:
             break
         step = corrected
-    return step.direction, step.moves, min(1, step.room * (1 - min(_CLEARANCE, max(left, 1e-6))))
+    return step, min(1, step.room * (1 - min(_CLEARANCE, max(left, 1e-6))))
 
 
 def _centred(term: Maxima, move: Move, products: np.ndarray, product: float, room: float) -> np.ndarray:
@@ -76,13 +83,16 @@ def _centred(term: Maxima, move: Move, products: np.ndarray, product: float, roo
     return products + np.maximum(np.clip(reached, product / 10, product * 10) - reached, -10 * product)
 
 
-def _newton_step(point: Piecewise, solve: Solve, products: list, refine: bool) -> _Step:
+def _newton_step(point: InteriorPoint, solve: Solve, products: list, refine: bool) -> _Step:
     terms = point.terms
     aims = list(map(Maxima.aim, terms, products))
-    direction = -solve(point.gradient([aim.shares for aim in aims]))
+    gradient = point.gradient([aim.shares for aim in aims])
+    direction = -solve(gradient)
     moves = list(map(Maxima.follow, terms, aims, point.changes(direction)))
     if refine:
         shares = [term.shares + move.shares for term, move in zip(terms, moves, strict=True)]
         direction -= solve(point.gradient(shares, direction))
         moves = list(map(Maxima.follow, terms, aims, point.changes(direction)))
-    return _Step(direction, moves, min(map(Maxima.room, terms, moves)))
+    return _Step(
+        direction, moves, min(map(Maxima.room, terms, moves), default=1), -float(np.vdot(gradient, direction))
+    )
