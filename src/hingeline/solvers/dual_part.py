@@ -14,7 +14,7 @@ from hingeline.losses.forms import NO_RIVAL
 from hingeline.problem import Problem
 from hingeline.solvers.dual_polish import polish
 from hingeline.solvers.dual_steps import step_for
-from hingeline.solvers.dual_sweep import sweep, write_squared_norms
+from hingeline.solvers.dual_sweep import shuffle, sweep, write_squared_norms
 from hingeline.solvers.iterate import Goal
 
 
@@ -26,6 +26,9 @@ class _Revisits(NamedTuple):
 
 
 _BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
+
+_LONGEST_REST = 4  # sweeps
+_NO_GAIN = 0.01  # of a row's even share of the gap that is wanted
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,8 @@ class Part:
         self._work[-1][:, self.size :] = NO_RIVAL
         self._costs, self._gaps, self._priority = np.zeros((3, n_rows))
         self._last_gap, self._objective, self._penalty = math.inf, 0.0, 0.0
+        self._turn, self._restless = 0, np.ones(n_rows, bool)
+        self._gained = self._restless
 
     @property
     def intercept(self) -> np.ndarray:
@@ -99,7 +104,7 @@ class Part:
     def advance(self) -> tuple[float, float]:
         """Sweep all rows, then those that are furthest off. Gives the objective and the gap, roughly."""
         loss = self._problem.loss
-        self._sweep(self._weighted)
+        self._sweep_those_due()
         shares = self._weights * self._gaps
         gap, cost = float(shares.sum()), float(self._weights @ self._costs)
         trend = gap / self._last_gap if self._last_gap else 1.0
@@ -119,6 +124,19 @@ class Part:
         self._objective, self._last_gap = cost + self._penalty, gap
         # Each row's share was measured before its update, so the sum is about one sweep out of date.
         return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** 0.7
+
+    def _sweep_those_due(self) -> None:
+        """Rows that twice had nothing to gain sit out most sweeps.
+
+        With several outputs few would, and a hinge's rows come back too abruptly.
+        """
+        self._turn += 1
+        if self.size > 1 or self._problem.loss.shape.kinked or self._turn % _LONGEST_REST == 0:
+            self._sweep(self._weighted)
+        else:
+            self._sweep(np.flatnonzero(self._restless & (self._weights > 0)))
+        gaining = self._gaps > _NO_GAIN * self._goal.gap * self._objective / len(self._gaps)
+        self._restless, self._gained = gaining | self._gained, gaining
 
     def _revisit(self, gap: float, plan: _Revisits) -> None:
         """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""
@@ -165,10 +183,11 @@ class Part:
         self.W[:, : self.size] = W.T
 
     def _sweep(self, chosen: np.ndarray) -> None:
-        loss = self._problem.loss
+        loss, order = self._problem.loss, chosen.copy()
+        shuffle(order, self._random.integers(2**62))
         sweep(
             self._walk.arrays,
-            self._random.permutation(chosen),
+            order,
             self._rows,
             (self.W, self._b, self.multipliers, self._costs, self._gaps),
             self._work,

@@ -47,7 +47,7 @@ def step_for(loss: Loss, gap: float) -> Any:
                 loss.joint,
                 loss.shape.coupled,
             )
-        return MarginStep(0.5, 1e30, 0.0, 1.0, loss.joint, False)
+        return MarginStep(0.5, 1e30, 0.0, 1.15, loss.joint, False)
     return (SoftmaxStep if loss.joint else LogisticStep)(1e-2)
 
 
