@@ -74,7 +74,10 @@ def _suits_interior(problem: Problem) -> bool:
     if not ((problem.is_small or weak) and _interior_fits(problem)):
         return False
     cost = interior_step_cost(problem, _interior_features(problem))
-    if problem.is_small and cost <= (_CHEAP_STEP if kinked else _CHEAP_SMOOTH_STEP):
+    if not kinked:  # a strong L1 penalty leaves `newton` few of a wide problem's columns
+        wide = problem.l1_ratio > 0 and problem.shape[0] > problem.rows.shape[0] and weakness(problem) < _WEAK
+        return cost <= _CHEAP_SMOOTH_STEP and not wide
+    if problem.is_small and cost <= _CHEAP_STEP:
         return True
     # With more rows it takes more steps, and `newton` fewer: many on the margin make a hinge nearly smooth.
     linked = problem.shape[0] * (problem.shape[1] if problem.loss.joint else 1)

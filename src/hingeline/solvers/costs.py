@@ -19,6 +19,7 @@ _READ_COST = 20  # fetching one value of X, whatever is then done with it
 _SCATTER_COST = 35  # adding to one entry of a Gram matrix, out of order
 _ROWS_A_COLUMN = 3.5  # a smaller sample gives a Gram matrix that is nearly singular
 _AMPLE_ROWS_A_COLUMN = 100  # a larger one saves no step
+_MOST_SKETCH_VALUES = 1 << 23
 _FIRST_ALLOWANCE = 25  # passes
 
 
@@ -66,6 +67,16 @@ def gram_price(
     per_row = _sparse_row_cost(problem) if prefers_sparse_grams(problem) else _dense_row_cost(width)
     factoring = count * _factoring_cost(width, 1)
     return _price(problem, curved_rows, width, count * per_row, factoring, exact, effort)
+
+
+def sketch_price(problem: Problem) -> Price:
+    """Of the Hessian times a few directions. Their number is the budget."""
+    n_rows, size = problem.rows.shape[0], problem.shape[0] + 1
+    side = min(n_rows, size)
+    rank = max(1, min(max(128, side // 12), 512, side // 4, _MOST_SKETCH_VALUES // size))
+    per_value = 8 if problem.rows.n_values < n_rows * (size - 1) else 2
+    work = per_value * problem.rows.n_values * rank + size * rank * (4 * rank + 20 * _READ_COST)
+    return Price(rank, 1 + work / pass_cost(problem), shortest_wait=2)
 
 
 def blocks_price(problem: Problem, curved_rows: int, chosen: np.ndarray, exact: bool, effort: float) -> Price:

@@ -48,6 +48,12 @@ class Curvatures:
         sampler = self._sampler((column,), self._totals[column], budget)
         return self._rows.sum(partial(sampler.gram, places))[0]
 
+    def times(self, directions: np.ndarray) -> np.ndarray:
+        """The `gram` of all the rows, times these directions. It needs the detail of "rows"."""
+        smooth = self._smooth
+        pull, total = self._rows.sum(partial(_curvature_times, smooth.probe(directions)))
+        return smooth.gradient_of(pull, total)
+
     def hessian(self, budget: int, chosen: np.ndarray) -> np.ndarray:
         """A joint loss's Hessian in the `chosen` weights, class by class. The others must be 0."""
         sampler = self._sampler((0,), self._totals[0], budget)
@@ -89,6 +95,15 @@ def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) 
         for power, moment in enumerate(moments, 1):
             moment.add(chunk.X if power == 1 else matrix.squared(chunk.X), h)
     return block._replace(notes=stacked(notes)), (*add_up(totals), *(moment.total for moment in moments))
+
+
+def _curvature_times(directions: Probe, block: Block) -> Sums:
+    pull, totals = matrix.TransposedProduct(), []
+    for chunk, X, changes in directions.scores(block):
+        changes *= like(chunk.notes, changes)
+        pull.add(X, changes)
+        totals.append((namespace(changes).sum(changes, axis=0),))
+    return pull.total, *add_up(totals)
 
 
 @dataclass(frozen=True)

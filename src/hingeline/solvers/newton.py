@@ -47,6 +47,7 @@ class _Memory:
             self._pairs.popleft()
 
     def remember(self, step: np.ndarray, change: np.ndarray) -> None:
+        self._preconditioner.note_step(step, change)
         product = self._dot(step, change)
         self._pairs.append(
             (step, change, np.divide(1, product, out=np.zeros_like(product), where=product > 1e-290))

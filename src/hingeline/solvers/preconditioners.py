@@ -7,9 +7,10 @@ import numpy as np
 
 from hingeline.problem import Problem
 from hingeline.solvers.class_means import about_class_means
-from hingeline.solvers.costs import Ledger, Price, gram_price, pass_cost, whole_price
+from hingeline.solvers.costs import Ledger, Price, gram_price, pass_cost, sketch_price, whole_price
 from hingeline.solvers.factors import Inverse, in_shares_of_classes
 from hingeline.solvers.hessians import Curvatures
+from hingeline.solvers.sketch import sketched
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 Apply = Callable[[np.ndarray], np.ndarray]
@@ -20,6 +21,7 @@ _MANY_CLASSES = 32
 _MOST_FACTOR_VALUES = 1 << 25
 _MOST_SHARED_FEATURES = 10_000
 _MOST_WHOLE_WEIGHTS = 3_000
+_CORRELATED = 30  # times the curvature that a diagonal expects
 _DIAGONAL_PRICE = Price(0, 5.0)
 
 
@@ -28,8 +30,17 @@ class Preconditioner:
         """An `earlier` one, from a similar problem, serves until it is due for renewal."""
         self._shape, self.ledger = problem.shape, Ledger(hurried=problem.loss.degree is not None)
         self._apply: Apply | None = None
+        self._correlated = False
         if isinstance(earlier, Preconditioner) and earlier._shape == self._shape:
             self.ledger, self._apply = replace(earlier.ledger), earlier._apply
+            self._correlated = earlier._correlated
+
+    def note_step(self, step: np.ndarray, change: np.ndarray) -> None:
+        """A step that meets far more curvature than the diagonal says shows that the columns are correlated."""
+        if self.ledger.price is _DIAGONAL_PRICE and not self._correlated:
+            self._correlated = bool(np.vdot(change, self(change)) > _CORRELATED * np.vdot(step, change))
+            if self._correlated:
+                self.ledger.age = np.inf
 
     def renew_if_due(self, smooth: Smoothed, here: Evaluation) -> bool:
         # With few rows on the margin the Hessian changes abruptly, and an old one misleads.
@@ -51,6 +62,8 @@ class Preconditioner:
 
     def _strongest(self, smooth: Smoothed, started: bool) -> tuple[Build, Price]:
         kinds = _kinds(smooth.problem, smooth.curved_rows)
+        if self._correlated:
+            kinds.insert(0, (sketched, sketch_price(smooth.problem)))
         if not started:  # every class has the same curvature
             kinds = [(build, cost) for build, cost in kinds if build is _shared or cost.cost <= 1] or kinds
         affordable = [(build, cost) for build, cost in kinds if cost.cost <= self.ledger.allowance]

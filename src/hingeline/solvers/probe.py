@@ -21,21 +21,26 @@ class Probe:
     b: np.ndarray
     sigma: float
 
-    def visit(self, block: Block) -> Iterator[tuple[Block, Array, Array, Array, Array]]:
-        """Each chunk, ready for products, with its targets, excesses, smoothed costs and multipliers."""
-        bits, form = 8 * self.W.itemsize, self.loss.form
+    def scores(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:
+        """Each chunk, its X ready for products, and its scores."""
+        bits = 8 * self.W.itemsize
         dtype = matrix.float_type(block.X, bits)
         W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
         at_origin = not (self.W.any() or self.b.any())  # where every fit starts, and needs no product
-        for chunk in block.chunks(self.loss.n_outputs):
+        for chunk in block.chunks(len(self.b)):
             X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
-            scores = matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b)
+            yield chunk, X, matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b)
+
+    def visit(self, block: Block) -> Iterator[tuple[Block, Array, Array, Array, Array]]:
+        """Each chunk, ready for products, with its targets, excesses, smoothed costs and multipliers."""
+        form = self.loss.form
+        for chunk, X, scores in self.scores(block):
             targets = form.targets(chunk.labels, scores)
             excess = form.excess(scores, targets)
             anchor = None
             if self.sigma:
                 anchor = (
-                    namespace(W).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
+                    namespace(scores).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
                 )
             costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
             ready = Block(X, chunk.labels, like(chunk.weights, scores), None, anchor)

@@ -85,12 +85,17 @@ class Smoothed:
             return (left.ravel() @ right.ravel())[None]
         return np.einsum("jk,jk->k", left, right)
 
+    def gradient_of(self, pull: np.ndarray, residual: np.ndarray) -> np.ndarray:
+        """In θ, from Xᵀ·G and G's column sums."""
+        gradient = np.empty((len(pull) + 1, len(residual)))
+        gradient[:-1] = pull if self.shift is None else pull - self.shift[:, None] * residual
+        gradient[-1] = residual
+        gradient *= self.free
+        return gradient
+
     def evaluate(self, theta: np.ndarray) -> Evaluation:
         pull, residual, costs, *kinked = (self._near_rows or self.rows).sum(self.probe(theta).sums)
-        loss_gradient = np.empty_like(theta)
-        loss_gradient[:-1] = pull if self.shift is None else pull - self.shift[:, None] * residual
-        loss_gradient[-1] = residual
-        loss_gradient *= self.free
+        loss_gradient = self.gradient_of(pull, residual)
         W, pull, l1, l2 = theta[:-1], loss_gradient[:-1], self.penalty.l1, self.penalty.l2
         value = (costs.sum(keepdims=True) if self.loss.joint else costs) + l2 / 2 * self.dot(W, W)
         gradient = loss_gradient.copy()
