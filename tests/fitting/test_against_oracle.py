@@ -157,3 +157,29 @@ def test_stopping_early_warns_with_the_gap():
     with pytest.warns(ConvergenceWarning, match="gap of .* Raise max_iter"):
         clf = LinearClassifier(max_iter=2).fit(X, y)
     assert clf.gap_ > clf.tol and clf.n_iter_ == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"loss": "squared_hinge", "l1_ratio": 1}], ids=str)
+@pytest.mark.parametrize("layout", [np.asfortranarray, sparse.csr_array])
+def test_a_start_from_a_sample_keeps_a_rare_class(options, layout, as_if_large, monkeypatch):
+    X, y = blobs(6000, 4, 2, density=0.3)
+    y[:3], weights = 2, np.arange(len(y)) % 5 / 2
+    cold = LinearClassifier(**options, tol=1e-6).fit(layout(X), y, weights)
+    monkeypatch.setattr("hingeline.solvers.sample_start._FEWEST_ROWS", 0)
+    clf = LinearClassifier(**options).fit(layout(X), y, weights)
+    assert_certified(clf, X, y, weights, cold.objective_)
+    assert clf.history_[0].objective < 1.1 * clf.objective_ < cold.history_[0].objective
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_sketch_saves_steps_on_correlated_columns(fit_intercept, monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(800, 200)) / np.arange(1, 201) @ random.normal(size=(200, 1000))
+    y = X[:, 0] + random.normal(size=800) > 0
+    monkeypatch.setattr("hingeline.solvers.preconditioners._MOST_SHARED_FEATURES", 0)
+    monkeypatch.setattr("hingeline.solvers.preconditioners._MOST_FACTOR_VALUES", 0)
+    sketched = LinearClassifier(fit_intercept=fit_intercept).fit(X, y)
+    monkeypatch.setattr("hingeline.solvers.preconditioners._CORRELATED", np.inf)
+    plain = LinearClassifier(fit_intercept=fit_intercept).fit(X, y)
+    assert_certified(sketched, X, y, best=plain.objective_)
+    assert 3 * sketched.n_iter_ < plain.n_iter_

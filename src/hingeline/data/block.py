@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, namespace
+from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.data.matrix import some_rows
 
 # A chunk of X stays in the processor's cache from X·W to Xᵀ·G, and so do its scores.
 _CHUNK_VALUES = 1 << 20
@@ -24,6 +25,10 @@ class Block(NamedTuple):
 
     def rows(self, start: int, stop: int) -> "Block":
         return Block(*(None if field is None else _run(field, start, stop) for field in self))
+
+    def sample(self, rows: np.ndarray, weights: np.ndarray) -> "Block":
+        """A copy of these rows, with other weights."""
+        return Block(some_rows(self.X, rows), some_rows(self.labels, rows), like(weights, self.weights))
 
     def chunks(self, n_outputs: int) -> Iterator["Block"]:
         """The block in runs of rows small enough for their scores to be worked on at once."""

@@ -83,12 +83,21 @@ class TransposedProduct:
             self.total += product
 
 
+def some_rows(X: Array, rows: np.ndarray) -> Array:
+    """A copy of these rows, stored as X is."""
+    if is_sparse(X):
+        return X.of(X.tocsr()[rows])
+    xp = namespace(X)
+    if xp is np and not X.flags.c_contiguous:  # `take` would copy all of it first
+        return X[rows]
+    return xp.take(X, like(rows, X, xp.int64), axis=0)
+
+
 def dense_rows(X: Array, rows: np.ndarray, bits: int, columns: np.ndarray | None = None) -> Array:
     """A new dense array of these rows, and of all the columns or these."""
     if is_sparse(X):
         return X.dense_rows(rows, float_type(X, bits), columns)
-    xp = namespace(X)
-    X = X[rows] if xp is np else xp.take(X, like(rows, X, xp.int64), axis=0)
+    xp, X = namespace(X), some_rows(X, rows)
     return in_precision(X if columns is None else xp.take(X, like(columns, X, xp.int64), axis=1), bits)
 
 

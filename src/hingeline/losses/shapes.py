@@ -46,9 +46,8 @@ class Logistic(Shape):
 
     def at(self, u: Array) -> tuple[Array, Array]:
         xp = namespace(u)
-        top = at_least(u, 0.0)
-        rival, own = _exp(u - top), _exp(-top)
-        return top + xp.log1p(rival * own), rival / (rival + own)
+        odds = _exp(-xp.abs(u))  # of the less likely side
+        return at_least(u, 0.0) + xp.log1p(odds), xp.maximum(odds, xp.astype(u > 0, u.dtype)) / (1 + odds)
 
     def curvature(self, a: Array) -> Array:
         return a * (1 - a)

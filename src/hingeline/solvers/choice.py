@@ -12,6 +12,7 @@ from hingeline.solvers.costs import interior_step_cost
 from hingeline.solvers.interior import interior_method
 from hingeline.solvers.iterate import Solver
 from hingeline.solvers.newton import newton
+from hingeline.solvers.sample_start import from_a_sample
 from hingeline.solvers.span import in_row_span, span_is_affordable
 from hingeline.solvers.stages import in_stages, weakness
 
@@ -61,7 +62,7 @@ def _specialist(problem: Problem) -> str | None:
     if problem.loss.degree is None:
         few_rows_matter = n_rows < n_features * n_outputs / 4 and n_outputs >= 16
     elif problem.loss.joint:
-        few_rows_matter = problem.loss.shape.kinked or n_rows < 5 * n_features * n_outputs
+        few_rows_matter = n_rows < (80 if problem.loss.shape.kinked else 5) * n_features * n_outputs
     else:
         few_rows_matter = n_features > 200 and n_rows < 20 * n_features
     return "dual" if few_rows_matter else None
@@ -128,6 +129,6 @@ def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
     if problem.l1_ratio and name == "newton":
         from hingeline.solvers.block_model import proximal_newton
 
-        return partial(in_stages, proximal_newton)
-    solver = interior_method if name == "interior" else newton
+        return partial(from_a_sample, partial(in_stages, proximal_newton))
+    solver = interior_method if name == "interior" else partial(from_a_sample, newton)
     return partial(in_row_span, solver) if span_is_affordable(problem) else solver

@@ -118,7 +118,7 @@ def _price(
 ) -> Price:
     n_rows, one_pass = problem.rows.shape[0], pass_cost(problem)
     wanted = int(max(_ROWS_A_COLUMN * width, effort * one_pass / per_row))
-    budget = n_rows if problem.is_small else min(n_rows, wanted, int(_AMPLE_ROWS_A_COLUMN * width))
+    budget = n_rows if problem.is_small else min(n_rows, wanted, int(_AMPLE_ROWS_A_COLUMN * effort * width))
     cost = 0.7 + (min(budget, curved_rows) * per_row + fixed) / one_pass
     return Price(budget, 1.0 if problem.is_small and width < 500 else cost, exact and budget >= curved_rows)
 

@@ -46,8 +46,9 @@ def descent(smooth: Smoothed, here: Evaluation, model: Model) -> Iterator[tuple[
         ledger.spend(passes)
         decrease = max(0.0, (here.value - there.value).sum()) if passes == 1 else np.inf
         model.remember(there.theta - here.theta, there.gradient - here.gradient)
+        blurred = smooth.is_lost_in_float32(here, there)
         here, steps = there, steps + 1
-        if watch.stalled(here, smooth.bits, patience=2 if ledger.is_newton else 10):
+        if blurred or watch.stalled(here, smooth.bits, patience=2 if ledger.is_newton else 10):
             if smooth.bits == 64:
                 return
             smooth.use_precision(64)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
+from hingeline.arrays import Array, is_sparse
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.data.rows import Rows, Sums
@@ -50,11 +50,17 @@ def _copy_is_affordable(problem: Problem, bits: int) -> bool:
     return whole.X.size * bits // 8 <= max(_FREE_COPY_BYTES, whole.X.nbytes // 2)
 
 
+def _is_ready(X: Array, bits: int) -> bool:
+    return isinstance(X, np.ndarray) and X.dtype == f"f{bits // 8}" and X.flags.c_contiguous
+
+
 def _copy(centre: np.ndarray, bits: int, block: Block) -> tuple[Block, Sums]:
     if not bits:
         return block._replace(centred=None), ()
     if block.centred is not None and block.centred.itemsize * 8 == bits:
         return block, ()
+    if _is_ready(block.X, bits) and not centre.any():
+        return block._replace(centred=block.X), ()
     X = matrix.dense_rows(block.X, np.arange(block.X.shape[0]), 64) if is_sparse(block.X) else block.X
     centred = np.empty(X.shape, f"f{bits // 8}")
     return block._replace(centred=np.subtract(X, centre, out=centred, casting="same_kind")), ()

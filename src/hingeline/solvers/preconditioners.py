@@ -36,7 +36,7 @@ class Preconditioner:
             self._correlated = earlier._correlated
 
     def note_step(self, step: np.ndarray, change: np.ndarray) -> None:
-        """A step that meets far more curvature than the diagonal says shows that the columns are correlated."""
+        """Far more curvature along a step than the diagonal expects shows correlated columns."""
         if self.ledger.price is _DIAGONAL_PRICE and not self._correlated:
             self._correlated = bool(np.vdot(change, self(change)) > _CORRELATED * np.vdot(step, change))
             if self._correlated:

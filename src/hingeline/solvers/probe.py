@@ -40,7 +40,9 @@ class Probe:
             anchor = None
             if self.sigma:
                 anchor = (
-                    namespace(scores).zeros_like(scores) if chunk.anchor is None else like(chunk.anchor, scores)
+                    namespace(scores).zeros_like(scores)
+                    if chunk.anchor is None
+                    else like(chunk.anchor, scores)
                 )
             costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
             ready = Block(X, chunk.labels, like(chunk.weights, scores), None, anchor)

@@ -23,6 +23,7 @@ from hingeline.solvers.precision import with_working_copy, working_bits
 from hingeline.solvers.probe import Probe
 
 _FEWEST_SCREENED_VALUES = 1 << 22
+_FLOAT32_STEP = 1e-5  # of the weights' size
 _DAMPING = 0.01
 # By working precision. Beyond these, sharpening magnifies rounding more than it helps.
 _SHARPEST = {32: 1e3, 64: 1e7}
@@ -151,6 +152,13 @@ class Smoothed:
             duals = list(dual - (1 - SCALES) * rate - 10 * (1 - SCALES) ** 2 * (dual - rate))
         bound = dual_bound(self.penalty, duals, loss_gradient[:-1])
         return min(1.0, max(0.0, 1 - bound / objective) + imbalance)
+
+    def is_lost_in_float32(self, here: Evaluation, there: Evaluation) -> bool:
+        """Whether a step was too small for float32, and did not bring the goal near."""
+        if self.bits == 64 or there.gap < max(3 * self.goal.gap, here.gap / 2):
+            return False
+        moved, size = (np.abs(each * self.scale).max() for each in (there.theta - here.theta, here.theta))
+        return bool(moved < _FLOAT32_STEP * size)
 
     def penalty_curvature(self, theta: np.ndarray) -> np.ndarray:
         curvature = np.zeros_like(theta)
