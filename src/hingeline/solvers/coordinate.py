@@ -20,6 +20,7 @@ from hingeline.solvers.smoothed import Evaluation, Smoothed
 
 _FIRST_FEATURES = 1_000
 _MOST_INNER_STEPS = 100
+_OUTGROWN = 1.5
 
 
 def coordinate_descent(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
@@ -73,13 +74,18 @@ class _Subset:
         self._smooth = Smoothed(replace(problem, rows=rows, columns=columns), None, full.goal)
         _hand_over(full, self._smooth)
         ledger = earlier and earlier._model.ledger
-        by_blocks = problem.loss.joint and _blocks_are_cheaper(X, here, features, problem.penalty.l1)
+        self._X, self._lengths = X, np.bincount(X.indices, minlength=len(features))
+        in_use = here.theta != 0 if here.theta.any() else np.abs(here.gradient) > problem.penalty.l1
+        by_blocks = problem.loss.joint and self._block_cost(in_use[features]) <= 1
         self._model: Model = BlockModel(self._smooth, ledger) if by_blocks else ColumnModel(self._smooth, X)
 
     def improve(self, theta: np.ndarray, enough: float, growing: bool) -> np.ndarray:
         smooth, places = self._smooth, np.append(self.features, -1)
         steps = descent(smooth, smooth.evaluate(theta[places]), self._model)
         for count, (here, error, _) in enumerate(steps):
+            if isinstance(self._model, BlockModel) and self._block_cost(here.theta[:-1] != 0) > _OUTGROWN:
+                self._model = ColumnModel(smooth, self._X)
+                break
             if (
                 count == _MOST_INNER_STEPS
                 or (count and here.gap <= enough)
@@ -91,12 +97,9 @@ class _Subset:
         theta[places] = here.theta
         return theta
 
-
-def _blocks_are_cheaper(X: sparse.csr_array, here: Evaluation, features: np.ndarray, l1: float) -> bool:
-    """Whether a sweep costs less on a block for each class than on the columns, with their rows' terms."""
-    in_use = here.theta[features] != 0 if here.theta.any() else np.abs(here.gradient[features]) > l1
-    lengths = np.bincount(X.indices, minlength=len(features))
-    return bool((in_use.sum(axis=0) ** 2).sum() <= 3 * (lengths @ in_use).sum())
+    def _block_cost(self, in_use: np.ndarray) -> float:
+        """Of a sweep on a block for each class, over that of one on the columns with their rows' terms."""
+        return float((in_use.sum(axis=0) ** 2).sum() / (3 * (self._lengths @ in_use).sum() or 1))
 
 
 def _hand_over(source: Smoothed, target: Smoothed) -> None:
