@@ -2,11 +2,12 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.readers.files import open_input
+from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 
 MAX_IDX_BYTES = 2**36
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -29,10 +30,12 @@ def read_idx(path: Path) -> np.ndarray:
         if not 0 < expected <= MAX_IDX_BYTES:
             cause = "holds no values" if expected == 0 else "is past the limit of 64 GiB"
             raise InputError(f"{path}: an IDX array shaped {shape} {cause}")
-        # Memory grows with what is really there, not with what a damaged header promises.
-        content = bytearray()
-        while len(content) <= expected and (piece := file.read(_PIECE_BYTES)):
-            content += piece
+        if path.suffix.lower() not in COMPRESSED_SUFFIXES and file.seekable():
+            content: Any = np.memmap(file, mode="r")[4 + len(sizes) :]
+        else:  # memory grows with what is really there, not with what a damaged header promises
+            content = bytearray()
+            while len(content) <= expected and (piece := file.read(_PIECE_BYTES)):
+                content += piece
     if len(content) != expected:
         found = f"only {len(content):,}: it is cut short" if len(content) < expected else "more"
         raise InputError(f"{path}: the IDX shape {shape} needs {expected:,} bytes, and the file has {found}")

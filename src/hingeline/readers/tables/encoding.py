@@ -16,6 +16,7 @@ _OTHERS = (
 )
 # Digits and letters can be the second byte of a character, so only lower codes and ";" end a word.
 _FOREIGN_WORD = re.compile(rb"(?<![^\x00-\x2f;])[0-:<-\x7f]*+[\x80-\xff][^\x00-\x2f;]*")
+_ASCII_BYTES = 1 << 20  # with no high byte anywhere, the start tells ASCII from UTF-16
 _SAMPLED_WORDS = 2_000
 _FAINT = 0.025  # a confidence too low to choose by
 # Lone signs and capitals, as in £5 and JOSÉ, fit no language, so they cast no doubt on Windows-1252.
@@ -25,7 +26,8 @@ _SMALL_LETTER_OR_PAIR = re.compile(rb"[\xdf-\xff]|[\x80-\xff]{2}")
 def detected(raw: bytes, legacy: str | None) -> str:
     """A Unicode encoding if the bytes are one, else `legacy` or the likeliest. ValueError if in doubt."""
     candidates = (*UNICODE, legacy or _WESTERN)
-    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=candidates)["encoding"]
+    enough = _ASCII_BYTES if raw.isascii() else len(raw) + 1
+    found = chardet.detect(raw, max_bytes=enough, include_encodings=candidates)["encoding"]
     if found and found.lower() in UNICODE:
         return found.lower()
     words = _foreign_words(raw)
