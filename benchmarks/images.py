@@ -41,7 +41,7 @@ def hog():
             np.testing.assert_allclose(found[:50], expected, atol=1e-6)
             yield _race(f"HOG {side} px {tone}, hard bins", ours, "scikit-image", slow, "µs")
             opencv, _ = _per_image(
-                lambda some, c=cell: _in_threads(_opencv_hog(some.shape[1], c), some), images
+                lambda some, c=cell: in_threads(opencv_hog(some.shape[1], c), some), images
             )
             ours, _ = _per_image(HOG(cell=cell, interpolate=True).fit_transform, images)
             yield _race(f"HOG {side} px {tone}, shared votes", ours, "OpenCV", opencv, "µs")
@@ -54,7 +54,7 @@ def cifar_hog():
 
     folder = unpacked("cifar10-jpeg.tar.xz")
     ours, scores = _trained(folder / "train", folder / "test", features=["hog", "color"])
-    describe = _opencv_hog(32, 4)
+    describe = opencv_hog(32, 4)
 
     def features(path):
         image = cv2.imread(str(path))
@@ -65,7 +65,7 @@ def cifar_hog():
 
     def read(part):
         paths = sorted((folder / part).glob("*/*.jpg"))
-        return _in_threads(features, paths), [path.parent.name for path in paths]
+        return in_threads(features, paths), [path.parent.name for path in paths]
 
     search = LogisticRegressionCV(l1_ratios=(0,), scoring="accuracy", use_legacy_attributes=False, n_jobs=-1)
     theirs, _ = best_time(lambda: search.fit(*read("train")), most=1)
@@ -152,13 +152,13 @@ def _race(job, ours, peer, theirs, unit):
     return job, f"{ours:.1f} {unit}", f"{peer} {theirs:.1f} {unit}", f"{theirs / ours:.1f}×"
 
 
-def _opencv_hog(side, cell):
+def opencv_hog(side, cell):
     import cv2
 
     return cv2.HOGDescriptor((side, side), (2 * cell, 2 * cell), (cell, cell), (cell, cell), 9).compute
 
 
-def _in_threads(function, items):
+def in_threads(function, items):
     """One long task a core, so that the peer pays nothing for scheduling."""
     out = np.empty((len(items), len(function(items[0]))), np.float32)
 

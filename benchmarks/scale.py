@@ -7,7 +7,6 @@ import argparse
 import multiprocessing
 import resource
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -143,12 +142,14 @@ def gpu(size, device):
 
     X, y = embeddings(int(size * 1_280_000), 1000, 0.2)
     X = torch.from_numpy(X).to(device)
-    fit(X[:2000], y[:2000] % 3, Settings())  # the device's libraries load on first use
-    start = time.perf_counter()
-    fitted = fit(X, y, Settings())
-    race = peers.Race(X, y, fitted, time.perf_counter() - start)
     name = torch.cuda.get_device_name(X.device) if X.is_cuda else device
-    yield race.row(f"{len(y):,} × {WIDTH}, 1,000 classes, on {name}", peers.pytorch(race))
+    for precision, note in (("highest", ""), ("high", ", TF32 allowed")):
+        torch.set_float32_matmul_precision(precision)
+        fit(X[:20_000], y[:20_000] % 40, Settings())  # the device's libraries load on first use
+        seconds, fitted = best_time(lambda: fit(X, y, Settings()), budget=10, most=2)
+        race = peers.Race(X, y, fitted, seconds)
+        job = f"{len(y):,} × {WIDTH}, 1,000 classes, on {name}{note}; {fitted.n_iter} steps"
+        yield race.row(job, peers.pytorch(race))
 
 
 JOBS = {"disk": disk, "dask": dask, "dask-ml": dask_ml, "classes": classes, "gpu": gpu}

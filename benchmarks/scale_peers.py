@@ -31,9 +31,12 @@ class Race:
         W, total = np.asarray(W, np.float64), 0.0
         for start in range(0, len(self.y), 8192):
             X, y = self.X[start : start + 8192], self.y[start : start + 8192]
-            z = (
-                X @ W if isinstance(X, np.ndarray) else (X.double() @ X.double().new_tensor(W)).cpu().numpy()
-            ) + b
+            if not isinstance(X, np.ndarray):  # on its device, where it takes a hundredth of the time
+                X = X.double()
+                z = X @ X.new_tensor(W) + X.new_tensor(b)
+                total += float((z.logsumexp(1) - z[np.arange(len(y)), y]).sum())
+                continue
+            z = X @ W + b
             z = np.hstack([np.zeros_like(z), z]) if z.shape[1] == 1 else z
             total += (logsumexp(z, axis=1) - z[np.arange(len(y)), y]).sum()
         return total + (W * W).sum() / 2

@@ -44,6 +44,13 @@ def test_every_real_type(send, dtype):
     np.testing.assert_allclose(clf.predict_proba(send(X)), clf.predict_proba(X), atol=1e-12)
 
 
+def test_a_start_from_a_sample_and_a_sketch(send):
+    tall, wide = blobs(60_000, 5, 2, separation=0.3), blobs(900, 1200, 2, separation=0.1)
+    wide[0][:] += 3 * wide[0][:, :1]
+    for X, y in (tall, wide):
+        assert_as_in_memory(LinearClassifier(C=0.1).fit(send(X), y), X, y)
+
+
 def test_tuning(send):
     X, y = sorted_blobs()
     there, here = (LinearClassifierCV(Cs=[1e-4, 1.0], cv=2).fit(data, y) for data in (send(X), X))

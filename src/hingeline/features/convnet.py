@@ -12,8 +12,9 @@ import numpy as np
 
 from hingeline.errors import InputError
 from hingeline.features.base import PRECISIONS, Encoder, Job, require_array, require_choice, require_count
-from hingeline.features.extraction import read_or_note
-from hingeline.features.frames import FramedExtractor, Shape, Size, array_shape, resized, survey
+from hingeline.features.extraction import load_batches
+from hingeline.features.frames import FramedExtractor, Shape, Size, array_shape, survey
+from hingeline.features.pixels import PixelExtractor
 from hingeline.readers.images import Images
 from hingeline.threads import team
 
@@ -111,14 +112,15 @@ def _training_set(
     """Small uint8 copies of the readable images, and their class indices."""
     images = images.take(np.delete(np.arange(len(images)), [] if held_out is None else held_out))
     pictures = np.empty((len(images), *array_shape(shape)), np.uint8)
+    frame = PixelExtractor(shape)
     unreadable: dict[int, str] = {}
 
     def read(first: int) -> None:
-        for row in range(first, min(first + 64, len(images))):
-            pictures[row] = resized(read_or_note(images, row, max(shape[:2]), unreadable), shape)
+        rows = range(first, min(first + frame.batch_size, len(images)))
+        pictures[rows.start : rows.stop] = load_batches([frame], images, rows, unreadable)[0]
 
     with team(job.n_jobs) as threads:
-        threads.map(read, range(0, len(images), 64))
+        threads.map(read, range(0, len(images), frame.batch_size))
     readable = np.delete(np.arange(len(images)), list(unreadable))
     classes, labels = np.unique(np.asarray(images.labels)[readable], return_inverse=True)
     if len(classes) < 2:

@@ -16,6 +16,7 @@ from hingeline.threads import Team, team
 
 Seen = TypeVar("Seen")
 
+_DEVICE_BATCHES = 4  # at once: a GPU is otherwise left waiting for Python
 _STAND_IN = np.zeros((1, 1), np.uint8)  # keeps an unreadable image's place in its batch
 
 
@@ -32,7 +33,7 @@ def extract(extractors: Sequence[Extractor], images: Images, job: Job) -> tuple[
 
         def work(rows: range) -> None:
             nonlocal done
-            batches = _load(extractors, images, rows, unreadable)
+            batches = load_batches(extractors, images, rows, unreadable)
             for encode, batch, block in zip(encoders, batches, blocks, strict=True):
                 encode(batch, X[rows.start : rows.stop, block])
             with counting:
@@ -40,7 +41,10 @@ def extract(extractors: Sequence[Extractor], images: Images, job: Job) -> tuple[
                 job.report("extracting features", done, len(images))
 
         threads = stack.enter_context(team(job.n_jobs))
-        size = min(-(-len(images) // threads.size), *(extractor.batch_size for extractor in extractors))
+        size = min(extractor.batch_size for extractor in extractors)
+        size = min(
+            -(-len(images) // threads.size), size * (1 if job.device in (None, "cpu") else _DEVICE_BATCHES)
+        )
         threads.map(work, [range(row, min(row + size, len(images))) for row in range(0, len(images), size)])
     X[list(unreadable)] = 0
     return X, dict(sorted(unreadable.items()))
@@ -83,7 +87,7 @@ def read_or_note(images: Images, row: int, least_side: int, unreadable: dict[int
         return _STAND_IN
 
 
-def _load(
+def load_batches(
     extractors: Sequence[Extractor], images: Images, rows: range, unreadable: dict[int, str]
 ) -> Sequence[Batch]:
     """Each image is decoded once, whatever the number of extractors."""
