@@ -12,7 +12,8 @@ from hingeline.solvers.choice import default_max_iter, solvers_for
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 
 _ROUNDING_GAP = 1e-13
-_ASTRAY = 0.5
+_ASTRAY = 0.5  # a gap at which a solver's last point is no better than a fresh start
+_PATIENCE = 100  # iterations of chasing digits beyond `tol` with no gain
 _NEAR_ROUNDING_GAP = 1e-9  # a solver that ends here has met its own rounding, and needs no successor
 
 
@@ -45,6 +46,7 @@ def solve(
     history: list[Progress] = []
     began = time.perf_counter()
     best: tuple[float, Proposal] | None = None  # chasing a small problem's last digits can lose ground
+    best_turn = 0
 
     def record(objective: float, gap: float, *, amend: bool = False) -> None:
         if amend:
@@ -58,7 +60,7 @@ def solve(
         if watch is not None:
             watch(iterate)
         if exact and not rough and iterate.gap < (best[0] if best else 0.1):
-            best = iterate.gap, iterate.propose()
+            best, best_turn = (iterate.gap, iterate.propose()), len(history)
         if rough and (min(iterate.gap, iterate.error) <= rough or len(history) + 1 >= max_iter):
             break
         if iterate.gap <= goal.gap:
@@ -70,7 +72,8 @@ def solve(
             goal.gap = max(iterate.gap, 1e-16) * min(0.7, max(0.01, wanted / proof[1].gap))
         else:
             record(iterate.objective, iterate.gap)
-        if len(history) >= max_iter:
+        adrift = best is not None and best[0] <= settings.tol / 10 and len(history) > best_turn + _PATIENCE
+        if adrift or len(history) >= max_iter:
             break
     if rough:
         record(iterate.objective, iterate.gap)
@@ -95,10 +98,10 @@ def _iterates(
         goal.last_resort = place == len(plan)
         for iterate in solver(problem, start, goal):
             yield name, iterate
-        if iterate.gap <= min(_NEAR_ROUNDING_GAP, settings.tol / 10):
-            return
         if not goal.last_resort and iterate.gap < _ASTRAY:
             start = iterate.propose()
+            if iterate.gap <= _NEAR_ROUNDING_GAP and _prove(problem, start)[1].gap <= settings.tol:
+                return
 
 
 def _prove(problem: Problem, proposal: Proposal) -> tuple[Proposal, Certificate]:

@@ -1,7 +1,7 @@
 """Every solver meets every problem that it accepts."""
 
 from functools import cache
-from itertools import product
+from itertools import chain, product, repeat
 
 import numpy as np
 import pytest
@@ -136,9 +136,10 @@ def test_each_model_of_a_joint_l1_fit_with_a_kept_factor(loss, detail, as_if_lar
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("by_blocks", [True, False])
-def test_both_models_of_a_joint_loss_on_columns(loss, by_blocks, as_if_large, monkeypatch):
-    monkeypatch.setattr("hingeline.solvers.coordinate._blocks_are_cheaper", lambda *_: by_blocks)
+@pytest.mark.parametrize("block_costs", [[0], [9], [0, 0, 0, 9]], ids=["blocks", "columns", "outgrown"])
+def test_both_models_of_a_joint_loss_on_columns(loss, block_costs, as_if_large, monkeypatch):
+    costs = chain(block_costs, repeat(block_costs[-1]))
+    monkeypatch.setattr("hingeline.solvers.coordinate._Subset._block_cost", lambda *_: next(costs))
     X, y, weights, options, best = posed(loss, "joint", True, True, 1.0)
     clf = LinearClassifier(**options, solver="coordinate").fit(sparse.csr_array(X), y, weights)
     assert_certified(clf, X, y, weights, best)

@@ -219,3 +219,24 @@ def test_whole_number_labels_at_the_ends_of_their_type(classes):
     clf = LinearClassifier().fit(X, classes[y])
     assert clf.classes_.dtype == classes.dtype
     assert clf.predict(X).tolist() == classes[y].tolist()
+
+
+@pytest.mark.parametrize(("n_classes", "multiclass"), [(2, "joint"), (4, "joint"), (4, "ovr")])
+def test_a_rare_column_that_the_sampled_rows_lack_costs_few_steps(n_classes, multiclass):
+    X, y = blobs(25_000, 8, n_classes, separation=0.5)
+    X = np.c_[X, np.arange(len(X)) % 6000 == 17]
+    assert LinearClassifier(multiclass=multiclass).fit(X / X.std(axis=0), y).n_iter_ < 30
+
+
+def test_no_row_has_curvature():
+    X = np.random.default_rng(0).integers(-20, 20, size=(2, 10))
+    assert LinearClassifier("squared_hinge", l1_ratio=1, C=1e5).fit(X, [0, 1]).gap_ <= 1e-4
+
+
+@pytest.mark.filterwarnings("ignore::hingeline.ConvergenceWarning")
+def test_a_small_l1_fit_can_be_run_in_instalments():
+    X, y = blobs(150, 10, 3)
+    clf = LinearClassifier(l1_ratio=1, warm_start=True, max_iter=4)
+    for _ in range(8):
+        clf.fit(X, y)
+    assert clf.gap_ <= clf.tol

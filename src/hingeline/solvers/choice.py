@@ -9,7 +9,7 @@ from hingeline.errors import InputError
 from hingeline.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.costs import interior_step_cost
-from hingeline.solvers.interior import interior_method
+from hingeline.solvers.interior import MOST_STEPS, interior_method
 from hingeline.solvers.iterate import Solver
 from hingeline.solvers.newton import newton
 from hingeline.solvers.sample_start import from_a_sample
@@ -18,15 +18,18 @@ from hingeline.solvers.stages import in_stages, weakness
 
 _MOST_ITERATIONS = 5_000
 _MOST_COPIED_VALUES = 1 << 24
-_WEAK = 2
-# Of a step of the interior-point method, in passes; the last is times the rows for each weight.
-_CHEAP_SMOOTH_STEP, _CHEAP_STEP, _COSTLIEST_STEP, _MOST_TALL_COST = 25, 80, 500, 1_200
+_WEAK = 2  # see `weakness`
+# What a step of the interior-point method may cost, in passes.
+_SMALL_SMOOTH_STEP = 25
+_SMALL_KINKED_STEP = 80
+_WEAK_L1_STEP = 500
+_TALL_STEP = 1_200  # over the rows for each weight
 
 
 def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]]:
     """They run in this order, each when the one before gives up."""
     if settings.solver == "auto":
-        names = [name for name in [_specialist(problem), "newton"] if name]
+        names = [name for name in [_specialist(problem, settings), "newton"] if name]
     else:
         _check_pairing(problem, settings.solver)
         names = [settings.solver]
@@ -41,10 +44,10 @@ def default_max_iter(problem: Problem, settings: Settings) -> int:
     return default_epochs(problem.rows.shape[0])
 
 
-def _specialist(problem: Problem) -> str | None:
+def _specialist(problem: Problem, settings: Settings) -> str | None:
     """A solver that needs the rows in memory, where that beats passes over all the data."""
     whole = problem.whole
-    if whole is not None and _suits_interior(problem):
+    if whole is not None and _suits_interior(problem, settings):
         return "interior"
     if whole is None or problem.is_small:
         return None
@@ -68,21 +71,23 @@ def _specialist(problem: Problem) -> str | None:
     return "dual" if few_rows_matter else None
 
 
-def _suits_interior(problem: Problem) -> bool:
+def _suits_interior(problem: Problem, settings: Settings) -> bool:
     """`newton` takes many steps to reach rounding error, or with a kink under a weak L1 penalty."""
     kinked = problem.loss.shape.kinked
-    weak = kinked and problem.l1_ratio > 0 and weakness(problem) > _WEAK
-    if not ((problem.is_small or weak) and _interior_fits(problem)):
+    if (kinked or problem.l1_ratio) and (settings.max_iter or _MOST_ITERATIONS) < 2 * MOST_STEPS:
+        return False  # cut short, it could neither hand over nor be taken up again
+    weak = problem.l1_ratio > 0 and weakness(problem) > _WEAK
+    if not ((problem.is_small or (kinked and weak)) and _interior_fits(problem)):
         return False
     cost = interior_step_cost(problem, _interior_features(problem))
     if not kinked:  # a strong L1 penalty leaves `newton` few of a wide problem's columns
-        wide = problem.l1_ratio > 0 and problem.shape[0] > problem.rows.shape[0] and weakness(problem) < _WEAK
-        return cost <= _CHEAP_SMOOTH_STEP and not wide
-    if problem.is_small and cost <= _CHEAP_STEP:
+        few_in_use = problem.l1_ratio > 0 and not weak and problem.shape[0] > problem.rows.shape[0]
+        return cost <= _SMALL_SMOOTH_STEP and not few_in_use
+    if problem.is_small and cost <= _SMALL_KINKED_STEP:
         return True
     # With more rows it takes more steps, and `newton` fewer: many on the margin make a hinge nearly smooth.
     linked = problem.shape[0] * (problem.shape[1] if problem.loss.joint else 1)
-    return weak and cost <= _COSTLIEST_STEP and cost * problem.rows.shape[0] / linked <= _MOST_TALL_COST
+    return weak and cost <= _WEAK_L1_STEP and cost * problem.rows.shape[0] / linked <= _TALL_STEP
 
 
 def _interior_features(problem: Problem) -> int:

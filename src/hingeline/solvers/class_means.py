@@ -21,7 +21,8 @@ def about_class_means(
     smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int
 ) -> Callable[[np.ndarray], np.ndarray]:
     curvatures = Curvatures(smooth, theta, "rows", n_moments=1)
-    totals, gram = curvatures.class_totals, curvatures.gram(0, budget)[:-1, :-1].astype(np.float64)
+    totals, gram = curvatures.class_totals, curvatures.gram(0, budget).astype(np.float64)
+    gram = (gram + np.diag(curvatures.missed(gram.diagonal()[:, None], budget)[:, 0]))[:-1, :-1]
     means = np.divide(curvatures.moments, totals, out=np.zeros_like(theta[:-1]), where=totals > 0)
 
     # The basis makes the penalty the identity, and Σ diagonal.

@@ -18,7 +18,7 @@ _SCORE_COST = 300  # the loss's arithmetic on one score
 _READ_COST = 20  # fetching one value of X, whatever is then done with it
 _SCATTER_COST = 35  # adding to one entry of a Gram matrix, out of order
 _ROWS_A_COLUMN = 3.5  # a smaller sample gives a Gram matrix that is nearly singular
-_AMPLE_ROWS_A_COLUMN = 100  # a larger one saves no step
+_AMPLE_ROWS_A_COLUMN = 100  # a larger one costs more than the steps that it saves
 _MOST_SKETCH_VALUES = 1 << 23
 _FIRST_ALLOWANCE = 25  # passes
 

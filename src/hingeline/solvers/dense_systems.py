@@ -32,11 +32,12 @@ def by_rows(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Team)
 
 
 def _woodbury(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Team) -> Solve:
-    """His identity divides by `extra`. Where that would lose the digits, a column keeps its own unknown."""
+    """Woodbury's identity divides by `extra`. A column whose digits that would lose keeps its own unknown."""
     diagonal = np.einsum("ij,ij,i->j", X, X, curvature)
     kept = np.flatnonzero(extra < _LEAST_EXTRA * diagonal)
     kept = kept[np.argsort(extra[kept] / diagonal[kept])[: _KEPT_FOR_A_ROW * len(X)]]
-    give, columns = 1 / (extra + _LEAST_EXTRA**2 * diagonal), X[:, kept]
+    floored, columns = extra + _LEAST_EXTRA**2 * diagonal, X[:, kept]
+    give = np.divide(1, floored, out=np.zeros_like(floored), where=floored > 0)
     give[kept] = 0
     rows = Inverse(_summed(_grams, X.T, give[None], team)[0], 1 / np.maximum(curvature, 1e-100))
     through_rows = rows.times(columns)

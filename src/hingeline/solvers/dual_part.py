@@ -84,8 +84,7 @@ class Part:
         self._work[-1][:, self.size :] = NO_RIVAL
         self._costs, self._gaps, self._priority = np.zeros((3, n_rows))
         self._last_gap, self._objective, self._penalty = math.inf, 0.0, 0.0
-        self._turn, self._restless = 0, np.ones(n_rows, bool)
-        self._gained = self._restless
+        self._turn, self._idle_visits = 0, np.zeros(n_rows, np.int16)
 
     @property
     def intercept(self) -> np.ndarray:
@@ -134,9 +133,9 @@ class Part:
         if self.size > 1 or self._problem.loss.shape.kinked or self._turn % _LONGEST_REST == 0:
             self._sweep(self._weighted)
         else:
-            self._sweep(np.flatnonzero(self._restless & (self._weights > 0)))
-        gaining = self._gaps > _NO_GAIN * self._goal.gap * self._objective / len(self._gaps)
-        self._restless, self._gained = gaining | self._gained, gaining
+            self._sweep(np.flatnonzero((self._idle_visits < 2) & (self._weights > 0)))
+        idle = self._gaps <= _NO_GAIN * self._goal.gap * self._objective / len(self._gaps)
+        self._idle_visits[:] = idle * np.minimum(self._idle_visits + 1, 2)
 
     def _revisit(self, gap: float, plan: _Revisits) -> None:
         """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""

@@ -1,7 +1,7 @@
 """Estimates of the loss's Hessian in θ, from rows sampled in proportion to their curvature."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import combinations, pairwise
 from typing import Literal
 
@@ -18,6 +18,7 @@ Detail = Literal["rows", "classes", "pairs"]
 
 _GATHERED_VALUES = 1 << 19
 _PAIRS_A_ROW = 2
+_SUSPECT = 0.3  # of the diagonal that a column's spread suggests; the true one costs a sweep
 _LOST = 1e-6  # a smaller share of a sum of squares, left after centring, may be rounding error
 
 
@@ -27,6 +28,7 @@ class Curvatures:
     def __init__(self, smooth: Smoothed, theta: np.ndarray, detail: Detail, n_moments: int = 0) -> None:
         """One moment gives `moments`, and two give `diagonal` too."""
         self._probe, self._smooth, self.detail = smooth.probe(theta), smooth, detail
+        self._theta = theta
         self._rows: Rows
         self._rows, (self.class_totals, curved, *moments) = smooth.rows.update(
             partial(_note_curvature, self._probe, detail, n_moments)
@@ -47,6 +49,26 @@ class Curvatures:
         """
         sampler = self._sampler((column,), self._totals[column], budget)
         return self._rows.sum(partial(sampler.gram, places))[0]
+
+    def missed(self, sampled: np.ndarray, budget: int, classes: slice = slice(None)) -> np.ndarray:
+        """What the diagonal of a sample's matrix lacks, as when no sampled row has a rare feature.
+
+        Without it, steps along that feature would be far too long. `sampled` is (places, classes), or one
+        column for their sum.
+        """
+
+        def as_sampled(diagonal: np.ndarray) -> np.ndarray:
+            return diagonal[:, classes].reshape(*sampled.shape, -1).sum(axis=2)
+
+        smooth = self._smooth
+        usual = as_sampled(smooth.scale**2 * self.class_totals)
+        if budget >= smooth.curved_rows or not (sampled < _SUSPECT * usual)[smooth.free[:, 0]].any():
+            return np.zeros(sampled.shape)
+        return np.maximum(as_sampled(self._true_diagonal) - sampled, 0)
+
+    @cached_property
+    def _true_diagonal(self) -> np.ndarray:
+        return Curvatures(self._smooth, self._theta, "rows", n_moments=2).diagonal
 
     def times(self, directions: np.ndarray) -> np.ndarray:
         """The `gram` of all the rows, times these directions. It needs the detail of "rows"."""

@@ -15,7 +15,7 @@ from hingeline.solvers.dense_systems import Solve
 from hingeline.solvers.interior_point import InteriorPoint
 from hingeline.solvers.iterate import Goal, Iterate, Proposal
 
-_MOST_STEPS = 200
+MOST_STEPS = 100  # before another solver takes over
 _ROUNDING = 1e-14  # Σ p·t over the objective
 _NEAR_ROUNDING = 1e-6  # from here on, the equations are solved a second time
 _USUAL_CENTRING = 0.04  # the share of p·t to aim at
@@ -34,7 +34,7 @@ class _Step(NamedTuple):
 
 def interior_method(problem: Problem, start: Proposal | None, goal: Goal) -> Iterator[Iterate]:
     point, length, unsettled = InteriorPoint(problem, start and start.point), 1.0, np.inf
-    for _ in range(_MOST_STEPS):
+    for _ in range(MOST_STEPS * (5 if goal.last_resort else 1)):
         yield point.iterate()
         left = (
             sum(term.gap for term in point.terms) + (0 if point.is_kinked else unsettled)

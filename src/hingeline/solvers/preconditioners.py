@@ -98,7 +98,9 @@ def _diagonal(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, _: int) ->
 
 def _shared(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:
     """One Gram matrix for all classes."""
-    gram = Curvatures(smooth, theta, "rows").gram(0, budget)
+    curvatures = Curvatures(smooth, theta, "rows")
+    gram = curvatures.gram(0, budget)
+    extra = extra + curvatures.missed(gram.diagonal()[:, None], budget) / theta.shape[1]
     gram /= theta.shape[1]
     inverse = Inverse(gram, extra.mean(axis=1), smooth.free[:, 0])
     return in_shares_of_classes(smooth.problem.team, lambda gradient, _: inverse.times(gradient))
@@ -112,11 +114,15 @@ def _by_class(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: in
     inverses: list[Inverse] = []
     for first in classes[:: team.size]:
         grams = {k: curvatures.gram(k, budget) for k in classes[first : first + team.size]}
+        for k, gram in grams.items():
+            extra[:, k] += curvatures.missed(gram.diagonal()[:, None], budget, slice(k, k + 1))[:, 0]
         inverses += run(lambda item: Inverse(item[1], extra[:, item[0]], smooth.free[:, 0]), grams.items())
     return lambda gradient: np.hstack(run(lambda k: inverses[k].times(gradient[:, k : k + 1]), classes))
 
 
 def _whole(smooth: Smoothed, theta: np.ndarray, extra: np.ndarray, budget: int) -> Apply:
-    hessian = Curvatures(smooth, theta, "rows").hessian(budget, np.ones(theta.shape, bool))
+    curvatures = Curvatures(smooth, theta, "rows")
+    hessian = curvatures.hessian(budget, np.ones(theta.shape, bool))
+    extra = extra + curvatures.missed(hessian.diagonal().reshape(theta.T.shape).T, budget)
     inverse = Inverse(hessian, extra.T.ravel(), np.tile(smooth.free[:, 0], theta.shape[1]))
     return lambda gradient: inverse.times(gradient.T.reshape(-1, 1)).reshape(gradient.T.shape).T
