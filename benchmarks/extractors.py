@@ -24,7 +24,7 @@ cv2.setNumThreads(1)  # it gets a thread a core from `in_threads`
 def pictures(count, height, width):
     """Smooth blotches with some grain."""
     random = np.random.default_rng(0)
-    coarse = random.integers(30, 226, (min(count, 500), height // 6, width // 6, 3), np.uint8)
+    coarse = random.integers(30, 226, (min(count, 500), 6, 8, 3), np.uint8)
     smooth = np.stack([cv2.resize(each, (width, height)) for each in coarse])
     return np.resize(
         smooth + random.integers(20, size=smooth.shape, dtype=np.uint8), (count, height, width, 3)

@@ -132,3 +132,16 @@ def test_cut_files_are_unreadable(tmp_path, name, kept):
 def test_postscript_is_never_interpreted(tmp_path):
     with pytest.raises(UnreadableImage, match="not an image"):
         decode(saved(tmp_path, "a.jpg", PICTURE, format="EPS"))
+
+
+@pytest.mark.parametrize("size", [(3, 2), (100, 128), (131, 500), (333, 257)])
+@pytest.mark.parametrize("least_side", [None, 1, 16, 40, 100])
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"progressive": True}], ids=str)
+def test_a_comment_in_the_metadata_changes_no_pixel(tmp_path, size, least_side, options):
+    """A JPEG with no metadata has a faster decoder."""
+    picture, exif = Image.fromarray(stripes(2, np.random.default_rng(0), size)), Image.Exif()
+    exif[0x010E] = "a description"
+    picture.save(tmp_path / "plain.jpg", **options)
+    picture.save(tmp_path / "noted.jpg", exif=exif, **options)
+    plain, noted = (decode(str(tmp_path / name), least_side) for name in ("plain.jpg", "noted.jpg"))
+    np.testing.assert_array_equal(plain, noted)

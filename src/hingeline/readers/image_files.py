@@ -19,7 +19,7 @@ HEIF_SUFFIXES = (".heic", ".heif")
 
 # Raster formats only: Pillow would hand an EPS file, whatever its name, to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
-_SMALL_FILE_BYTES = 8192
+_SMALL_FILE_BYTES = 100_000
 _SMALL_SIDE = 128
 _METADATA_MARKS = (b"Exif\0", b"ICC_PROFILE", b"ns.adobe.com/xap")
 
@@ -35,7 +35,7 @@ def decode(path: str, least_side: int | None = None) -> np.ndarray:
             head = file.read(_SMALL_FILE_BYTES)
         if not head:
             raise UnreadableImage("the file is empty")
-        pixels = _decode_thumbnail(head)
+        pixels = _decode_plain_jpeg(head, least_side)
         return _decode_any(path, least_side) if pixels is None else pixels
     except (UnreadableImage, MissingExtraError, MemoryError):
         raise
@@ -71,17 +71,21 @@ def visible_pixels(image: "Image") -> np.ndarray:
     return np.asarray(image if image.mode == shown_mode else image.convert(shown_mode))
 
 
-def _decode_thumbnail(data: bytes) -> np.ndarray | None:
-    """A tiny JPEG without metadata, where Pillow's header parsing would take most of the time."""
+def _decode_plain_jpeg(data: bytes, least_side: int | None) -> np.ndarray | None:
+    """A small JPEG without metadata, where Pillow's own work would take much of the time. The same pixels."""
     if len(data) == _SMALL_FILE_BYTES or data[:2] != b"\xff\xd8":
         return None
     if any(mark in data for mark in _METADATA_MARKS):
         return None
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        if max(height, width) > _SMALL_SIDE or colours != "YCbCr":
+        if height * width > MAX_PIXELS or colours != "YCbCr":
             return None
-        return simplejpeg.decode_jpeg(data)
+        room = min(height, width) // least_side if least_side and max(height, width) > _SMALL_SIDE else 1
+        factor = next((factor for factor in (8, 4, 2) if factor <= room), 1)  # as Pillow's `draft` chooses
+        shape = -(-height // factor), -(-width // factor)
+        pixels = simplejpeg.decode_jpeg(data, min_height=shape[0], min_width=shape[1])
+        return pixels if pixels.shape[:2] == shape else None
     except (ValueError, KeyError):  # Pillow decides whether it is damaged
         return None
 
