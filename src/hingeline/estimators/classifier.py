@@ -23,7 +23,7 @@ class LinearClassifier(LinearBase):
     multiclass : "joint", or "ovr" for one two-class problem per class
     fit_intercept : whether to fit b, which is never penalised
     class_weight : None, "balanced", or a dict from class to weight
-    solver : "auto" picks among "newton", "dual" and "coordinate"; "sgd" is stochastic gradient descent
+    solver : "auto" picks "newton", "interior", "dual" or "coordinate"; "sgd" is stochastic gradient descent
     tol : the relative duality gap to reach
     max_iter : a limit on iterations; None leaves it to the solver
     warm_start : start from the previous fit
