@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from benchmarks.datasets import FASHION, unpacked
+from benchmarks.duel import limited
 from benchmarks.timing import best_time, print_table
 from hingeline.evaluation import evaluate
 from hingeline.features import HOG, Backbone
@@ -15,6 +16,7 @@ from hingeline.threads import thread_count
 from hingeline.training import train
 
 CORES = thread_count(None)
+PATIENCE = 20  # a peer is cut off after this many times our time
 DINO = "facebook/dinov2-small"
 
 
@@ -68,12 +70,13 @@ def cifar_hog():
         return in_threads(features, paths), [path.parent.name for path in paths]
 
     search = LogisticRegressionCV(l1_ratios=(0,), scoring="accuracy", use_legacy_attributes=False, n_jobs=-1)
-    theirs, _ = best_time(lambda: search.fit(*read("train")), most=1)
+    theirs, finished = limited(lambda: search.fit(*read("train")), limit=round(PATIENCE * ours))
+    outcome = f"{search.score(*read('test')):.1%}" if finished else "cut off"
     yield (
         "CIFAR-10 folder to tuned model, hog,color",
         f"{ours:.1f} s, {scores.accuracy:.1%}",
-        f"OpenCV and LogisticRegressionCV {theirs:.1f} s, {search.score(*read('test')):.1%}",
-        f"{theirs / ours:.1f}×",
+        f"OpenCV and LogisticRegressionCV {theirs:.1f} s, {outcome}",
+        f"{'' if finished else 'over '}{theirs / ours:.1f}×",
     )
 
 

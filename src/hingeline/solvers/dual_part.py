@@ -27,7 +27,7 @@ class _Revisits(NamedTuple):
 
 _BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
 
-_LONGEST_REST = 4  # sweeps
+_REST, _KINKED_REST = 4, 3  # one sweep in so many takes every row; a hinge's come back more abruptly
 _NO_GAIN = 0.01  # of a row's even share of the gap that is wanted
 
 
@@ -125,12 +125,9 @@ class Part:
         return self._objective, gap * min(1.0, max(0.1, trend or 1.0)) ** 0.7
 
     def _sweep_those_due(self) -> None:
-        """Rows that twice had nothing to gain sit out most sweeps.
-
-        With several outputs few would, and a hinge's rows come back too abruptly.
-        """
+        """A lone output's rows that twice had nothing to gain sit out most sweeps. With more, few would."""
         self._turn += 1
-        if self.size > 1 or self._problem.loss.shape.kinked or self._turn % _LONGEST_REST == 0:
+        if self.size > 1 or self._turn % (_KINKED_REST if self._problem.loss.shape.kinked else _REST) == 0:
             self._sweep(self._weighted)
         else:
             self._sweep(np.flatnonzero((self._idle_visits < 2) & (self._weights > 0)))

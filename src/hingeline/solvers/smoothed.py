@@ -155,7 +155,7 @@ class Smoothed:
 
     def is_lost_in_float32(self, here: Evaluation, there: Evaluation) -> bool:
         """Whether a step was too small for float32, and did not bring the goal near."""
-        if self.bits == 64 or there.gap < max(3 * self.goal.gap, here.gap / 2):
+        if self.bits == 64 or there.gap < max(self.goal.gap, here.gap / 2):
             return False
         moved, size = (np.abs(each * self.scale).max() for each in (there.theta - here.theta, here.theta))
         return bool(moved < _FLOAT32_STEP * size)
