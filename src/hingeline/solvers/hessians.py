@@ -19,6 +19,7 @@ Detail = Literal["rows", "classes", "pairs"]
 _GATHERED_VALUES = 1 << 19
 _PAIRS_A_ROW = 2
 _SUSPECT = 0.3  # of the diagonal that a column's spread suggests; the true one costs a sweep
+_SUSPECT_ON_A_MARGIN = 0.02  # the rows there are seldom as spread as the rest
 _LOST = 1e-6  # a smaller share of a sum of squares, left after centring, may be rounding error
 
 
@@ -61,8 +62,9 @@ class Curvatures:
             return diagonal[:, classes].reshape(*sampled.shape, -1).sum(axis=2)
 
         smooth = self._smooth
-        usual = as_sampled(smooth.scale**2 * self.class_totals)
-        if budget >= smooth.curved_rows or not (sampled < _SUSPECT * usual)[smooth.free[:, 0]].any():
+        share = _SUSPECT if smooth.loss.degree is None else _SUSPECT_ON_A_MARGIN
+        suspect = as_sampled(share * smooth.scale**2 * self.class_totals)
+        if budget >= smooth.curved_rows or not (sampled < suspect)[smooth.free[:, 0]].any():
             return np.zeros(sampled.shape)
         return np.maximum(as_sampled(self._true_diagonal) - sampled, 0)
 
