@@ -38,6 +38,11 @@ def to_host(array: Array) -> np.ndarray:
     return np.from_dlpack(to_device(array, "cpu") if is_torch_array(array) or is_cupy_array(array) else array)
 
 
+def on_host(values: Any) -> Any:
+    """`to_host` for an array that has a device. Anything else, such as an Arrow array, is left alone."""
+    return to_host(values) if hasattr(values, "__dlpack__") and hasattr(values, "device") else values
+
+
 def at_least(values: Array, floor: float) -> Array:
     if isinstance(values, np.ndarray):
         return np.maximum(values, floor)  # several times faster than np.clip on small arrays

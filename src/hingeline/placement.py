@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, to_host
+from hingeline.arrays import Array, on_host
 from hingeline.data.block import Block
 from hingeline.data.checks import check_matrix, non_finite_error
 from hingeline.data.dask_arrays import dask_shards, is_dask
@@ -42,9 +42,7 @@ def gathered_column(values: Any) -> Any:
     """Labels or weights, which are small beside X, from wherever they are."""
     if is_dask(values):
         return values.compute()
-    if is_tensor(values):
-        return to_host(values.detach())
-    return to_host(values) if hasattr(values, "__dlpack__") else values
+    return on_host(values.detach() if is_tensor(values) else values)
 
 
 def placed_rows(

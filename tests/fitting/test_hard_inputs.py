@@ -4,6 +4,7 @@ import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from oracle import assert_certified, blobs, objective, oracle_solution
 from scipy import sparse
@@ -240,3 +241,10 @@ def test_a_small_l1_fit_can_be_run_in_instalments():
     for _ in range(8):
         clf.fit(X, y)
     assert clf.gap_ <= clf.tol
+
+
+def test_text_labels_in_an_arrow_array():
+    X, y = blobs(40, 3, 2)
+    names = np.array(["cat", "dog"])[y]
+    clf = LinearClassifier().fit(X, pa.array(names))
+    assert clf.score(X, pa.array(names)) == LinearClassifier().fit(X, names).score(X, names)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, namespace, to_host
+from hingeline.arrays import Array, is_sparse, namespace, on_host, to_host
 from hingeline.errors import InputError
 
 MAX_CLASSES = 20_000
@@ -61,7 +61,7 @@ def non_finite_error(X: Array, first_row: int = 0) -> InputError | None:
 
 def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index among them."""
-    y = to_host(y) if hasattr(y, "__dlpack__") else np.asarray(y)
+    y = np.asarray(on_host(y))
     if y.shape != (n_rows,):
         raise InputError(f"X has {n_rows} rows, so y must have shape ({n_rows},), not {y.shape}")
     if y.dtype.kind in "fO" and (missing := (y != y) | (y == None)).any():  # noqa: E711
@@ -82,8 +82,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_rows)
-    on_device = hasattr(sample_weight, "__dlpack__")
-    weights = _as_floats(to_host(sample_weight) if on_device else sample_weight, "sample_weight")
+    weights = _as_floats(on_host(sample_weight), "sample_weight")
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
