@@ -1,8 +1,11 @@
 """What the tests of the back ends share: the problems, and the in-memory fit as the judge."""
 
 import numpy as np
+import pytest
 from oracle import blobs, objective
 from sklearn.base import clone
+
+from hingeline import LinearClassifierCV
 
 PROBLEMS = [
     {"loss": "softmax"},
@@ -26,3 +29,11 @@ def assert_as_in_memory(clf, X, y, sample_weight=None):
     assert abs(clf.objective_ - reached) <= 1e-9 * reached
     assert (reached - best) / reached <= clf.gap_ + 1e-11
     assert clf.gap_ <= clf.tol
+
+
+def assert_tuned_as_in_memory(place):
+    """`place(X)` puts X on a back end."""
+    X, y = sorted_blobs()
+    there, here = (LinearClassifierCV(Cs=[1e-4, 1.0], cv=2).fit(data, y) for data in (place(X), X))
+    assert there.C_ == here.C_
+    assert there.objective_ == pytest.approx(here.objective_, rel=1e-4)

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 from scipy import sparse
-from spread import PROBLEMS, assert_as_in_memory, sorted_blobs
+from spread import PROBLEMS, assert_as_in_memory, assert_tuned_as_in_memory, sorted_blobs
 
-from hingeline import LinearClassifier, LinearClassifierCV, load
+from hingeline import LinearClassifier, load
 from hingeline.cli import main
 from hingeline.data.cluster import ClusterRows
 from hingeline.errors import InputError
@@ -97,12 +97,7 @@ def test_a_dask_frame_is_fitted_and_predicted(client):
 
 
 def test_the_tuned_estimator(client):
-    X, y = sorted_blobs()
-    spread, held = (
-        LinearClassifierCV(Cs=[1e-4, 1.0], cv=2).fit(data, y) for data in (da.from_array(X, UNEVEN), X)
-    )
-    assert spread.C_ == held.C_
-    assert spread.objective_ == pytest.approx(held.objective_, rel=1e-4)
+    assert_tuned_as_in_memory(lambda X: da.from_array(X, UNEVEN))
 
 
 def test_a_nan_is_found_by_row(client):

@@ -2,9 +2,9 @@ import array_api_strict as strict
 import numpy as np
 import pytest
 import torch
-from spread import PROBLEMS, assert_as_in_memory, sorted_blobs
+from spread import PROBLEMS, assert_as_in_memory, assert_tuned_as_in_memory, sorted_blobs
 
-from hingeline import LinearClassifier, LinearClassifierCV, train
+from hingeline import LinearClassifier, train
 from hingeline.errors import InputError
 from hingeline.fit import posed
 from hingeline.settings import Settings
@@ -51,10 +51,7 @@ def test_every_loss_is_fitted_where_the_array_lives(convert, options):
 
 @LIBRARIES
 def test_the_tuned_estimator(convert):
-    X, y = sorted_blobs()
-    there, here = (LinearClassifierCV(Cs=[1e-4, 1.0], cv=2).fit(data, y) for data in (convert(X), X))
-    assert there.C_ == here.C_
-    assert there.objective_ == pytest.approx(here.objective_, rel=1e-4)
+    assert_tuned_as_in_memory(convert)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.uint8])

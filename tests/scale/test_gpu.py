@@ -8,9 +8,9 @@ import torch
 from networks_sample import save_network
 from oracle import blobs
 from pictures_sample import striped_set
-from spread import PROBLEMS, assert_as_in_memory, sorted_blobs
+from spread import PROBLEMS, assert_as_in_memory, assert_tuned_as_in_memory, sorted_blobs
 
-from hingeline import InputError, LinearClassifier, LinearClassifierCV, load, train
+from hingeline import InputError, LinearClassifier, load, train
 from hingeline.cli import main
 from hingeline.features import Backbone, ConvNet
 
@@ -52,10 +52,7 @@ def test_a_start_from_a_sample_and_a_sketch(send):
 
 
 def test_tuning(send):
-    X, y = sorted_blobs()
-    there, here = (LinearClassifierCV(Cs=[1e-4, 1.0], cv=2).fit(data, y) for data in (send(X), X))
-    assert there.C_ == here.C_
-    assert there.objective_ == pytest.approx(here.objective_, rel=1e-4)
+    assert_tuned_as_in_memory(send)
 
 
 def test_a_bad_value_is_named(send):
