@@ -31,7 +31,7 @@ class Race:
         W, total = np.asarray(W, np.float64), 0.0
         for start in range(0, len(self.y), 8192):
             X, y = self.X[start : start + 8192], self.y[start : start + 8192]
-            if not isinstance(X, np.ndarray):  # on its device, where it takes a hundredth of the time
+            if not isinstance(X, np.ndarray):  # on its device, to spare sending every score to the host
                 X = X.double()
                 z = X @ X.new_tensor(W) + X.new_tensor(b)
                 total += float((z.logsumexp(1) - z[np.arange(len(y)), y]).sum())

@@ -7,7 +7,7 @@ every loss's multipliers feasible, so the repair finds the factors nearest 1 tha
 
 import numpy as np
 
-from hingeline.arrays import Array, like, namespace
+from hingeline.arrays import Array, namespace
 from hingeline.losses.forms import Form, Joint, one_hot
 
 _ROUNDING = 1e-13
@@ -30,9 +30,8 @@ def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
 
 
 def balanced(form: Form, multipliers: Array, targets: Array, factors: Array) -> Array:
-    """The multipliers times the factors that `balancing_factors` gave."""
+    """The multipliers times the factors that `balancing_factors` gave, which must be on their device."""
     xp = namespace(multipliers)
-    factors = like(factors, multipliers)
     if isinstance(form, Joint):
         return multipliers * xp.take(factors, targets[1], axis=0)
     return multipliers * xp.where(targets < 0, factors[0, :], factors[1, :])

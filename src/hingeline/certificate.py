@@ -160,14 +160,15 @@ class _Sweep:
         targets = form.targets(chunk.labels, z)
         excess = form.excess(z, targets)
         costs, a = shape.at(excess)
-        if self.witness is not self.point or self.sigma:
-            a = xp.zeros_like(z) if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
-            if self.witness is not None:
-                if self.witness is not self.point:
-                    excess = form.excess(matrix.scores(chunk.X, *self.witness), targets)
-                a = shape.smoothed(excess, a, self.sigma)[1]
-            a = self.loss.feasible(a, targets)
-        return xp.sum(chunk.weights @ costs), a, targets
+        cost = xp.sum(chunk.weights @ costs)
+        if self.witness is self.point and not self.sigma:
+            return cost, a, targets
+        anchor = xp.zeros_like(z) if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
+        if self.witness is None:
+            return cost, self.loss.feasible(anchor, targets), targets
+        if self.witness is not self.point:
+            excess = form.excess(matrix.scores(chunk.X, *self.witness), targets)
+        return cost, self.loss.feasible(shape.smoothed(excess, anchor, self.sigma)[1], targets), targets
 
     def _dual(self, chunk: Block, a: Array, targets: Array, pull: matrix.TransposedProduct) -> Sums:
         xp = namespace(a)

@@ -79,8 +79,11 @@ class Team:
 
     def shares(self, count: int, least: int = 1) -> list[slice]:
         """`count` things in one run for each thread, or fewer runs if they would be shorter than `least`."""
-        n_runs = max(1, min(self.size, count // max(1, least)))
-        return [slice(count * run // n_runs, count * (run + 1) // n_runs) for run in range(n_runs)]
+        return even_runs(count, max(1, min(self.size, count // max(1, least))))
+
+
+def even_runs(count: int, n_runs: int) -> list[slice]:
+    return [slice(count * run // n_runs, count * (run + 1) // n_runs) for run in range(n_runs)]
 
 
 @contextmanager

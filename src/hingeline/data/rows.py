@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from hingeline.arrays import Array, is_sparse, like, namespace, to_host
 from hingeline.data.block import Block, add_up
 from hingeline.data.matrix import n_values
 from hingeline.data.scratch import Scratch
-from hingeline.threads import Team
+from hingeline.threads import Team, even_runs
 
 Sums = tuple[Any, ...]
 
@@ -155,7 +154,7 @@ def in_blocks(whole: Block, count: int) -> list[Block]:
     n_rows = whole.X.shape[0]
     if (count := min(count, n_rows)) == 1:
         return [whole]
-    return [whole.rows(*run) for run in pairwise(n_rows * part // count for part in range(count + 1))]
+    return [whole.rows(run.start, run.stop) for run in even_runs(n_rows, count)]
 
 
 def dealt(sizes: Sequence[int], count: int) -> list[list[int]]:

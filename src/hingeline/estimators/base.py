@@ -55,7 +55,8 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     @_lazy_for_dask
     def decision_function(self, X: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes_[1]`."""
-        scores = self._scores(X)
+        self._require_fitted()
+        scores = decision_scores(self._checked(X, reset=False), self.coef_, self.intercept_, self.n_jobs)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     @_lazy_for_dask
@@ -155,10 +156,6 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     def _current(self) -> Fitted:
         """The fit, with any change that the user has made to its weights."""
         return replace(self._fitted, classes=self.classes_, coef=self.coef_, intercept=self.intercept_)
-
-    def _scores(self, X: Any) -> np.ndarray:
-        self._require_fitted()
-        return decision_scores(self._checked(X, reset=False), self.coef_, self.intercept_, self.n_jobs)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "_fitted"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import sparse
@@ -74,7 +74,7 @@ class _Subset:
         self._smooth = Smoothed(replace(problem, rows=rows, columns=columns), None, full.goal)
         _hand_over(full, self._smooth)
         ledger = earlier and earlier._model.ledger
-        self._X, self._lengths = X, np.bincount(X.indices, minlength=len(features))
+        self._X = X
         in_use = here.theta != 0 if here.theta.any() else np.abs(here.gradient) > problem.penalty.l1
         by_blocks = problem.loss.joint and self._block_cost(in_use[features]) <= 1
         self._model: Model = BlockModel(self._smooth, ledger) if by_blocks else ColumnModel(self._smooth, X)
@@ -96,6 +96,11 @@ class _Subset:
         theta = np.zeros_like(theta)
         theta[places] = here.theta
         return theta
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        """Of the columns. Only a joint loss asks."""
+        return np.bincount(self._X.indices, minlength=len(self.features))
 
     def _block_cost(self, in_use: np.ndarray) -> float:
         """Of a sweep on a block for each class, over that of one on the columns with their rows' terms."""

@@ -34,9 +34,13 @@ class Price:
 
 def pass_cost(problem: Problem) -> float:
     n_rows, size, n_outputs = problem.rows.shape[0], problem.shape[0] + 1, problem.shape[1]
-    sparse = problem.rows.n_values < n_rows * (size - 1)
-    per_value = (8 if sparse else 2) * n_outputs + _READ_COST * (4 if sparse else 1)
+    per_value = _slowness(problem) * (2 * n_outputs + _READ_COST)
     return _CALL_COST + problem.rows.n_values * per_value + _SCORE_COST * n_outputs * (n_rows + size)
+
+
+def _slowness(problem: Problem) -> int:
+    """Of a product with one stored value, beside a dense one."""
+    return 4 if problem.rows.n_values < math.prod(problem.rows.shape) else 1
 
 
 def entries_cost(problem: Problem, count: float) -> float:
@@ -74,7 +78,7 @@ def sketch_price(problem: Problem) -> Price:
     n_rows, size = problem.rows.shape[0], problem.shape[0] + 1
     side = min(n_rows, size)
     rank = max(1, min(max(128, side // 12), 512, side // 4, _MOST_SKETCH_VALUES // size))
-    per_value = 8 if problem.rows.n_values < n_rows * (size - 1) else 2
+    per_value = 2 * _slowness(problem)
     work = per_value * problem.rows.n_values * rank + size * rank * (4 * rank + 20 * _READ_COST)
     return Price(rank, 1 + work / pass_cost(problem), shortest_wait=2)
 

@@ -126,11 +126,14 @@ class Part:
 
     def _sweep_those_due(self) -> None:
         """A lone output's rows that twice had nothing to gain sit out most sweeps. With more, few would."""
-        self._turn += 1
-        if self.size > 1 or self._turn % (_KINKED_REST if self._problem.loss.shape.kinked else _REST) == 0:
+        if self.size > 1:
             self._sweep(self._weighted)
-        else:
-            self._sweep(np.flatnonzero((self._idle_visits < 2) & (self._weights > 0)))
+            return
+        self._turn += 1
+        every_row = self._turn % (_KINKED_REST if self._problem.loss.shape.kinked else _REST) == 0
+        self._sweep(
+            self._weighted if every_row else np.flatnonzero((self._idle_visits < 2) & (self._weights > 0))
+        )
         idle = self._gaps <= _NO_GAIN * self._goal.gap * self._objective / len(self._gaps)
         self._idle_visits[:] = idle * np.minimum(self._idle_visits + 1, 2)
 

@@ -57,16 +57,18 @@ class Curvatures:
         Without it, steps along that feature would be far too long. `sampled` is (places, classes), or one
         column for their sum.
         """
+        smooth = self._smooth
+        if budget >= smooth.curved_rows:
+            return np.zeros(sampled.shape)
 
         def as_sampled(diagonal: np.ndarray) -> np.ndarray:
-            return diagonal[:, classes].reshape(*sampled.shape, -1).sum(axis=2)
+            return diagonal.reshape(*sampled.shape, -1).sum(axis=2)
 
-        smooth = self._smooth
         share = _SUSPECT if smooth.loss.degree is None else _SUSPECT_ON_A_MARGIN
-        suspect = as_sampled(share * smooth.scale**2 * self.class_totals)
-        if budget >= smooth.curved_rows or not (sampled < suspect)[smooth.free[:, 0]].any():
+        suspect = as_sampled(share * smooth.scale**2 * self.class_totals[classes])
+        if not (sampled < suspect)[smooth.free[:, 0]].any():
             return np.zeros(sampled.shape)
-        return np.maximum(as_sampled(self._true_diagonal) - sampled, 0)
+        return np.maximum(as_sampled(self._true_diagonal[:, classes]) - sampled, 0)
 
     @cached_property
     def _true_diagonal(self) -> np.ndarray:

@@ -36,9 +36,7 @@ def interior_method(problem: Problem, start: Proposal | None, goal: Goal) -> Ite
     point, length, unsettled = InteriorPoint(problem, start and start.point), 1.0, np.inf
     for _ in range(MOST_STEPS * (5 if goal.last_resort else 1)):
         yield point.iterate()
-        left = (
-            sum(term.gap for term in point.terms) + (0 if point.is_kinked else unsettled)
-        ) / point.objective
+        left = (point.gap + (0 if point.is_kinked else unsettled)) / point.objective
         if left < _ROUNDING:
             return
         if point.terms:
@@ -54,8 +52,7 @@ def interior_method(problem: Problem, start: Proposal | None, goal: Goal) -> Ite
 
 def _step_inside(point: InteriorPoint, last_length: float, refine: bool) -> tuple[_Step, float]:
     """A step straight for the optimum shows where to aim, and what its model left out (Mehrotra 1992)."""
-    terms, solve = point.terms, point.factored()
-    gap = sum(term.gap for term in terms)
+    terms, solve, gap = point.terms, point.factored(), point.gap
     straight = _newton_step(point, solve, [None] * len(terms), refine=False)
     length, left_out = min(1, straight.room), [move.shares * move.slacks for move in straight.moves]
     left = max(0.0, 1 - length + length**2 * sum(map(Maxima.total, terms, left_out)) / gap)

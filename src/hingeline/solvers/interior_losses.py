@@ -12,7 +12,6 @@ from hingeline.threads import Team
 
 
 class DenseLoss:
-    maxima: Maxima | None = None
     cost: float
     dual: float  # the Lagrangian's part that does not involve θ
     multipliers: np.ndarray
@@ -57,8 +56,6 @@ class DenseLoss:
 
 class KinkedLoss(DenseLoss):
     """Its multipliers are unknowns of their own: the shares of the rivals."""
-
-    maxima: Maxima
 
     def __init__(self, loss: Loss, X: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         super().__init__(loss, X, labels, weights)

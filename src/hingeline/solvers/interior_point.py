@@ -40,7 +40,7 @@ class InteriorPoint:
         self._theta, self._l2 = np.zeros((2, n_outputs, X.shape[1]))
         self._penalised = np.s_[:, :n_features]
         self._l2[self._penalised] = self._penalty.l2
-        self.terms = [self._loss.maxima] if self._loss.maxima else []
+        self.terms = [self._loss.maxima] if isinstance(self._loss, KinkedLoss) else []
         if self._penalty.l1:  # each |w| weighs as much as a typical row, unless it would then start far out
             slopes = np.sqrt(spread[self._features]) / _FIRST_SCORES
             self._unit = np.maximum(self._penalty.l1 / weights.mean(), slopes)
@@ -93,6 +93,11 @@ class InteriorPoint:
             before, self._firmness = self._firmness, self.terms[-1].stiffness.min(axis=0)
             self._vanishing = self._firmness > before
         return length
+
+    @property
+    def gap(self) -> float:
+        """Σ p·t over all the terms."""
+        return sum(term.gap for term in self.terms)
 
     @property
     def objective(self) -> float:

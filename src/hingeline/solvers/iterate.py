@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 from hingeline.certificate import Point, Witness
@@ -35,3 +36,11 @@ class Goal:
 
 
 Solver = Callable[[Problem, Proposal | None, Goal], Iterator[Iterate]]
+
+
+def first_within(iterates: Iterator[Iterate], error: float, most_steps: int, doubt: float = 1) -> Iterate:
+    """The first whose gap, or `doubt` times its guessed error, is that small; or else the last allowed."""
+    for iterate in islice(iterates, most_steps):
+        if min(iterate.gap, doubt * iterate.error) <= error:
+            break
+    return iterate

@@ -9,7 +9,7 @@ import numpy as np
 from hingeline.arrays import to_host
 from hingeline.data.rows import MemoryRows
 from hingeline.problem import Problem
-from hingeline.solvers.iterate import Goal, Iterate, Proposal, Solver
+from hingeline.solvers.iterate import Goal, Iterate, Proposal, Solver, first_within
 
 _ROWS_A_WEIGHT, _SHARE, _FEWEST_ROWS = 60, 0.1, 50_000
 _MOST_STEPS = 25
@@ -24,9 +24,7 @@ def from_a_sample(solver: Solver, problem: Problem, start: Proposal | None, goal
     if start is None and repays and isinstance(rows, MemoryRows):
         sample = replace(problem, rows=_sample(rows, count, problem.shape[1]))
         enough = n_weights / count / 10  # a tenth of the sample's own error
-        for steps, iterate in enumerate(solver(sample, None, Goal(enough)), 1):
-            if min(iterate.gap, iterate.error) <= enough or steps == _MOST_STEPS:
-                break
+        iterate = first_within(solver(sample, None, Goal(enough)), enough, _MOST_STEPS)
         start = iterate.propose()._replace(witness=None)
     yield from solver(problem, start, goal)
 

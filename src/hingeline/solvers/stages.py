@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from hingeline.problem import Problem
-from hingeline.solvers.iterate import Goal, Iterate, Proposal, Solver
+from hingeline.solvers.iterate import Goal, Iterate, Proposal, Solver, first_within
 
 _FIRST_L1 = 0.1  # of the largest column's norm, which is about the gradient that noise would give it
 _FACTOR = 10
@@ -27,9 +27,7 @@ def in_stages(solver: Solver, problem: Problem, start: Proposal | None, goal: Go
     n_stages = 0 if start or tall else int(math.log(max(weakness(problem), 1), _FACTOR))
     for stage in range(n_stages, 0, -1):
         easier = problem.at(problem.C / _FACTOR**stage)
-        for count, iterate in enumerate(solver(easier, start, Goal(_ROUGH_GAP)), 1):
-            if min(iterate.gap, 10 * iterate.error) <= _ROUGH_GAP or count == _MOST_STEPS:
-                break
+        iterate = first_within(solver(easier, start, Goal(_ROUGH_GAP)), _ROUGH_GAP, _MOST_STEPS, doubt=10)
         start = iterate.propose()
         W = start.point.W
         objective = iterate.objective - easier.penalty.value(W) + problem.penalty.value(W)
