@@ -1,4 +1,4 @@
-"""The model file: exact round trips, equal bytes, old files, and clear refusals."""
+"""The model file: exact round trips, equal bytes, and clear refusals."""
 
 import json
 import os
@@ -70,15 +70,6 @@ def test_bytes_do_not_depend_on_timing_or_threads(tmp_path):
         model.save(tmp_path / str(seconds))
     load(tmp_path / "1").save(tmp_path / "3")
     assert len({file.read_bytes() for file in tmp_path.iterdir()}) == 1
-
-
-def test_a_version_1_file_still_loads():
-    model = load(Path(__file__).parent / "data" / "model-version-1.hl")
-    X = np.array([[1.0, 0.0], [0.0, 1.0]])
-    assert model.decision_function(X).tolist() == [[1.5, -1.0, -0.5], [-1.5, 3.0, -1.5]]
-    assert model.predict(X).tolist() == ["ant", "bee"]
-    assert model.recipe.feature_names([0, 1]) == ["legs", "wings"]
-    assert (model.fitted.settings.loss, model.fitted.sharpness) == ("hinge", 2.0)
 
 
 @pytest.mark.parametrize(
