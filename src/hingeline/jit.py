@@ -7,6 +7,8 @@ from typing import Any
 import numba
 from numba.core import event
 
+from hingeline.kernel_cache import KernelCache
+
 # Reordering sums lets loops use vector instructions. NaN and infinity keep their meaning.
 _VECTOR_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
@@ -15,18 +17,17 @@ def kernel(
     function: Callable[..., Any], *, exact: bool = False, inline: bool = False, allocates: bool = True
 ) -> Any:
     """Compile on first use, cached on disk, without the GIL. `exact` keeps IEEE order of operations."""
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": False if exact else _VECTOR_MATH,
-        "forceinline": inline,
-        "_nrt": allocates,
-        "no_cfunc_wrapper": True,
-    }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the package's folder nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+    dispatcher = numba.njit(
+        function,
+        nogil=True,
+        error_model="numpy",
+        fastmath=False if exact else _VECTOR_MATH,
+        forceinline=inline,
+        _nrt=allocates,
+        no_cfunc_wrapper=True,
+    )
+    dispatcher._cache = KernelCache(function)
+    return dispatcher
 
 
 def exact_kernel(function: Callable[..., Any]) -> Any:
