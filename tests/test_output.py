@@ -97,6 +97,25 @@ def test_outputs_that_cannot_work(tmp_path, names, cause):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_folder_that_windows_denies_is_tried_once(tmp_path, monkeypatch):
+    """There `os.access` calls any folder writable, so `tempfile` takes each refusal for a name in use."""
+    tried = []
+
+    def deny(path, *_):
+        tried.append(path)
+        assert len(tried) == 1
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(os, "open", deny)
+    with pytest.raises(InputError, match="cannot be written: Access is denied"):
+        check_outputs([tmp_path / "model.hl"])
+
+
+def test_checking_leaves_nothing_behind(tmp_path):
+    check_outputs([tmp_path / "model.hl"])
+    assert not list(tmp_path.iterdir())
+
+
 def test_replacing_keeps_links_and_permissions(tmp_path):
     target, link = tmp_path / ("n" * 255), tmp_path / "link"
     target.write_text("old")

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,8 +22,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             return
         _refuse_read_only(Path(path))
         target = Path(os.path.realpath(path))  # write through a link instead of replacing it
-        draft = target.with_name(f".hingeline-{os.urandom(6).hex()}.tmp")
-        try:
+        with _draft_beside(target) as draft:
             with draft.open("xb") as file:
                 if target.exists():
                     shutil.copymode(target, draft)
@@ -32,8 +30,6 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
@@ -55,8 +51,19 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
             if path.is_dir():
                 raise InputError(f"{path}: is a folder; give the name of a file to write")
             _refuse_read_only(path)
-            tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+            with _draft_beside(Path(os.path.realpath(path))) as draft:
+                draft.touch(exist_ok=False)
         taken.append((path, "another output"))
+
+
+@contextmanager
+def _draft_beside(target: Path) -> Iterator[Path]:
+    """An unused name. Not from `tempfile`, which tries 2³¹ names in a folder that Windows denies."""
+    draft = target.with_name(f".hingeline-{os.urandom(6).hex()}.tmp")
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _refuse_read_only(path: Path) -> None:
