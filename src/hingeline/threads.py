@@ -1,14 +1,15 @@
 """One `n_jobs` for our threads and BLAS's."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from hingeline.limits import core_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -16,13 +17,38 @@ Result = TypeVar("Result")
 
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core this process may use, -2 all but one, and so on."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if n_jobs is None:
-        return cores
-    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+        return core_limit()
+    return n_jobs if n_jobs > 0 else max(1, core_limit() + 1 + n_jobs)
 
 
-class _SerialBlas:
+class _Blas(NamedTuple):
+    """The loaded BLAS libraries, by what a limit on their threads applies to."""
+
+    per_thread: ThreadpoolController
+    per_process: ThreadpoolController
+
+
+@cache
+def _blas() -> _Blas:
+    # Made once: it scans the loaded libraries, which takes longer than a small fit.
+    loaded = ThreadpoolController().select(user_api="blas")
+    per_thread = [each["filepath"] for each in loaded.info() if _limits_each_thread(each)]
+    per_process = [each["filepath"] for each in loaded.info() if not _limits_each_thread(each)]
+    return _Blas(loaded.select(filepath=per_thread), loaded.select(filepath=per_process))
+
+
+def _limits_each_thread(library: dict[str, Any]) -> bool:
+    kind = library["internal_api"]
+    return kind == "mkl" or (kind == "openblas" and library["threading_layer"] == "openmp")
+
+
+def _limit_this_thread() -> Any:
+    """Holds until the thread ends or, in a `with`, until the block does."""
+    return _blas().per_thread.limit(limits=1)
+
+
+class _ProcessLimit:
     """Holds BLAS at one thread while any team works. The limit is process-wide, so holders are counted."""
 
     def __init__(self) -> None:
@@ -33,7 +59,7 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if self._holders == 0:
-                self._limiter = _controller().limit(limits=1, user_api="blas")
+                self._limiter = _blas().per_process.limit(limits=1)
                 _release_control()
             self._holders += 1
 
@@ -47,17 +73,11 @@ class _SerialBlas:
 
 def _release_control() -> None:
     """threadpoolctl lets only the last thread that set OpenBLAS's limit set it again, until a `with` ends."""
-    with _controller().limit(limits=None):
+    with _blas().per_process.limit(limits=None):
         pass
 
 
-@cache
-def _controller() -> ThreadpoolController:
-    # Made once: it scans the loaded libraries, which takes longer than a small fit.
-    return ThreadpoolController().select(user_api="blas")
-
-
-_serial_blas = _SerialBlas()
+_process_limit = _ProcessLimit()
 
 
 class Team:
@@ -90,8 +110,8 @@ def even_runs(count: int, n_runs: int) -> list[slice]:
 def team(n_jobs: int | None = None) -> Iterator[Team]:
     """`n_jobs` threads, each calling a one-thread BLAS. They end with the block, so forking is safe."""
     size = thread_count(n_jobs)
-    with _serial_blas:
-        pool = ThreadPoolExecutor(size) if size > 1 else None
+    with _process_limit, _limit_this_thread():
+        pool = ThreadPoolExecutor(size, initializer=_limit_this_thread) if size > 1 else None
         try:
             yield Team(size, pool)
         finally:

@@ -5,16 +5,15 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
 from hingeline.errors import InputError
+from hingeline.limits import memory_limit
 
 _ALIGNMENT = 64
 _MOST_MAPS = 20_000  # Linux allows a process 65,530 by default
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class Scratch:
@@ -52,27 +51,6 @@ class Scratch:
 def fits_in_memory(n_bytes: float) -> bool:
     """Whether data of this size is loaded, not streamed. Reading and fitting take a few times its size."""
     return n_bytes <= memory_limit() / 6
-
-
-def memory_limit() -> float:
-    """HINGELINE_MEMORY_MB, or else the least of the computer's, the container's and the process's limits.
-
-    Free memory is not consulted: the same command on the same computer should give the same model.
-    """
-    if given := os.environ.get("HINGELINE_MEMORY_MB"):
-        if not given.isdecimal():
-            raise InputError(f"HINGELINE_MEMORY_MB must be a whole number, not {given!r}")
-        return int(given) * 1e6
-    if os.name != "posix":
-        return 8e9
-    import resource
-
-    limits = [
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        resource.getrlimit(resource.RLIMIT_DATA)[0],
-    ]
-    texts = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
-    return min(limit for limit in limits + [int(text) for text in texts if text.isdecimal()] if limit > 0)
 
 
 def may_keep_open(n_files: int) -> bool:
