@@ -64,6 +64,13 @@ def test_labels_that_cannot_be_stored_are_refused(path):
     assert load(path).classes.tolist() == ["a", "b", "c"]
 
 
+def test_a_recipe_too_large_to_load_is_not_saved(path):
+    recipe = MatrixRecipe(3, ["x" * model_file.MAX_HEADER_BYTES, "y", "z"])
+    with pytest.raises(InputError, match="cannot be saved"):
+        identity_model((1, 2, 3), recipe).save(path)
+    assert load(path).classes.tolist() == ["a", "b", "c"]
+
+
 def test_bytes_do_not_depend_on_timing_or_threads(tmp_path):
     for seconds in (1, 2):
         model = identity_model(history=[Progress(1, seconds, 9.0, 0.5)], settings=Settings(n_jobs=seconds))

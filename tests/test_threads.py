@@ -31,7 +31,7 @@ def limits_seen(libraries):
 
 
 def test_workers_are_limited(libraries):
-    all_started = threading.Barrier(3, timeout=60)
+    before, all_started = limits_seen(libraries), threading.Barrier(3, timeout=60)
 
     def look(_):
         all_started.wait()
@@ -39,7 +39,7 @@ def test_workers_are_limited(libraries):
 
     with team(3) as workers:
         assert workers.map(look, range(3)) == [{1}] * 3
-    assert limits_seen(libraries) == {2}
+    assert limits_seen(libraries) == before != {1}
 
 
 def test_teams_that_overlap_are_each_limited_to_their_end(libraries):
@@ -49,9 +49,9 @@ def test_teams_that_overlap_are_each_limited_to_their_end(libraries):
         def elsewhere(function, *arguments):
             return pool.submit(function, *arguments).result()
 
-        before = elsewhere(limits_seen, libraries)
+        before = limits_seen(libraries), elsewhere(limits_seen, libraries)
         with team(1):
             elsewhere(second.__enter__)
         assert elsewhere(limits_seen, libraries) == {1}
         elsewhere(second.__exit__, None, None, None)
-        assert (limits_seen(libraries), elsewhere(limits_seen, libraries)) == ({2}, before)
+        assert (limits_seen(libraries), elsewhere(limits_seen, libraries)) == before
