@@ -53,3 +53,9 @@ def dense(X):
 def assert_same(examples, expected):
     np.testing.assert_allclose(dense(examples.X), dense(expected.X), atol=1e-6)
     assert examples.y.tolist() == expected.y.tolist()
+
+
+def values_of(recipe, examples):
+    """The numbers, or days since 1970, that the first column was read as."""
+    encoder = recipe.columns[0].encoder
+    return dense(examples.X)[:, 0].astype(float) * encoder.scales[0] + encoder.means[0]

@@ -21,6 +21,7 @@ def test_no_case_is_lost():
     assert sum(case.startswith("version-1/") for case in CASES) == 56
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")  # the inputs have gaps and new values on purpose
 @pytest.mark.parametrize(
     ("case", "name"), [(case, name) for case in CASES for name in expected_of(case)["answers"]]
 )

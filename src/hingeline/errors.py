@@ -16,6 +16,10 @@ class ConvergenceWarning(UserWarning):
     """A fit ended with its duality gap above `tol`."""
 
 
+class Caution(str):
+    """A note on the input that changes the answer. Python gives it as a warning."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install the extra that brings it."""
     try:

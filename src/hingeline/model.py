@@ -55,17 +55,17 @@ class Model:
 
     def predict(self, data: Any) -> np.ndarray:
         """A label for each row. If some rows are unreadable, the result is an array with those masked."""
-        examples = self.read(data)
+        examples = data if isinstance(data, Examples) else self.read(data).warn()
         return _masked(self.classes[self.predicted(examples)], examples)
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes)."""
-        examples = self.read(data)
+        examples = data if isinstance(data, Examples) else self.read(data).warn()
         return _masked(predicted_probabilities(self._operands(examples)[0], self.fitted), examples)
 
     def decision_function(self, data: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes[1]`."""
-        examples = self.read(data)
+        examples = data if isinstance(data, Examples) else self.read(data).warn()
         scores = self.scores(examples)
         return _masked(scores[:, 0] if scores.shape[1] == 1 else scores, examples)
 

@@ -19,7 +19,7 @@ from hingeline.recipes import RECIPE_KINDS, recipe_class
 from hingeline.recipes.base import Recipe
 from hingeline.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # the limit of safetensors itself
 _KEY = "hingeline"  # a single key, since safetensors writes several in a random order
 _RECIPE = "recipe."

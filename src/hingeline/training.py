@@ -1,9 +1,11 @@
 """From raw input to a model: read it, learn a recipe, then tune or fit."""
 
 import os
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields, replace
+from difflib import get_close_matches
+from inspect import signature
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +17,19 @@ from hingeline.errors import InputError
 from hingeline.evaluation import scored_rows
 from hingeline.fitted import Progress
 from hingeline.model import Model
-from hingeline.readers import file_kind
+from hingeline.readers import file_kind, is_records
 from hingeline.readers.arrays import holds_images
 from hingeline.readers.shard_folders import is_parquet, shard_kind
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
-from hingeline.text import counted
 
 _MOST_FRACTIONAL_CLASSES = 100
 _KIND_NAMES = {
     "table": "a table",
     "image": "images",
     "matrix": "a matrix of numbers",
-    "parquet": "streamed Parquet",
+    "parquet": "embeddings or streamed Parquet",
 }
 
 
@@ -48,15 +49,13 @@ def train(
     `options` are the parameters of `LinearClassifier` and the recipe's own, such as `target` or `features`.
     Without `C`, it is tuned.
     """
+    _refuse_unknown(options)
     tuned = options.get("C") is None
     given = {field.name: options.pop(field.name, None) for field in fields(Settings)}
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     with connected(scheduler) as client:
         recipe, examples = learn_recipe(data, settings, client=client, device=device, **options)
-        if examples.unreadable:
-            row = min(examples.unreadable)
-            count, cause = counted(len(examples.unreadable), "row"), examples.unreadable[row]
-            warnings.warn(f"left {count} out of training, such as row {row + 1}: {cause}", stacklevel=2)
+        examples.warn("left {} out of training")
         return fit_model(
             recipe,
             examples,
@@ -68,6 +67,13 @@ def train(
             device=device,
             checkpoint=checkpoint,
         )
+
+
+def _refuse_unknown(options: Iterable[str]) -> None:
+    known = [*signature(train).parameters, *signature(Settings).parameters, *chain(*RECIPE_OPTIONS.values())]
+    for name in (name for name in options if name not in known):
+        hint = "".join(f"; did you mean {near!r}?" for near in get_close_matches(name, known, 1))
+        raise InputError(f"{name!r} is an unknown option of train{hint}")
 
 
 def learn_recipe(
@@ -93,8 +99,13 @@ def learn_recipe(
         data = Path(data)
     if isinstance(options.get("labels"), str | os.PathLike):
         options["labels"] = Path(options["labels"])
-    kind = _input_kind(data, options.get("target"), streamed=client is not None)
-    if client is not None and not (kind == "parquet" or (kind == "matrix" and _is_numpy(data))):
+    if is_records(data) or hasattr(data, "columns"):
+        from hingeline.readers.tables.typed import read_frame
+
+        data = read_frame(data)
+    kind = _input_kind(data, options, streamed=client is not None)
+    is_shards = isinstance(data, Path) and (kind == "parquet" or (kind == "matrix" and _is_numpy(data)))
+    if client is not None and not is_shards:
         raise InputError("a cluster's workers read .npy, .npz or Parquet files, or a folder of them")
     for name in options:
         if name not in RECIPE_OPTIONS[kind]:
@@ -164,14 +175,19 @@ def _refuse_measurements(y: np.ndarray) -> None:
         )
 
 
-def _is_numpy(data: Any) -> bool:
-    return isinstance(data, Path) and (data.is_dir() or data.suffix.lower() in (".npy", ".npz"))
+def _is_numpy(data: Path) -> bool:
+    return data.is_dir() or data.suffix.lower() in (".npy", ".npz")
 
 
-def _input_kind(data: Any, target: str | None, *, streamed: bool) -> str:
+def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
+    target = options.get("target")
     if not isinstance(data, Path):
         if hasattr(data, "columns"):
-            return "table"
+            from hingeline.readers.tables.typed import is_embedding
+
+            named = {target, *options.get("roles", ())}
+            embeds = any(is_embedding(each.cells.type) for each in data.columns if each.name not in named)
+            return "parquet" if embeds else "table"
         if hasattr(data, "ndim"):
             return "image" if data.ndim > 2 else "matrix"
         return "image" if len(data) and np.ndim(data[0]) != 1 else "matrix"

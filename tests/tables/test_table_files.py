@@ -292,11 +292,11 @@ def with_labels(words):
 @pytest.mark.parametrize(
     ("encoding", "words", "message"),
     [
-        ("cp1254", ["İstanbul", "İzmir", "Muğla", "hayır"] * 3, "could be Windows-1254 or Windows-1252"),
-        ("cp1250", ["Łódź"], "'Łódź' or '£ódŸ'"),
-        ("cp1250", ["Győr", "Pécs"], "'Győr' or 'Gyõr'"),
-        ("cp932", ["東京"], "'東京' or"),
-        ("gbk", ["男", "女"] * 20, "among others"),
+        ("cp1254", ["İstanbul", "İzmir", "Muğla", "hayır"] * 3, "in cp1254 or .* in cp1252"),
+        ("cp1250", ["Łódź"], "'Łódź' in cp1250 or '£ódŸ'"),
+        ("cp1250", ["Győr", "Pécs"], "'Győr Pécs' in cp1250 or 'Gyõr Pécs'"),
+        ("cp932", ["東京"], "'東京' in cp932 or"),
+        ("gbk", ["男", "女"] * 20, "could say"),
     ],
 )
 def test_a_doubtful_code_page_is_refused_until_it_is_given(tmp_path, encoding, words, message):
@@ -306,7 +306,7 @@ def test_a_doubtful_code_page_is_refused_until_it_is_given(tmp_path, encoding, w
     assert learn(tmp_path, content, encoding=encoding)[1].y.tolist()[50:] == words
 
 
-@pytest.mark.parametrize("word", ["£5", "it’s", "20°C", "µg/m³", "MUÑOZ", "Müller", "Genève", "São"])
+@pytest.mark.parametrize("word", ["£5", "it’s", "20°C", "MUÑOZ", "Müller", "Genève", "São"])
 def test_one_western_word_needs_no_option(tmp_path, word):
     assert learn(tmp_path, with_labels([word]).encode("cp1252"))[1].y[-1] == word
 

@@ -39,11 +39,11 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.roles_ = {column.name: column.role for column in self.recipe_.columns}
         self.feature_names_in_ = np.array(list(self.roles_), dtype=object)
         self.n_features_in_ = len(self.roles_)
-        return examples.X
+        return examples.warn().X
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.recipe_.apply(X).X
+        return self.recipe_.apply(X).warn().X
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

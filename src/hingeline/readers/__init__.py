@@ -1,6 +1,7 @@
 """Files to arrays. This module only tells the kinds of file apart, and imports no reader's libraries."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -53,6 +54,11 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     if head[8:].startswith(b'{"__metadata__":{"hingeline"'):
         raise InputError(f"{path}: is a model file, where data was expected")
     return "table" if _looks_delimited(head) else fallback
+
+
+def is_records(data: object) -> bool:
+    """A dict of columns or of one row's values, or a list of the latter."""
+    return isinstance(data[0] if isinstance(data, list) and data else data, Mapping)
 
 
 def _looks_delimited(head: bytes) -> bool:

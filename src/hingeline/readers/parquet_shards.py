@@ -12,6 +12,7 @@ from pyarrow.parquet import ParquetFile
 
 from hingeline.data.shards import BATCH_VALUES, Piece, Shards
 from hingeline.errors import InputError
+from hingeline.readers.tables.typed import is_embedding, is_number
 from hingeline.text import counted, plain
 
 Widths = Mapping[str, int]  # the features that each column gives, in order
@@ -43,20 +44,12 @@ def opened(path: Path) -> Iterator[ParquetFile]:
         raise InputError(f"{path}: not a readable Parquet file: {plain(str(error).strip())}") from error
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
-
-
-def is_embedding(kind: pa.DataType) -> bool:
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    return is_list and is_number(kind.value_type)
-
-
-def column_types(path: Path) -> dict[str, pa.DataType]:
-    with opened(path) as file:
-        return {
-            field.name: field.type for field in file.schema_arrow if not field.name.startswith("__index_")
-        }
+def first_rows(files: Sequence[Path], count: int) -> pa.RecordBatch:
+    for path in files:
+        with opened(path) as file:
+            if file.metadata.num_rows:
+                return next(file.iter_batches(count)).replace_schema_metadata(file.schema_arrow.metadata)
+    raise InputError(f"{files[0]}: has no rows")
 
 
 def unpacked_size(files: Sequence[Path]) -> int:
@@ -66,17 +59,6 @@ def unpacked_size(files: Sequence[Path]) -> int:
         with opened(path) as file:
             size += 8 * file.metadata.num_rows * file.metadata.num_columns
     return size
-
-
-def first_widths(files: Sequence[Path], names: Sequence[str]) -> dict[str, int]:
-    """The widths in the first row, which every other must have too."""
-    for path in files:
-        with opened(path) as file:
-            if file.metadata.num_rows:
-                _require(names, file.schema_arrow.names, path)
-                row = next(file.iter_batches(1, columns=list(names))).to_pylist()[0]
-                return {name: max(1, len(row[name])) if isinstance(row[name], list) else 1 for name in names}
-    raise InputError(f"{files[0]}: has no rows")
 
 
 def open_parquet(files: Sequence[Path], widths: Widths) -> Shards:
@@ -99,8 +81,10 @@ def open_parquet(files: Sequence[Path], widths: Widths) -> Shards:
     return Shards(pieces, width)
 
 
-def read_column(path: Path, name: str) -> pa.ChunkedArray | None:
+def read_column(path: Path, name: str, partition: Mapping[str, Any] | None = None) -> pa.ChunkedArray | None:
     with opened(path) as file:
+        if partition and name in partition:
+            return pa.chunked_array([pa.repeat(partition[name], file.metadata.num_rows)])
         return file.read([name]).column(0) if name in file.schema_arrow.names else None
 
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote
 
 from hingeline.errors import InputError
 from hingeline.readers.image_folders import IMAGE_SUFFIXES
@@ -10,12 +11,13 @@ from hingeline.readers.image_folders import IMAGE_SUFFIXES
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)
 _LABEL_WORDS = {"y", "label", "labels", "target", "targets"}
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _HELD_OUT_WORDS = {"test", "testing", "val", "valid", "validation", "dev"}
 
 
 def shard_kind(folder: Path) -> Literal["arrays", "parquet"] | None:
     """None for a folder with no shards, or with images: features are often saved beside those."""
-    if not (files := _listed(folder, _SUFFIXES)):
+    if not (files := _shards(folder)):
         return None
     if any(_listed(place, IMAGE_SUFFIXES) for place in (folder, *_subfolders(folder))):
         return None
@@ -31,11 +33,11 @@ def shard_files(source: Path, labels: Path | None = None) -> list[Path]:
     if not source.is_dir():
         return [source]
     others = {path.resolve() for path in (*label_files(source), *([labels] if labels else []))}
-    files = [path for path in _listed(source, _SUFFIXES) if path.resolve() not in others]
+    files = [path for path in _shards(source) if path.resolve() not in others]
     if not files:
         raise InputError(f"{source}: has labels, but no shards of features")
     for folder in _subfolders(source):
-        if folder.resolve() not in others and _listed(folder, _SUFFIXES):
+        if folder.resolve() not in others and _listed(folder, _SUFFIXES) and "=" not in folder.name:
             raise InputError(f"{folder}: has shards too, but only those directly in {source} would be read")
     for path in files:
         if (path.suffix.lower() in PARQUET_SUFFIXES) != (files[0].suffix.lower() in PARQUET_SUFFIXES):
@@ -48,6 +50,22 @@ def shard_files(source: Path, labels: Path | None = None) -> list[Path]:
             f"{source}: {held_out[0].name} looks like another split; give each split its own folder"
         )
     return files
+
+
+def _shards(folder: Path) -> list[Path]:
+    """Those in the folder, and Parquet files in folders named `column=value`, as Hive partitions are."""
+    partitions = sorted((path for path in _subfolders(folder) if "=" in path.name), key=_natural)
+    inner = [path for partition in partitions for path in _shards(partition)]
+    return _listed(folder, _SUFFIXES) + [path for path in inner if path.suffix.lower() in PARQUET_SUFFIXES]
+
+
+def partition_values(source: Path, files: list[Path]) -> list[dict[str, str | int | None]]:
+    """For each file, the columns that its folders' names hold. One of plain whole numbers is integers."""
+    named = [dict(part.split("=", 1) for part in path.relative_to(source).parts[:-1]) for path in files]
+    cells = {pair for pairs in named for pair in pairs.items() if pair[1] != _NULL_PARTITION}
+    texts = {name for name, text in cells if not re.fullmatch("0|-?[1-9][0-9]{0,17}", text)}
+    values = {(name, text): unquote(text) if name in texts else int(text) for name, text in cells}
+    return [{unquote(pair[0]): values.get(pair) for pair in pairs.items()} for pairs in named]
 
 
 def label_files(folder: Path) -> list[Path]:
@@ -96,4 +114,8 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def _listed(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     files = [path for path in _entries(folder) if path.suffix.lower() in suffixes and not path.is_dir()]
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda number: number[0].zfill(30), path.name))
+    return sorted(files, key=_natural)
+
+
+def _natural(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(30), path.name)

@@ -1,11 +1,15 @@
 """A recipe is everything between a user's raw input and the matrix that the classifier sees."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+
+from hingeline.errors import Caution
+from hingeline.text import counted
 
 
 @dataclass
@@ -24,6 +28,16 @@ class Examples:
     images: Any = None
     # The only rows that features trained with the labels (a convnet) never saw; tuning validates on them.
     held_out: np.ndarray | None = None
+
+    def warn(self, fate: str = "gave no prediction for {}") -> Self:
+        """Tell a Python caller what the terminal is told: all that changes the answer."""
+        cautions: list[str] = [note for note in self.notes if isinstance(note, Caution)]
+        for row in sorted(self.unreadable)[:1]:
+            rows = fate.format(counted(len(self.unreadable), "row"))
+            cautions.append(f"{rows}, such as row {row + 1}: {self.unreadable[row]}")
+        for caution in cautions:
+            warnings.warn(str(caution), stacklevel=3)
+        return self
 
 
 class Recipe(Protocol):

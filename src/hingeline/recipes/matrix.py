@@ -11,8 +11,8 @@ import numpy as np
 
 from hingeline.data.dask_arrays import dask_shards, is_dask
 from hingeline.data.shards import Shards
-from hingeline.errors import InputError
-from hingeline.readers import file_kind
+from hingeline.errors import Caution, InputError
+from hingeline.readers import file_kind, is_records
 from hingeline.readers.array_shards import read_matrix
 from hingeline.readers.arrays import read_labels
 from hingeline.readers.libsvm import SparseRows, read_runs
@@ -67,6 +67,8 @@ class MatrixRecipe:
         return recipe, recipe._from_libsvm(runs, y, data, labels)
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
+        if is_records(data) and self.names is not None:
+            return self._from_table(data, labels)
         if not isinstance(data, str | os.PathLike):
             X = self._checked(self._by_name(data) if hasattr(data, "columns") else data, "X")
             return Examples(X, _given_labels(labels, X.shape[0]))
@@ -81,23 +83,24 @@ class MatrixRecipe:
         X, y = read_matrix(path, labels)
         return Examples(self._checked(X, path), y)
 
-    def _from_table(self, path: Path, labels: Path | None) -> Examples:
+    def _from_table(self, data: Any, labels: Path | None) -> Examples:
         """For a model fitted in Python on a frame or an array, and then given the same columns in a file."""
         from hingeline.features.tables.numbers import read_numbers
         from hingeline.readers.tables.table import position_name
 
         X, notes = read_numbers(
-            path, self.names or [position_name(column) for column in range(self.n_features)]
+            data, self.names or [position_name(column) for column in range(self.n_features)]
         )
         return Examples(X, _given_labels(labels, len(X)), notes=notes)
 
     def _by_name(self, frame: Any) -> Any:
-        if self.names is None or (present := [str(name) for name in frame.columns]) == self.names:
+        is_arrow = hasattr(frame, "column_names")  # its `columns` are the values
+        by_name = {str(name): name for name in (frame.column_names if is_arrow else frame.columns)}
+        if self.names is None or list(by_name) == self.names:
             return frame
-        by_name = dict(zip(present, frame.columns, strict=True))
         if absent := [name for name in self.names if name not in by_name]:
             raise InputError(f"the data lacks {counted(len(absent), 'column')} of the model's: {absent[:5]}")
-        return frame[[by_name[name] for name in self.names]]
+        return frame.select(self.names) if is_arrow else frame[[by_name[name] for name in self.names]]
 
     def _checked(self, data: Any, source: object) -> Any:
         X = _matrix(data, source)
@@ -124,7 +127,7 @@ class MatrixRecipe:
                 extra = np.union1d(extra, piece.rows.indices[~known])
         if ignored:
             values = f"{counted(ignored, 'value')} of {counted(len(extra), 'feature')}"
-            examples.notes.append(f"ignored {values} not seen in training")
+            examples.notes.append(Caution(f"ignored {values} not seen in training"))
         if len(runs) == 1:
             examples.X = runs[0].matrix(columns, known, self.n_features)
         return examples

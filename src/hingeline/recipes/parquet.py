@@ -1,7 +1,6 @@
-"""The recipe for Parquet files of embeddings or plain numbers, which are streamed and used as given."""
+"""The recipe for embeddings, or Parquet files of plain numbers, which are streamed and used as given."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -10,28 +9,39 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.data.scratch import fits_in_memory
-from hingeline.errors import InputError
+from hingeline.errors import Caution, InputError
+from hingeline.features.tables.labels import read_labels, with_gaps
+from hingeline.features.tables.roles import guess_role, is_named_id
+from hingeline.features.tables.values import ValueReader
 from hingeline.labels import joined_labels
+from hingeline.readers import arrays, is_records
 from hingeline.readers import parquet_shards as parquet
-from hingeline.readers.arrays import read_labels
-from hingeline.readers.shard_folders import is_parquet, shard_files
+from hingeline.readers.shard_folders import is_parquet, partition_values, shard_files
+from hingeline.readers.tables.table import Column, Table
+from hingeline.readers.tables.typed import from_arrow, is_embedding, is_number, read_frame
 from hingeline.recipes.base import Examples
 from hingeline.recipes.matrix import MatrixRecipe
 from hingeline.text import counted
 
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|index|key|uuid))|.*[a-z]I[dD]")
+_SAMPLED_ROWS = 2_000  # enough to tell an ID from a count
 
 
 def is_streamed(source: Path, target: str | None, streamed: bool) -> bool:
     """Whether Parquet data is this recipe's. Other data is a table, which is held in memory."""
     files = shard_files(source)
-    types = parquet.column_types(files[0])
-    if any(map(parquet.is_embedding, types.values())):
+    sample = _sample(source, files)
+    columns = [column for column in sample.columns if column.name != target]
+    if streamed or any(is_embedding(column.cells.type) for column in columns):
         return True
-    features = [kind for name, kind in types.items() if name != target and not _ID_NAME.fullmatch(name)]
-    if streamed or not all(map(parquet.is_number, features)):
-        return streamed
-    return source.is_dir() or not fits_in_memory(parquet.unpacked_size(files))
+    is_plain_folder = source.is_dir() and files[0].parent == source
+    if not is_plain_folder and fits_in_memory(parquet.unpacked_size(files)):
+        return False
+    return "text" not in _roles(sample, columns).values()
+
+
+def _sample(source: Path, files: Sequence[Path]) -> Table:
+    rows = pa.table(parquet.first_rows(files, _SAMPLED_ROWS))
+    return from_arrow(str(source), rows, spell=str)
 
 
 class ParquetRecipe:
@@ -46,40 +56,53 @@ class ParquetRecipe:
     @classmethod
     def learn(
         cls,
-        data: Path,
+        data: Path | Table,
         *,
         target: str | None,
         roles: Mapping[str, str] | None = None,
         n_jobs: int | None = None,
     ) -> tuple[Self, Examples]:
         """The features are the lists of numbers, or if there are none, the numbers. `roles` overrides."""
-        files = shard_files(data)
-        types = parquet.column_types(files[0])
-        if target is None or target not in types:
-            raise InputError(f"{data}: name the column of labels with --target, one of {list(types)[:20]}")
-        del types[target]
-        chosen = _roles(types, roles or {}, data)
-        names, ids, unused = (
-            [name for name in types if chosen[name] == r] for r in ("number", "id", "ignore")
-        )
-        if not names:
-            raise InputError(f"{data}: has no column of numbers to learn from")
-        recipe = cls(parquet.first_widths(files, names), target, ids, unused)
-        return recipe, Examples(
-            parquet.open_parquet(files, recipe.widths), recipe._labels(files, needed=True)
-        )
+        files = shard_files(data) if isinstance(data, Path) else []
+        sample = _sample(data, files) if isinstance(data, Path) else data
+        partitions = list(partition_values(data, files)[0]) if isinstance(data, Path) else []
+        label = target if target in partitions else sample.column_for(target).name
+        columns = {column.name: column for column in sample.columns if column.name != label}
+        if unknown := [name for name in roles or () if name not in columns]:
+            raise InputError(f"{sample.source}: --role names {unknown[0]!r}, which is no column of features")
+        chosen = _roles(sample, list(columns.values())) | dict(roles or {})
+        by_role: dict[str, list[str]] = {"number": [], "id": [], "ignore": []}
+        for name, role in chosen.items():
+            if role not in by_role:
+                advice = f"and {name!r} is not: leave it out with --role {name}=ignore"
+                raise InputError(f"{sample.source}: streamed data must be numbers, {advice}")
+            by_role[role].append(name)
+        if not (firsts := {name: columns[name].cells[0].as_py() for name in by_role["number"]}):
+            raise InputError(f"{sample.source}: has no column of numbers to learn from")
+        widths = {name: max(1, len(cell)) if isinstance(cell, list) else 1 for name, cell in firsts.items()}
+        unused = by_role["ignore"] + [name for name in partitions if name not in (label, *columns)]
+        recipe = cls(widths, str(label), by_role["id"], unused)
+        if isinstance(data, Path):
+            examples = Examples(parquet.open_parquet(files, widths), recipe._labels(data, files, needed=True))
+        else:
+            examples = recipe.apply(data)
+        if unasked := [name for name in unused if name not in (roles or ())]:
+            examples.notes.append(Caution(f"left out of the features: {', '.join(map(repr, unasked[:8]))}"))
+        return recipe, examples
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
-        if hasattr(data, "columns"):
-            present = [name for name in self.widths if name in data.columns]
-            table = pa.table({name: pa.array(data[name]) for name in present})
-            y = np.asarray(data[self.target]) if self.target in data.columns else None
-            return Examples(parquet.features_of(table, self.widths, "the data frame"), y)
+        if is_records(data) or hasattr(data, "columns"):
+            return self._from_frame(read_frame(data))
         if not (isinstance(data, str | os.PathLike) and is_parquet(Path(data))):
-            return MatrixRecipe(self.n_features).apply(data, labels=labels, n_jobs=n_jobs)
+            names = list(self.widths) if self.n_features == len(self.widths) else None
+            return MatrixRecipe(self.n_features, names).apply(data, labels=labels, n_jobs=n_jobs)
         files = shard_files(Path(data))
         X = parquet.open_parquet(files, self.widths)
-        y = self._labels(files, needed=False) if labels is None else read_labels(labels, X.shape[0])
+        y = (
+            arrays.read_labels(labels, X.shape[0])
+            if labels
+            else self._labels(Path(data), files, needed=False)
+        )
         examples = Examples(X, y)
         for name in self.ids:
             parts = [parquet.read_column(path, name) for path in files]
@@ -87,11 +110,22 @@ class ParquetRecipe:
                 examples.echo[name] = _Texts(parts)
         return examples
 
-    def _labels(self, files: Sequence[Path], *, needed: bool) -> np.ndarray | None:
+    def _from_frame(self, table: Table) -> Examples:
+        found = {
+            name: column for name in (*self.widths, *self.ids, self.target) if (column := table.find(name))
+        }
+        cells = pa.table({name: column.cells for name, column in found.items()})
+        examples = Examples(parquet.features_of(cells, self.widths, table.source))
+        examples.echo = {name: found[name].texts() for name in self.ids if name in found}
+        if self.target in found:
+            examples.y = with_gaps(*read_labels(table, found[self.target]))
+        return examples
+
+    def _labels(self, source: Path, files: list[Path], *, needed: bool) -> np.ndarray | None:
         parts: list[np.ndarray] = []
         missing = []
-        for path in files:
-            column = parquet.read_column(path, self.target)
+        for path, partition in zip(files, partition_values(source, files), strict=True):
+            column = parquet.read_column(path, self.target, partition)
             if column is None and (needed or parts):
                 raise InputError(f"{path}: lacks the column {self.target!r}, which other files have")
             if column is None:
@@ -104,12 +138,8 @@ class ParquetRecipe:
             values = column.filter(~absent).to_numpy()
             parts.append(values if values.dtype.kind in "biuf" else values.astype(str))
             missing.append(absent)
-        labels, absent = joined_labels(parts), np.concatenate(missing)
-        if not absent.any():
-            return labels
-        with_gaps = np.full(len(absent), None)
-        with_gaps[~absent] = labels
-        return with_gaps if len(labels) else None
+        labels, present = joined_labels(parts), ~np.concatenate(missing)
+        return with_gaps(labels[present.cumsum() - 1], present) if len(labels) else None
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
         names = [n if width == 1 else f"{n}[{at}]" for n, width in self.widths.items() for at in range(width)]
@@ -138,22 +168,21 @@ class ParquetRecipe:
         )
 
 
-def _roles(types: Mapping[str, pa.DataType], given: Mapping[str, str], source: Path) -> dict[str, str]:
-    if unknown := [name for name in given if name not in types]:
-        raise InputError(f"{source}: --role names {unknown[0]!r}, which is not a column of features")
-    has_embedding = any(map(parquet.is_embedding, types.values()))
-    roles = {}
-    for name, kind in types.items():
-        if parquet.is_embedding(kind):
-            role = "number"
-        elif _ID_NAME.fullmatch(name) and not (pa.types.is_floating(kind) or pa.types.is_nested(kind)):
-            role = "id"
-        else:  # beside an embedding, the rest describes the row: its text, its address, its size
-            role = "ignore" if has_embedding else "number" if parquet.is_number(kind) else "text"
-        roles[name] = given.get(name, role)
-        if roles[name] not in ("number", "id", "ignore"):
-            advice = f"leave it out with --role {name}=ignore"
-            raise InputError(f"{source}: streamed data must be numbers, and {name!r} is not: {advice}")
+def _roles(sample: Table, columns: Sequence[Column]) -> dict[str, str]:
+    has_embedding = any(is_embedding(column.cells.type) for column in columns)
+    reader, roles = ValueReader(sample), {}
+    for column in columns:
+        kind = column.cells.type
+        is_id = column.declared == "index"
+        if not (is_id or pa.types.is_floating(kind) or pa.types.is_nested(kind)):
+            if has_embedding or not is_number(kind):  # no feature in any case
+                is_id = is_named_id(column.name, weakly=True)
+            else:  # a code that recurs is no quantity either
+                role = guess_role(reader, column)
+                is_id = role == "id" or (role == "category" and is_named_id(column.name))
+        # Beside an embedding, the rest describes the row: its text, its address, its size.
+        other = "ignore" if has_embedding else "number" if is_number(kind) and not column.declared else "text"
+        roles[column.name] = "number" if is_embedding(kind) else "id" if is_id else other
     return roles
 
 

@@ -1,20 +1,23 @@
 """From a table to a matrix: each column's role, and what its encoder learnt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
-from hingeline.errors import InputError
+from hingeline.errors import Caution, InputError
 from hingeline.features.tables import ROLES
-from hingeline.features.tables.blocks import Encoder, side_by_side
+from hingeline.features.tables.blocks import Block, Encoder, side_by_side
 from hingeline.features.tables.categories import CategoryEncoder
-from hingeline.features.tables.labels import check_classes, read_labels
-from hingeline.features.tables.matching import match_columns
+from hingeline.features.tables.labels import check_classes, read_labels, with_gaps
+from hingeline.features.tables.matching import Wanted, read_matching
 from hingeline.features.tables.quantities import DateEncoder, NumberEncoder
-from hingeline.features.tables.roles import guess_role
+from hingeline.features.tables.roles import guess_role, is_echoed
+from hingeline.features.tables.spelling import Spelling
+from hingeline.features.tables.strays import BY_ROWS, without_strays
 from hingeline.features.tables.text import TextEncoder
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables import ReadOptions, read_table
@@ -36,6 +39,7 @@ class ColumnRecipe(NamedTuple):
     name: str
     role: str  # one of ROLES, or "target"
     encoder: Encoder | None = None
+    echoed: bool = False
 
     @property
     def width(self) -> int:
@@ -47,9 +51,10 @@ class TableRecipe:
     """Nothing in it depends on the labels, so it can be learnt once for every fold of a search."""
 
     columns: list[ColumnRecipe]
-    decimal: str | None = None
+    decimal: str | None = None  # the user's options, for what a later file leaves open
     dates: str | None = None
     options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
+    counts_ticks: bool = False  # format 1 took a typed duration for a count of its unit, and kept no unit
 
     kind: ClassVar[str] = "table"
 
@@ -68,11 +73,11 @@ class TableRecipe:
     ) -> tuple[Self, Examples]:
         """`data` is a path or a data frame. `roles` overrides the guess for the columns that it names."""
         options = ReadOptions(sheet, encoding)
-        table = read_table(data, [] if target is None else [str(target)], options)
+        table = without_strays(read_table(data, [] if target is None else [str(target)], options), BY_ROWS)
         label_column = table.column_for(target)
         y, present = read_labels(table, label_column)
         table.notes += check_classes(table, label_column)
-        recipe, examples = cls._learn(ValueReader(table, decimal, dates), label_column, roles or {}, n_jobs)
+        recipe, examples = cls._learn(table, label_column, roles or {}, decimal, dates, n_jobs)
         # A later file may have too few words to show its encoding.
         recipe.options = replace(options, encoding=encoding or table.encoding)
         examples.y = y
@@ -87,28 +92,34 @@ class TableRecipe:
         decimal: str | None = None,
         dates: str | None = None,
     ) -> tuple[Self, Examples]:
-        return cls._learn(ValueReader(read_table(data), decimal, dates), None, roles or {}, None)
+        return cls._learn(without_strays(read_table(data), BY_ROWS), None, roles or {}, decimal, dates, None)
 
     @classmethod
     def _learn(
-        cls, reader: ValueReader, target: Column | None, roles: Mapping[str, str], n_jobs: int | None
+        cls,
+        table: Table,
+        target: Column | None,
+        roles: Mapping[str, str],
+        decimal: str | None,
+        dates: str | None,
+        n_jobs: int | None,
     ) -> tuple[Self, Examples]:
-        table = reader.table
-        given = _given_roles(table, roles, target)
+        given, reader = _given_roles(table, roles, target), ValueReader(table, decimal, dates, training=True)
         reader.read_ahead(table.columns, n_jobs)
-        columns = []
-        for column in table.columns:
+        reader.roles = {column: given.get(column) or guess_role(reader, column) for column in table.columns}
+        recipe, blocks = cls([], decimal, dates), []
+        for column, role in reader.roles.items():
             table.find(column.name)  # refuses a repeated name
-            role = given.get(column) or guess_role(reader, column)
-            encoder = _ENCODERS[role].learn(reader, column) if role in _ENCODERS else None
-            columns.append(ColumnRecipe(column.name, role, encoder))
-        recipe = cls(columns, reader.decimal, reader.dates)
-        if not recipe.n_features:
+            encoder, block = _ENCODERS[role].learn(reader, column) if role in _ENCODERS else (None, None)
+            echoed = role == "id" or (column not in given and is_echoed(column, role))
+            recipe.columns.append(ColumnRecipe(column.name, role, encoder, echoed))
+            blocks += [block] if block is not None and recipe.columns[-1].width else []
+        if not blocks:
             raise InputError(
                 f"{table.source}: no column is left to learn from ({'; '.join(recipe.describe()[:6])}); "
                 "--role COLUMN=ROLE overrides a role"
             )
-        return recipe, recipe._encode(reader, {column.name: column for column in table.columns})
+        return recipe, recipe._examples(table, {column.name: column for column in table.columns}, blocks)
 
     @property
     def target(self) -> str | None:
@@ -121,32 +132,39 @@ class TableRecipe:
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
         if labels is not None:
             raise InputError(f"{labels}: a table's labels are in its column {quoted(self.target or '')}")
-        names = [column.name for column in self.columns]
-        table = read_table(data, names, replace(self.options, from_training=True))
-        needed = [column.name for column in self.columns if column.width]
-        found = match_columns(table, names, needed, self.target, table.notes)
+        wanted = {
+            name: Wanted(role, encoder.knows if encoder and encoder.width else None)
+            for name, role, encoder, _ in self.columns
+        }
+        table, found = read_matching(data, wanted, self.options)
+        for name, column in found.items() if self.counts_ticks else ():
+            if pa.types.is_duration(column.cells.type) and wanted[name].knows:
+                found[name] = replace(column, cells=column.cells.cast(pa.int64()))
+                unit = f"{quoted(name)} is counted in {column.cells.type.unit}"
+                table.notes.append(Caution(f"{unit}; this old model cannot check that, so train it again"))
         reader = ValueReader(table, self.decimal, self.dates)
-        reader.read_ahead([found[name] for name in needed], n_jobs)
-        examples = self._encode(reader, found)
+        reader.roles = {found[name]: wanted[name].role for name, _ in self._used}
+        reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
+        blocks = [encoder.encode(reader, found[name]) for name, encoder in self._used]
+        examples = self._examples(table, found, blocks)
         if self.target in found:
-            y, present = read_labels(table, found[self.target])
-            if present.any():
-                examples.y = y if present.all() else np.where(present, y.astype(object), np.array(None))
+            examples.y = with_gaps(*read_labels(table, found[self.target]))
         return examples
 
-    def _encode(self, reader: ValueReader, found: Mapping[str, Column]) -> Examples:
-        notes = list(reader.table.notes)
-        used = [(found[name], encoder) for name, _, encoder in self.columns if encoder and encoder.width]
-        blocks = [encoder.encode(reader, column, notes) for column, encoder in used]
-        widths = [encoder.width for _, encoder in used]
-        dense = sum(widths) <= max(64, _DENSE_FEATURES_PER_COLUMN * len(used))
+    @property
+    def _used(self) -> list[tuple[str, Encoder]]:
+        return [(name, encoder) for name, _, encoder, _ in self.columns if encoder and encoder.width]
+
+    def _examples(self, table: Table, found: Mapping[str, Column], blocks: Sequence[Block]) -> Examples:
+        widths = [encoder.width for _, encoder in self._used]
+        dense = sum(widths) <= max(64, _DENSE_FEATURES_PER_COLUMN * len(widths))
         echo: dict[str, Sequence[str]] = {
-            name: found[name].texts() for name, role, _ in self.columns if role == "id" and name in found
+            name: found[name].texts() for name, _, _, echoed in self.columns if echoed and name in found
         }
-        return Examples(side_by_side(blocks, widths, reader.table.n_rows, dense), echo=echo, notes=notes)
+        return Examples(side_by_side(blocks, widths, table.n_rows, dense), echo=echo, notes=table.notes)
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
-        used = [(name, encoder) for name, _, encoder in self.columns if encoder and encoder.width]
+        used = self._used
         starts = np.cumsum([0, *(encoder.width for _, encoder in used)])
         owners = np.searchsorted(starts, columns, side="right") - 1
         return [
@@ -156,7 +174,7 @@ class TableRecipe:
 
     def describe(self) -> list[str]:
         lines = []
-        for name, role, encoder in self.columns:
+        for name, role, encoder, _ in self.columns:
             if encoder is None:
                 lines.append(f"{name}: {_LEFT_OUT[role]}")
             elif encoder.width:
@@ -167,8 +185,8 @@ class TableRecipe:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         columns = [
-            {"name": name, "role": role} | ({"encoder": _values_of(encoder)} if encoder else {})
-            for name, role, encoder in self.columns
+            {"name": name, "role": role, "echoed": echoed, "encoder": encoder and _values_of(encoder)}
+            for name, role, encoder, echoed in self.columns
         ]
         return {
             "columns": columns,
@@ -176,6 +194,7 @@ class TableRecipe:
             "dates": self.dates,
             "sheet": self.options.sheet,
             "encoding": self.options.encoding,
+            "counts_ticks": self.counts_ticks,
         }, {}
 
     @classmethod
@@ -184,18 +203,27 @@ class TableRecipe:
             ColumnRecipe(
                 str(column["name"]),
                 column["role"],
-                None if column["role"] in _LEFT_OUT else _ENCODERS[column["role"]](**column["encoder"]),
+                None if column["role"] in _LEFT_OUT else _encoder_from(column["role"], **column["encoder"]),
+                bool(column.get("echoed", column["role"] == "id")),
             )
             for column in values["columns"]
         ]
-        return cls(
-            columns, values["decimal"], values["dates"], ReadOptions(values["sheet"], values["encoding"])
-        )
+        options = ReadOptions(values["sheet"], values["encoding"])
+        return cls(columns, values["decimal"], values["dates"], options, values.get("counts_ticks", True))
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:
     """Unlike `asdict`, this does not copy a vocabulary word by word."""
-    return {part.name: getattr(encoder, part.name) for part in fields(encoder)}
+    values = {part.name: getattr(encoder, part.name) for part in fields(encoder)}
+    return values | {"spelling": asdict(encoder.spelling)} if "spelling" in values else values
+
+
+def _encoder_from(role: str, /, **values: Any) -> Encoder:
+    if "spelling" in values:
+        values["spelling"] = Spelling(**values["spelling"])
+    elif "unit" in values:  # format 1
+        values["spelling"] = Spelling(values.pop("unit"), values.pop("marks"))
+    return _ENCODERS[role](**values)
 
 
 def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) -> dict[Column, str]:

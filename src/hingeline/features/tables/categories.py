@@ -8,16 +8,18 @@ from typing import Self
 
 import numpy as np
 
+from hingeline.errors import Caution
 from hingeline.features.tables.blocks import SparseBlock
 from hingeline.features.tables.values import ValueReader
-from hingeline.readers.tables.cells import is_missing
-from hingeline.readers.tables.table import Column, normalised
+from hingeline.readers.tables.cells import is_missing, read_date, read_number
+from hingeline.readers.tables.table import Column, Table, normalised
 from hingeline.text import counted, quoted
 
 MAX_LEVELS = 100_000
 _MANY_LEVELS = 50
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 _LEADING_ZEROS = re.compile(r"^0+(?=[0-9]+$)")
+_ENOUGH_ROWS = 10  # fewer may all have new values by chance
 
 
 def level_key(text: str) -> str:
@@ -31,9 +33,21 @@ def level_key(text: str) -> str:
     return text.casefold().removesuffix(".") if text[-2].isalpha() else text.casefold()
 
 
-def loose_key(text: str) -> str:
-    """What survives a trip through a spreadsheet or a data frame: `007` comes back as 7, `NA` as nothing."""
-    return "" if is_missing(text) else _LEADING_ZEROS.sub("", level_key(text).casefold())
+def loose_key(text: str) -> object:
+    """The value, which is all that survives a spreadsheet or a data frame: `007` comes back as 7."""
+    key = "" if is_missing(text) else _LEADING_ZEROS.sub("", level_key(text).casefold())
+    if key.isdecimal() and len(key) > 15:  # more digits than a float has
+        return key
+    if number := read_number(text):
+        return number.comma if number.point is None else number.point, number.unit
+    if moment := read_date(text):
+        return moment[:2]
+    return {"true": (1, ""), "false": (0, "")}.get(key, key)
+
+
+def _letters(text: str) -> str:
+    """What `Month to month` shares with `Month-to-month`. Nothing for codes, where signs count: A+ and A-."""
+    return re.sub(r"[\W_]", "", text.casefold()) if re.search(r"[^\W\d_]{3}", text) else ""
 
 
 @dataclass
@@ -46,7 +60,7 @@ class CategoryEncoder:
             raise ValueError("a category's values are not text")
 
     @classmethod
-    def learn(cls, reader: ValueReader, column: Column) -> Self:
+    def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, SparseBlock]:
         texts, codes = column.distinct
         spellings: dict[str, str] = {}
         rows_with: Counter[str] = Counter()
@@ -57,9 +71,9 @@ class CategoryEncoder:
         # A feature that only one row has lets the model learn that row by heart.
         least = 2 if len(rows_with) > _MANY_LEVELS else 1
         kept = sorted(key for key, count in rows_with.most_common(MAX_LEVELS) if count >= least)
-        if len(rows_with) < 2 or not kept:
-            return cls([])
-        return cls([spellings[key] for key in kept], pools_rare=len(kept) < len(rows_with))
+        levels = [spellings[key] for key in kept] if len(rows_with) > 1 else []
+        encoder = cls(levels, pools_rare=0 < len(levels) < len(rows_with))
+        return encoder, encoder._features(encoder._places(column))
 
     @property
     def width(self) -> int:
@@ -70,8 +84,8 @@ class CategoryEncoder:
         return {level_key(level): index for index, level in enumerate(self.levels)}
 
     @cached_property
-    def _loose(self) -> dict[str, int]:
-        places: dict[str, int] = {}
+    def _loose(self) -> dict[object, int]:
+        places: dict[object, int] = {}
         for index, level in enumerate(self.levels):
             key = loose_key(level)
             places[key] = -1 if key in places else index  # two candidates: choose neither
@@ -81,18 +95,35 @@ class CategoryEncoder:
         place = self._exact.get(level_key(text))
         return self._loose.get(loose_key(text), -1) if place is None else place
 
-    def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> SparseBlock:
+    def knows(self, text: str) -> bool:
+        return self._place(text) >= 0
+
+    def _places(self, column: Column) -> np.ndarray:
         texts, codes = column.distinct
-        places = np.array([self._place(text) for text in texts], dtype=np.int32)[codes]
+        return np.array([self._place(text) for text in texts], dtype=np.int32)[codes]
+
+    def _features(self, places: np.ndarray) -> SparseBlock:
+        places = np.where(places < 0, len(self.levels), places) if self.pools_rare else places
         known = places >= 0
-        if not known.all():
-            count = counted(int((~known).sum()), "rare or new value" if self.pools_rare else "new value")
-            example = quoted(column.cell(int(known.argmin())))
-            verb = "pooled" if self.pools_rare else "ignored"
-            notes.append(f"{verb} {count} of {quoted(column.name)}, such as {example}")
-        if self.pools_rare:
-            places[~known], known[:] = len(self.levels), True
         return SparseBlock(np.ones(known.sum(), np.float32), places[known], np.r_[0, known.cumsum()])
+
+    def encode(self, reader: ValueReader, column: Column) -> SparseBlock:
+        places = self._places(column)
+        if (new := places < 0).any():
+            self._report(reader.table, column, new)
+        return self._features(places)
+
+    def _report(self, table: Table, column: Column, new: np.ndarray) -> None:
+        row, count = int((new * (1 + column.filled)).argmax()), int(new.sum())
+        if column.filled[row] and new[column.filled].all():
+            is_no_chance = column.filled.sum() >= _ENOUGH_ROWS and not self.pools_rare
+            if is_no_chance or _letters(column.cell(row)) in filter(None, map(_letters, self.levels)):
+                known = ", ".join(map(quoted, self.levels[:5]))
+                raise table.error(column, row, f"is new, like every value there; training had {known}")
+        values = counted(count, "rare or new value" if self.pools_rare else "new value")
+        verb = "pooled" if self.pools_rare else "ignored"
+        note = f"{verb} {values} of {quoted(column.name)}, such as {quoted(column.cell(row))}"
+        table.notes.append(note if self.pools_rare and count < len(new) / 2 else Caution(note))
 
     def feature_name(self, column: str, index: int) -> str:
         if index == len(self.levels):

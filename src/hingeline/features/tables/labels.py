@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 
-from hingeline.errors import InputError
+from hingeline.errors import Caution, InputError
 from hingeline.features.tables.categories import level_key
 from hingeline.labels import MAX_LABEL_LENGTH
+from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.table import Column, Table, as_numpy
 from hingeline.text import quoted
 
 _PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _MANY_CLASSES = 50
+_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
+_LISTS = "looks like lists of labels, but a row can have only one"
 
 
 def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
@@ -22,6 +26,8 @@ def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
         labels = as_numpy(column.cells)
         present = as_numpy(column.cells.is_valid()) & (labels == labels)
         return np.where(present, labels, labels[present.argmax()]), present
+    if pa.types.is_nested(column.cells.type):
+        raise InputError(f"{table.source}: column {quoted(column.name)} {_LISTS}")
     texts, codes = column.distinct
     present = np.array([bool(text) for text in texts])[codes]
     if len(longest := max(texts, key=len)) > MAX_LABEL_LENGTH:
@@ -34,6 +40,13 @@ def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
     if not table.is_typed and all(map(_PLAIN_INTEGER.fullmatch, names)):
         return np.array([int(name) for name in names], dtype=np.int64)[codes], present
     return np.array(names)[codes], present
+
+
+def with_gaps(labels: np.ndarray, present: np.ndarray) -> np.ndarray | None:
+    """Labels to score by, with None in the rows that have none."""
+    if present.all() or not present.any():
+        return labels if present.any() else None
+    return np.where(present, labels.astype(object), np.array(None))
 
 
 def _composed(text: str) -> str:
@@ -53,6 +66,8 @@ def check_classes(table: Table, column: Column) -> list[str]:
         raise InputError(
             f"{where} has {'one label only' if texts else 'no labels'}; training needs two classes"
         )
+    if _are_lists(texts, table.delimiter):
+        raise InputError(f"{where} {_LISTS}: {quoted(max(texts, key=len))}")
     if len(texts) > max(_MANY_CLASSES, len(column) / 2):
         raise InputError(
             f"{where} has {len(texts):,} different values in {len(column):,} rows: "
@@ -61,5 +76,14 @@ def check_classes(table: Table, column: Column) -> list[str]:
     first: dict[str, str] = {}
     for text in texts:
         if (other := first.setdefault(level_key(text).casefold(), text)) != text:
-            return [f"the labels {quoted(other)} and {quoted(text)} are kept as two classes"]
+            return [Caution(f"the labels {quoted(other)} and {quoted(text)} are kept as two classes")]
     return []
+
+
+def _are_lists(texts: list[str], delimiter: str | None) -> bool:
+    """Lists vary in length and share their members. Halves such as 1,5 do too, but all end alike."""
+    lists = [_LIST_SEPARATOR.split(text.strip("[]")) for text in texts]
+    members = Counter(member for parts in lists for member in parts)
+    shared = [parts for parts in lists if len(parts) > 1 and all(members[part] > 1 for part in parts)]
+    are_decimals = all(map(read_number, texts)) and (delimiter == ";" or len({p[-1] for p in shared}) == 1)
+    return len(shared) > 1 and len(set(map(len, lists))) > 1 and not are_decimals

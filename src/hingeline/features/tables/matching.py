@@ -1,35 +1,79 @@
-"""Which column of a new table stands for which column of the training table."""
+"""A later table's rows and columns, matched to those of the training table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from hingeline.errors import InputError
+from hingeline.errors import Caution, InputError
+from hingeline.features.tables.strays import Judge, recurs, without_strays
+from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table, position_name
 from hingeline.text import counted, quoted
 
 
-def match_columns(
-    table: Table, names: Sequence[str], needed: Sequence[str], target: str | None, notes: list[str]
-) -> dict[str, Column]:
-    """By name; by position only when one of the two tables has no header.
+class Wanted(NamedTuple):
+    """A training column. It must be there if the model `knows` its values."""
 
-    `names` are all the training columns in order, with the target. An absent column in `needed` is an error.
-    """
-    trained_with_header = list(names) != [position_name(index) for index in range(len(names))]
-    found = {name: column for name in names if (column := table.find(name))} if table.has_header else {}
-    absent = [name for name in needed if name not in found]
-    if not absent:
-        return found
-    if table.has_header and trained_with_header:
-        listing = ", ".join(map(quoted, absent[:10])) + (" and more" if len(absent) > 10 else "")
-        raise InputError(
-            f"{table.source}: lacks {counted(len(absent), 'column')} that the model needs: {listing}"
-        )
-    for order in (names, [name for name in names if name != target]):
-        if len(order) == len(table.columns):
-            if table.has_header or trained_with_header:
-                notes.append("columns were matched by position, as one of the two tables has no header")
-            return dict(zip(order, table.columns, strict=True))
+    role: str
+    knows: Callable[[str], bool] | None = None
+
+
+def read_matching(
+    data: Any, wanted: Mapping[str, Wanted], options: ReadOptions | None = None
+) -> tuple[Table, dict[str, Column]]:
+    """Match by name; by position only when one of the two tables has no header."""
+    table = read_table(data, wanted, replace(options or ReadOptions(), by_model=True))
+    had_header = list(wanted) != [position_name(index) for index in range(len(wanted))]
+    names = {column: name for name in wanted if table.has_header and (column := table.find(name))}
+    found = set(names.values())
+    absent = [name for name in wanted if wanted[name].knows and name not in found]
+    listing = ", ".join(map(quoted, absent[:10])) + " and more" * (len(absent) > 10)
+    lack = f"{table.source}: lacks {counted(len(absent), 'column')} that the model needs: {listing}"
+    if absent and had_header and table.has_header:
+        raise InputError(lack)
+    if absent:
+        names = _by_position(table, wanted, lack if had_header else table.source)
+        if had_header or table.has_header:
+            table.notes.append(Caution("columns were matched by position, as one table has no header"))
+
+    def role(column: Column) -> str:
+        return wanted[names[column]].role if column in names else "ignore"
+
+    def knows(column: Column, text: str) -> bool:
+        known = wanted[names[column]].knows if column in names else None
+        return known(text) if known else recurs(column, text)
+
+    judge, titles = Judge(role, knows), 0
+    while not table.has_header and titles < table.n_rows and _is_heading(table, titles, judge, had_header):
+        if had_header and all(column.cell(titles) for column in names):
+            raise InputError(lack)  # a header, with other names
+        titles += 1
+    kept = without_strays(table, judge, titles)
+    return kept, {names[old]: kept.columns[at] for at, old in enumerate(table.columns) if old in names}
+
+
+def _by_position(table: Table, wanted: Mapping[str, Wanted], context: str) -> dict[Column, str]:
+    widths = [len(table.columns)]
+    if not table.is_typed and not table.columns[-1].filled.any():  # a separator may end each line
+        widths.append(len(table.columns) - 1)
+    for width in widths:
+        for order in (list(wanted), [name for name in wanted if wanted[name].role != "target"]):
+            if len(order) == width:
+                return dict(zip(table.columns, order, strict=False))
     raise InputError(
-        f"{table.source}: with no header to go by, the table must have the {len(names)} training columns "
-        f"in order, with or without the label; it has {len(table.columns)}"
+        f"{context}: with no header to go by, the table must have the {len(wanted)} training "
+        f"columns in order, with or without the label; it has {len(table.columns)}"
     )
+
+
+def _is_heading(table: Table, row: int, judge: Judge, had_header: bool) -> bool:
+    """A title, or a header that the model does not know."""
+    cells = {column: column.cell(row) for column in table.columns if column.cell(row)}
+    if len(cells) > 2 and list(cells.values()) == [str(index) for index in range(len(table.columns))]:
+        return row == 0  # what pandas calls the columns of an array
+    if judge.knows_any(table, row):
+        return False
+    is_full = len(cells) == len(table.columns)
+    n_new = sum(judge.role(column) == "category" for column in cells)
+    is_header = is_full and (had_header or n_new > 1 or bool(judge.words_for_quantities(table, row)))
+    return is_header or 2 * len(cells) < len(table.columns)

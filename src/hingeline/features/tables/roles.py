@@ -1,4 +1,4 @@
-"""What each column is. Only the column's own name and cells count, never the labels."""
+"""What each column is. Its values decide, its name only breaks a tie, and the labels play no part."""
 
 import re
 from collections.abc import Callable
@@ -6,48 +6,73 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from hingeline.features.tables.quantities import MOST_MARKS
+from hingeline.features.tables.readings import SERIAL_DAYS
 from hingeline.features.tables.text import words_in
-from hingeline.features.tables.values import SERIAL_DAYS, ValueReader
+from hingeline.features.tables.values import LARGEST, ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
-from hingeline.readers.tables.table import Column, position_name
+from hingeline.readers.tables.table import Column
 
 _ID_WORDS = {"id", "uuid", "guid"}
-_WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "row", "#"}
+# These end the names of quantities too (price index), so only alone do they name an ID.
+_WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "ref", "row", "#"}
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "code"}
 _DATE_WORDS = {"date", "dob", "birthday", "datetime", "timestamp"}
 _PADDED = re.compile("0[0-9]+")
 _BARE_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?")
 _SAMPLE_ROWS = 60
 _MOSTLY = 0.9
+_QUANTITIES = 0.7  # of a sample's different cells; marks for a missing value may be the rest
 _FEW_LEVELS = 10
+_FEW_MARKS = 3
+_RECURRING = 0.4  # different values for each row, at most, in a column of codes
 
 
 def guess_role(reader: ValueReader, column: Column) -> str:
-    kind = column.cells.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+    if column.declared == "index":
+        return "id"
+    if not column.mixed and "instant" in column.typed:
         return "date"
-    if column.declared_category or pa.types.is_boolean(kind):
+    if column.declared == "category" or pa.types.is_boolean(column.cells.type):
         return "category"
-    if column.is_numeric:
-        return _role_of_numbers(reader, column)
-    sample = _sample(column)
-    if not sample:
-        return "category"
-    is_bare = all(map(_BARE_NUMBER.fullmatch, sample))
-    if not is_bare and _mostly(read_date, sample):
-        return "date"
-    if (is_bare or _mostly(read_number, sample)) and not any(map(_PADDED.fullmatch, sample)):
-        values = reader.numbers(column)
-        if not len(values.unreadable):
-            return _role_of_numbers(reader, column)
-        readable = values.numbers[~np.isnan(values.numbers)]
-        # "0, 1, 2, 3+" are levels. Among measurements, a word is a slip or a mark for "not measured".
-        is_slip = len(readable) >= _MOSTLY * (len(readable) + len(values.unreadable))
-        is_mark = len(column.take(values.unreadable).distinct[0]) <= MOST_MARKS
-        if (is_slip or is_mark) and len(np.unique(readable)) > _FEW_LEVELS:
-            return _role_of_numbers(reader, column)
-    return _role_of_words(column)
+    sample = _sample(column) if column.is_written else []
+    if sample and not all(map(_BARE_NUMBER.fullmatch, sample)):
+        dates, numbers = _share(read_date, sample), _share(read_number, sample)
+        if max(dates, numbers) < _QUANTITIES:
+            return _role_of_words(column)
+        if dates >= numbers and "duration" not in column.typed:
+            return "date"
+    values = reader.bare(column)
+    if values is None:
+        values = reader.readings(column).under("point")
+        if _are_levels(reader, column, values):
+            return _role_of_words(column)
+        if reader.readings(column).unit:
+            return "number"
+    known = values[np.abs(values) <= LARGEST]
+    if not len(known):
+        return "number" if column.typed else "category"
+    return _role_of_numbers(known, column, any(map(_PADDED.fullmatch, sample)), reader.table.columns[0])
+
+
+def is_echoed(column: Column, role: str) -> bool:
+    """Whether the column tells a reader which row is which, be it a feature too or not."""
+    is_named = role in ("number", "category") and is_named_id(column.name, weakly=True)
+    return role == "id" or (is_named and len(column.distinct[0]) > _RECURRING * len(column))
+
+
+def is_named_id(name: str, weakly: bool = False) -> bool:
+    words = _subject(name)
+    is_weak = words[-1] in _WEAK_ID_WORDS and (weakly or len(_words(name)) == 1)
+    return is_weak or not _ID_WORDS.isdisjoint((words[0], words[-1]))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+|#", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+
+
+def _subject(name: str) -> list[str]:
+    """The words before any preposition: `views_per_id` is views, and `date_of_birth` a date."""
+    return re.split(" (?:of|per|to|by|since) ", " ".join(_words(name)))[0].split(" ")
 
 
 def _sample(column: Column) -> list[str]:
@@ -57,63 +82,58 @@ def _sample(column: Column) -> list[str]:
     return sample
 
 
-def _mostly(read: Callable[[str], object], sample: list[str]) -> bool:
-    distinct = set(sample)
-    return sum(read(text) is not None for text in distinct) >= 0.7 * len(distinct)
+def _share(read: Callable[[str], object], sample: list[str]) -> float:
+    return sum(read(text) is not None for text in set(sample)) / len(set(sample))
 
 
-def _name_words(column: Column) -> list[str]:
-    spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name)
-    return re.findall(r"[^\W_]+|#", spaced.lower()) or [""]
+def _are_levels(reader: ValueReader, column: Column, values: np.ndarray) -> bool:
+    """As in "0, 1, 2, 3+", or "1,2" for two boxes ticked. Among measurements, a word is a slip or a mark."""
+    texts, is_read = set(column.distinct[0]), reader.readings(column).in_usual_unit
+    lists = [text.split(",") for text in texts if "," in text and reader.table.delimiter != ";"]
+    if len(lists) > 0 and all(texts.issuperset(parts) and len(set(map(len, parts))) == 1 for parts in lists):
+        return len(texts) - len(lists) <= _FEW_LEVELS
+    words = [text for text in column.take(np.flatnonzero(~is_read)).texts() if not is_missing(text)]
+    is_slip = is_read.sum() >= _MOSTLY * (is_read.sum() + len(words)) or len(set(words)) <= _FEW_MARKS
+    return bool(words) and not (is_slip and len(np.unique(values[is_read])) > _FEW_LEVELS)
 
 
-def _is_named_id(words: list[str]) -> bool:
-    return words[0] in _ID_WORDS or words[-1] in _ID_WORDS
-
-
-def _role_of_numbers(reader: ValueReader, column: Column) -> str:
-    numbers = reader.numbers(column).numbers
-    numbers = numbers[~np.isnan(numbers)]
-    words = _name_words(column)
-    if not len(numbers):
-        return "number"
-    low, high = numbers.min(), numbers.max()
-    is_named_date = bool(_DATE_WORDS.intersection(words)) or words == ["day"]
-    if is_named_date and (
-        SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1] or 19000101 <= low <= high <= 21001231
-    ):
-        return "date"
+def _role_of_numbers(numbers: np.ndarray, column: Column, is_padded: bool, first: Column) -> str:
+    words, low, high = _subject(column.name), numbers.min(), numbers.max()
+    if _DATE_WORDS.intersection(words) or words == ["day"]:
+        are_days = SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]
+        # Whole minutes, which amounts with cents are not.
+        if (are_days and np.allclose(numbers * 1440, np.rint(numbers * 1440), 0, 0.01)) or (
+            19000101 <= low <= high <= 21001231 and not (numbers % 1).any()
+        ):
+            return "date"
     if (numbers != np.floor(numbers)).any():
         return "number"
-    is_row_index = reader.table.has_header and column.name in (position_name(0), "Unnamed: 0")
-    if is_row_index or _is_named_id(words):  # with many repeats it names a shop, say, and not a row
-        return "id" if len(np.unique(numbers)) > 0.4 * len(numbers) else "category"
-    if words[-1] in _CODE_WORDS:
-        return _role_of_words(column)
-    if len(numbers) < _FEW_LEVELS or high - low + 1 < len(numbers) or not np.diff(np.sort(numbers)).all():
+    is_id = is_named_id(column.name)
+    is_code = is_id or is_padded or words[-1] in _CODE_WORDS
+    if not is_code and (len(numbers) < _FEW_LEVELS or high - low + 1 < _MOSTLY * len(numbers)):
         return "number"
+    count = len(column.distinct[0]) if high > 2**53 else len(np.unique(numbers))
+    if (is_code and count <= _RECURRING * len(numbers)) or (is_padded and count < _FEW_LEVELS):
+        return "category"
     steps = np.diff(numbers)
-    counts_rows = high - low + 1 <= 1.1 * len(numbers) or (steps == steps[0]).all()
+    counts_rows = count > _MOSTLY * max(len(numbers), high - low + 1) or (steps == steps[:1]).all()
+    if counts_rows or (is_id and (count == len(numbers) or (steps >= 0).all())):
+        return "id"
     # A file may also be sorted by a real quantity, so being in order needs a second sign.
-    is_serial = (
-        len(numbers) >= 3 * _FEW_LEVELS
-        and (steps > 0).all()
-        and (column is reader.table.columns[0] or steps.mean() <= 10 or words[-1].endswith("id"))
-    )
-    return "id" if counts_rows or is_serial or words[-1] in _WEAK_ID_WORDS else "number"
+    is_sorted = len(numbers) >= 3 * _FEW_LEVELS and (steps > 0).all()
+    has_sign = column is first or steps.mean() <= 10 or is_named_id(column.name, weakly=True)
+    return "id" if is_sorted and has_sign else "number"
 
 
 def _role_of_words(column: Column) -> str:
-    texts, codes = column.distinct
-    rows_with = np.bincount(codes, minlength=len(texts))
-    n_filled = len(column) - sum(rows_with[index] for index, text in enumerate(texts) if not text)
-    filled = [text for text in texts if text]
+    filled = [text for text in column.distinct[0] if text]
     if not filled:
         return "category"
-    variety = len(filled) / n_filled
-    if _is_named_id(_name_words(column)):
-        return "id" if variety > 0.4 else "category"
+    variety = len(filled) / column.filled.sum()
     length = np.mean([words_in(text) for text in filled[:: max(1, len(filled) // _SAMPLE_ROWS)]])
+    is_id = is_named_id(column.name)
+    if is_id and variety == 1 and length < 3:
+        return "id"
     if variety > 0.5:
         if length >= 3 or (length >= 1.5 and len(filled) >= 2 * _FEW_LEVELS):
             return "text"

@@ -4,7 +4,6 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow.compute as pc
@@ -37,16 +36,6 @@ class _Tokens(NamedTuple):
         """Neighbouring words as single numbers, and their rows."""
         same_row = self.rows[1:] == self.rows[:-1]
         return (self.codes[:-1] * len(self.words) + self.codes[1:])[same_row], self.rows[1:][same_row]
-
-
-# Learning and encoding need the same tokens, which go when their table does.
-_TOKENS: WeakKeyDictionary[Column, _Tokens] = WeakKeyDictionary()
-
-
-def _tokens_of(column: Column) -> _Tokens:
-    if column not in _TOKENS:
-        _TOKENS[column] = _tokenise(column)
-    return _TOKENS[column]
 
 
 def _tokenise(column: Column) -> _Tokens:
@@ -94,8 +83,8 @@ class TextEncoder:
             raise ValueError("a text column's counts do not match its words")
 
     @classmethod
-    def learn(cls, reader: ValueReader, column: Column) -> Self:
-        tokens = _tokens_of(column)
+    def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, SparseBlock]:
+        tokens = _tokenise(column)
         words, size = tokens.words, len(tokens.words)
         rows_with = np.bincount(_count_cells(tokens.rows, tokens.codes, size)[1], minlength=size)
         least = 1 if len(column) < _FEW_ROWS else 2
@@ -109,7 +98,8 @@ class TextEncoder:
             ):
                 counts[f"{words[key // size]} {words[key % size]}"] = count
         terms = sorted(sorted(counts, key=counts.__getitem__, reverse=True)[:MAX_TERMS])
-        return cls(terms, [counts[term] for term in terms], len(column))
+        encoder = cls(terms, [counts[term] for term in terms], len(column))
+        return encoder, encoder._features(tokens, len(column))
 
     @property
     def width(self) -> int:
@@ -127,8 +117,13 @@ class TextEncoder:
     def _has_pairs(self) -> bool:
         return any(" " in term for term in self.terms)
 
-    def encode(self, reader: ValueReader, column: Column, notes: list[str]) -> SparseBlock:
-        tokens = _tokens_of(column)
+    def knows(self, text: str) -> bool:
+        return False  # a title is made of words too
+
+    def encode(self, reader: ValueReader, column: Column) -> SparseBlock:
+        return self._features(_tokenise(column), len(column))
+
+    def _features(self, tokens: _Tokens, n_rows: int) -> SparseBlock:
         words, size, place = tokens.words, len(tokens.words), self._places.get
         terms, rows = np.array([place(word, -1) for word in words], dtype=np.int64)[tokens.codes], tokens.rows
         if self._has_pairs:
@@ -139,9 +134,7 @@ class TextEncoder:
         rows, terms, counts = _count_cells(rows[terms >= 0], terms[terms >= 0], self.width)
         weights = (1 + np.log(counts)) * self._idf[terms]
         weights /= np.sqrt(np.bincount(rows, weights * weights))[rows]
-        return SparseBlock(
-            weights.astype(np.float32), terms, np.searchsorted(rows, np.arange(len(column) + 1))
-        )
+        return SparseBlock(weights.astype(np.float32), terms, np.searchsorted(rows, np.arange(n_rows + 1)))
 
     def feature_name(self, column: str, index: int) -> str:
         return f"{column}: {self.terms[index]}"

@@ -1,184 +1,190 @@
-"""Whole columns as numbers or dates, with the conventions that the table itself gives away."""
+"""Whole columns as numbers or dates. Training settles each column's spelling, and later files follow it."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hingeline.errors import InputError
 from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS
-from hingeline.readers.tables.cells import MISSING, Moment, is_missing, read_date, read_number
-from hingeline.readers.tables.table import Column, Table, arrow_strings, as_numpy
+from hingeline.features.tables.readings import Readings, bare_numbers, date_readings, number_readings
+from hingeline.features.tables.spelling import Spelling, century_of, usual_answer, weigh
+from hingeline.readers.tables.cells import DURATION, POSIX_YEAR, is_missing, read_date
+from hingeline.readers.tables.table import Column, Table
+from hingeline.text import quoted
 from hingeline.threads import team
 
-_LARGEST = 1e150  # its square is still finite
-_USUAL_MISSING = arrow_strings([form(word) for word in MISSING for form in (str.lower, str.upper, str.title)])
+YEAR = 365.2425
+LARGEST = 1e150  # its square is still finite
 _MANY_CELLS = 1_000_000
-_SERIAL_OF_1970 = 25569
-SERIAL_DAYS = (10_000, 80_000)  # spreadsheet day numbers from 1927 to 2119
+_FIRST_ROWS = 200  # enough for most columns to show their points
+_MOST_MARKS = 100
+_TO_OVERRULE = 10  # different cells, before a file may depart from the spelling that was settled or given
+_WHOLE_YEAR = re.compile(r"(?<!:\d\d\.)(?<!\d)\d{4}")
+_DOUBTS = {
+    "number": "may hold a decimal mark or a thousands separator{}; write 1234.5, or train with --decimal",
+    "date": "has the day or the month first{}; write 2024-01-31, or train with --dates dmy|mdy",
+}
 
 
-class Values(NamedTuple):
-    numbers: np.ndarray  # NaN where a cell is missing or unreadable; a date is days since 1970
-    unreadable: np.ndarray  # rows that hold something other than a value or a mark for a missing one
-    unit: str = ""
-
-
-@dataclass
 class ValueReader:
-    """`decimal` and `dates` settle only what the table leaves open. They end up as what it showed."""
+    """`decimal` and `dates` are the user's options. `roles` lists the columns in use, the only evidence."""
 
-    table: Table
-    decimal: str | None = None
-    dates: str | None = None
-    _numbers: dict[Column, Values] = field(default_factory=dict)
-    _bare: dict[Column, np.ndarray | None] = field(default_factory=dict)
-    _dates: dict[Column, Values] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for name, choices in (("decimal", DECIMAL_MARKS), ("dates", DATE_ORDERS)):
-            if getattr(self, name) not in (None, *choices):
-                raise InputError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)!r}")
+    def __init__(
+        self, table: Table, decimal: str | None = None, dates: str | None = None, *, training: bool = False
+    ) -> None:
+        for name, given, choices in (("decimal", decimal, DECIMAL_MARKS), ("dates", dates, DATE_ORDERS)):
+            if given not in (None, *choices):
+                raise InputError(f"{name} must be {' or '.join(choices)}, not {given!r}")
+        self.table, self.options, self.training = table, {"number": decimal, "date": dates}, training
+        self.roles: dict[Column, str] = {}
+        self.bare, self._readings = cache(bare_numbers), dict[tuple[Column, str, int], Readings]()
+        self._pools: dict[tuple[str, bool], Counter[str]] = {}
 
     def read_ahead(self, columns: Sequence[Column], n_jobs: int | None) -> None:
-        """Convert the columns of bare numbers on all cores, where there are enough cells to gain by it."""
+        """Convert bare numbers on all cores, where there are enough cells to gain by it."""
         if len(columns) * self.table.n_rows > _MANY_CELLS:
             with team(n_jobs) as threads:
-                self._bare = dict(zip(columns, threads.map(_bare_numbers, columns), strict=True))
+                threads.map(self.bare, [column for column in columns if column.cells.type == pa.string()])
 
-    def numbers(self, column: Column) -> Values:
-        if column not in self._numbers:
-            values = self._plain_numbers(column) or self._written_numbers(column)
-            too_large = np.abs(values.numbers) > _LARGEST
-            if too_large.any():
-                unreadable = np.union1d(values.unreadable, np.flatnonzero(too_large))
-                values = Values(np.where(too_large, np.nan, values.numbers), unreadable, values.unit)
-            self._numbers[column] = values
-        return self._numbers[column]
+    def readings(self, column: Column, role: str = "number", first_year: int = POSIX_YEAR) -> Readings:
+        if (key := (column, role, first_year if role == "date" else 0)) not in self._readings:
+            self._readings[key] = (
+                date_readings(column, first_year)
+                if role == "date"
+                else number_readings(column, self.bare(column))
+            )
+        return self._readings[key]
 
-    def days(self, column: Column) -> Values:
-        if column not in self._dates:
-            texts, codes = column.distinct
-            moments = [read_date(text) or _serial_date(text) for text in texts]
-            pairs = np.array([moment or (None, None) for moment in moments], dtype=float)
-            order = _forced(pairs, DATE_ORDERS)
-            if order is None and (row := _first_ambiguous(pairs, codes)) is not None:
-                order = self._table_dates or self.dates
-                if order is None:
-                    cause = "has the day or the month first; write 2024-01-31, or train with --dates dmy|mdy"
-                    raise self.table.error(column, row, cause)
-            self.dates = self.dates or order
-            self._dates[column] = _by_row(pairs[:, DATE_ORDERS.index(order or "dmy")], column)
-        return self._dates[column]
+    def learn(self, column: Column, role: str) -> tuple[Spelling, np.ndarray]:
+        """The column's spelling, and its values."""
+        if role == "number" and (bare := self.bare(column)) is not None:
+            spelling = Spelling()
+            values = self.read(column, role, spelling)
+            if not column.typed and not spelling.settled and (bare > np.floor(bare)).any():
+                spelling.settled["point"] = "point"
+            return spelling, values
+        first_year = self._century(column) if role == "date" else None
+        readings = self.readings(column, role, first_year or POSIX_YEAR)
+        spelling = Spelling(readings.unit, first_year=first_year or POSIX_YEAR)
+        if readings.readable.any():
+            odd = column.take(np.flatnonzero(~readings.in_usual_unit)).distinct[0]
+            spelling.marks = [text for text in odd if not is_missing(text)][:_MOST_MARKS]
+        values = self.read(column, role, spelling)
+        if shown := weigh(readings.votes, None, doubtful=0, plain=0, least=2):
+            spelling.settled.setdefault("order" if role == "date" else shown, shown)
+        if role == "date" and first_year is None and readings.readable.any():
+            middle = 1970 + np.nanquantile(values, [0.01, 0.99]).mean() / YEAR
+            spelling.first_year = round(middle) - 50
+        return spelling, values
 
-    def _plain_numbers(self, column: Column) -> Values | None:
-        """The usual case, at Arrow's speed."""
-        if not column.is_numeric and self._may_have_decimal_commas:
+    def _century(self, column: Column) -> int | None:
+        """Where years of two digits begin, if the column has any."""
+        texts = column.distinct[0] if column.is_written else []
+        moments = {text: read_date(text) for text in texts if not _WHOLE_YEAR.search(text)}
+        short = {
+            text: each.short_year for text, each in moments.items() if each and each.short_year is not None
+        }
+        if not short:
             return None
-        numbers = self._bare[column] if column in self._bare else _bare_numbers(column)
-        if numbers is None:
-            cells = column.text
-            gaps = pa.nulls(len(cells), cells.type)
-            numbers = _cast(pc.if_else(pc.is_in(cells, _USUAL_MISSING), gaps, cells))
-        return None if numbers is None else Values(numbers, np.empty(0, dtype=int))
+        if (first := century_of(list(short.values()))) is None:
+            row = int(column.holds(short).argmax())
+            raise self.table.error(column, row, "could be of either century; write its year in full")
+        self.table.notes.append(f"two-digit years in {quoted(column.name)} are {first} to {first + 99}")
+        return first
 
-    def _written_numbers(self, column: Column) -> Values:
-        texts, codes = column.distinct
-        read = [read_number(text) for text in texts]
-        units = [number.unit if number else "" for number in read]
-        rows_with = np.bincount(codes, minlength=len(texts))
-        # Other units are not converted. They count as unreadable, and so does a rare suffix.
-        totals: dict[str, int] = {}
-        for number, unit, count in zip(read, units, rows_with.tolist(), strict=True):
-            totals[unit] = totals.get(unit, 0) + count * (number is not None)
-        unit = max(totals, key=totals.__getitem__)
-        pairs = np.array(
-            [number[:2] if number and number.unit in ("", unit) else (None, None) for number in read],
-            dtype=float,
+    def read(self, column: Column, role: str, spelling: Spelling) -> np.ndarray:
+        """Numbers, or days since 1970. NaN where a cell is missing or, with a note, unreadable."""
+        bare = self.bare(column) if role == "number" and spelling.unit != DURATION else None
+        if bare is not None and (column.typed or self._points_hold(column, spelling)):
+            values, is_odd = bare, np.abs(bare) > LARGEST
+        else:
+            readings = self.readings(column, role, spelling.first_year)
+            values = self._settled(column, role, readings, spelling)
+            is_odd = ~(np.abs(values) <= LARGEST) | self._in_other_units(column, readings, spelling)
+        if spelling.marks and bare is None:
+            is_odd |= column.holds(spelling.marks)
+        if is_odd.any():
+            values = np.where(is_odd, np.nan, values)
+            self._report_unreadable(column, role, spelling, values, is_odd)
+        return values
+
+    def _expected(self, role: str, doubt: str, spelling: Spelling) -> tuple[str | None, bool]:
+        """The answer unless cells show otherwise, and whether it stands against the other columns."""
+        option = self.options[role]
+        firm = spelling.settled.get(doubt, option if self.training else None)
+        return (firm, True) if firm else usual_answer(doubt, self.table.delimiter, option)
+
+    def _points_hold(self, column: Column, spelling: Spelling) -> bool:
+        """Whether `_settled` would take bare digits as they are, so that they need no closer look."""
+        expected, is_firm = self._expected("number", "point", spelling)
+        if expected is None:
+            first = column.take(np.arange(min(len(column), _FIRST_ROWS)))
+            return self.readings(first).votes["point"] >= _TO_OVERRULE
+        return expected == "point" and (is_firm or not self._pooled("number", with_bare=False)["comma"])
+
+    def _pooled(self, role: str, with_bare: bool = True) -> Counter[str]:
+        if (role, with_bare) not in self._pools:
+            votes = self._pools[role, with_bare] = Counter()
+            for column, its_role in self.roles.items():
+                if its_role == role and (with_bare or self.bare(column) is None):
+                    votes.update(self.readings(column, role).votes)
+        return self._pools[role, with_bare]
+
+    def _settled(self, column: Column, role: str, readings: Readings, spelling: Spelling) -> np.ndarray:
+        usual = max(readings.spellings, key=readings.votes.__getitem__)
+        values = readings.under(usual)
+        for doubt, rows in readings.doubts.items():
+            if rows.any():
+                usual = self._answer(column, role, readings, spelling, doubt)
+                values[rows] = readings.under(usual)[rows]
+                if self.training:
+                    spelling.settled[doubt] = usual
+                elif spelling.settled.get(doubt, usual) != usual:
+                    self.table.caution(
+                        column, rows, f"is read as {usual}, like this file but unlike training"
+                    )
+        self.table.caution(column, readings.misfits(usual), f"is not spelled like the other cells ({usual})")
+        return values
+
+    def _answer(self, column: Column, role: str, readings: Readings, spelling: Spelling, doubt: str) -> str:
+        """The column's own cells are asked first, and then all the columns of its role."""
+        expected, is_firm = self._expected(role, doubt, spelling)
+        rows, given = readings.doubts[doubt], self.options[role] if self.training else None
+        # At prediction, a single cell never decides how another row is read.
+        least = 1 if self.training and not given else _TO_OVERRULE if expected else 2
+        count = readings.count(rows)
+        poll = partial(
+            weigh, expected=expected, doubtful=count, plain=count * (expected == doubt), least=least
         )
-        mark = _forced(pairs, DECIMAL_MARKS)
-        if mark is None and (row := _first_ambiguous(pairs, codes)) is not None:
-            mark = self._table_decimal or self.decimal or self._default_decimal(column.cell(row))
-            if mark is None:
-                cause = (
-                    "may hold a decimal mark or a thousands separator; train with --decimal point or comma"
-                )
-                raise self.table.error(column, row, cause)
-        self.decimal = self.decimal or mark
-        return _by_row(pairs[:, DECIMAL_MARKS.index(mark or "point")], column)._replace(unit=unit)
+        own = poll(readings.votes) if is_firm or sum(readings.votes.values()) > 1 else None
+        if answer := own or given or poll(self._pooled(role)):
+            return answer
+        odd = np.flatnonzero(readings.misfits(expected or readings.spellings[0]))[:1].tolist()
+        rival = "".join(f", given {quoted(column.cell(row))} in data row {row + 1}" for row in odd)
+        raise self.table.error(column, int(rows.argmax()), _DOUBTS[role].format(rival))
 
-    @property
-    def _may_have_decimal_commas(self) -> bool:
-        if self._table_decimal is not None:
-            return self._table_decimal == "comma"
-        return self.decimal == "comma" or (self.decimal is None and self.table.delimiter == ";")
+    def _in_other_units(self, column: Column, readings: Readings, spelling: Spelling) -> np.ndarray:
+        """Units are not converted. Where training wrote none, one that is written now is left off."""
+        units = readings.units
+        other = (units != spelling.unit) & ((units != "") | (spelling.unit == DURATION))
+        if spelling.unit or not other.any():
+            return other
+        left_off = other & (units != "%") & (units != DURATION) & ~column.holds(spelling.marks)
+        self.table.caution(column, left_off, "has a unit, which is ignored as training had none")
+        return other & ~left_off
 
-    def _default_decimal(self, example: str) -> str | None:
-        """Programs write semicolons where the comma is the decimal mark, and commas where it is not."""
-        if self.table.delimiter == ";":
-            return "comma" if "," in example else None
-        return "point" if self.table.delimiter == "," or "," not in example else None
-
-    @cached_property
-    def _sample(self) -> list[set[str]]:
-        return [set(column.spread(200)) for column in self.table.columns[:40] if not column.is_numeric]
-
-    @cached_property
-    def _table_decimal(self) -> str | None:
-        columns = ([text for text in texts if "," in text or "." in text][:20] for texts in self._sample)
-        read = ([read_number(text) for text in texts] for texts in columns)
-        pairs = [number[:2] for numbers in read if all(numbers) for number in numbers if number]
-        mark = _forced(np.array(pairs, dtype=float).reshape(-1, 2), DECIMAL_MARKS)
-        self.decimal = self.decimal or mark
-        return mark
-
-    @cached_property
-    def _table_dates(self) -> str | None:
-        moments = [moment for texts in self._sample for text in texts if (moment := read_date(text))]
-        return _forced(np.array(moments, dtype=float).reshape(-1, 2), DATE_ORDERS)
-
-
-def _bare_numbers(column: Column) -> np.ndarray | None:
-    return _cast(column.cells) if column.is_numeric or column.cells.type == pa.string() else None
-
-
-def _cast(cells: pa.Array) -> np.ndarray | None:
-    try:
-        cells[:100].cast(pa.float64(), safe=False)  # a cast does not stop at its first failure
-        return as_numpy(cells.cast(pa.float64(), safe=False), np.nan)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _serial_date(text: str) -> Moment | None:
-    """Dates that came out of a spreadsheet as day numbers, or out of a database as 20240131."""
-    if len(text) == 8 and text.isdigit():
-        return read_date(f"{text[:4]}-{text[4:6]}-{text[6:]}")
-    number = read_number(text)
-    value = number and not number.unit and (number.point or number.comma)
-    if value and SERIAL_DAYS[0] <= value <= SERIAL_DAYS[1]:
-        return Moment(value - _SERIAL_OF_1970, value - _SERIAL_OF_1970)
-    return None
-
-
-def _forced(pairs: np.ndarray, names: tuple[str, str]) -> str | None:
-    """Of two readings, the one that fits more values, if either does."""
-    misfits = np.isnan(pairs).sum(axis=0)
-    return None if misfits[0] == misfits[1] else names[int(misfits.argmin())]
-
-
-def _first_ambiguous(pairs: np.ndarray, codes: np.ndarray) -> int | None:
-    differs = (pairs[:, 0] != pairs[:, 1]) & ~np.isnan(pairs).any(axis=1)
-    return int(differs[codes].argmax()) if differs.any() else None
-
-
-def _by_row(distinct_values: np.ndarray, column: Column) -> Values:
-    texts, codes = column.distinct
-    unreadable = np.isnan(distinct_values)
-    for index in np.flatnonzero(unreadable):
-        unreadable[index] = not is_missing(texts[index])
-    return Values(distinct_values[codes], np.flatnonzero(unreadable[codes]))
+    def _report_unreadable(
+        self, column: Column, role: str, spelling: Spelling, values: np.ndarray, is_odd: np.ndarray
+    ) -> None:
+        odd = column.take(np.flatnonzero(is_odd)).distinct[0]
+        if not (words := {text for text in odd if not is_missing(text)}):
+            return
+        fault = f"is not a {role}" + (f" in the unit of training ({spelling.unit})" if spelling.unit else "")
+        new = column.holds(words.difference(spelling.marks)) & is_odd
+        if new.sum() > np.count_nonzero(~np.isnan(values)):
+            raise self.table.error(column, int(new.argmax()), f"{fault}, and nor are most cells there")
+        self.table.caution(column, column.holds(words) & is_odd, f"{fault}, so it is taken as missing")

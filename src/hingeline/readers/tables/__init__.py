@@ -22,8 +22,8 @@ class ReadOptions:
 
     sheet: str | None = None
     encoding: str | None = None
-    # The choices were made for another file, so they yield to what this one plainly is.
-    from_training: bool = False
+    # A model is reading. The choices above were made for another file, and the model will judge the rows.
+    by_model: bool = False
 
 
 def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions | None = None) -> Table:

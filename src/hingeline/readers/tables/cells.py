@@ -1,4 +1,4 @@
-"""How people write numbers, dates and missing values in a cell."""
+"""How people write numbers, durations, dates and missing values in a cell."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -16,8 +16,13 @@ MISSING = frozenset({
 _NUMBER = re.compile(
     r"(?P<sign>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?[0-9][0-9., '’]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?: ?(?P<symbol>[%$€£¥₹]|°[CF]?|[kcm]?[gml]|ms)| (?P<unit>[^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?))?"
+    r"(?: ?(?P<symbol>[%$€£¥₹gml]|°[CF]?)"
+    # Straight after the digits, one letter makes a code (3B), and some pairs an ordinal (11th).
+    r"|(?: |(?=[^\W\d_]{2})(?!(?:st|nd|rd|th)$))(?P<unit>[^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?))?"
 )
+_DURATION = re.compile(r"(?:(-?[0-9]+) days?,? \+?)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
+DURATION = "duration"  # the unit of a length of time, in seconds
+POSIX_YEAR = 1969  # the first of the hundred years that two digits usually stand for
 
 
 def _digits_pattern(mark: str, separator: str) -> re.Pattern[str]:
@@ -44,10 +49,13 @@ def is_missing(text: str) -> bool:
 
 
 def read_number(text: str) -> Number | None:
-    """`-1.5e3`, `1,234.5`, `1 234,5`, `$12`, `(12.50)`, `40%` or `3 kg`."""
+    """`-1.5e3`, `1,234.5`, `1 234,5`, `$12`, `(12.50)`, `40%`, `3 kg` or `0 days 00:52:12`."""
     if len(text) > 60:
         return None
     text = normalised(text).replace("−", "-")
+    if span := _DURATION.fullmatch(text):
+        seconds = ((int(span[1] or 0) * 24 + int(span[2])) * 60 + int(span[3])) * 60 + float(span[4])
+        return Number(seconds, seconds, DURATION)
     if text.startswith("(") and text.endswith(")"):  # accountants' negatives
         text = "-" + text[1:-1]
     elif text.endswith("-"):
@@ -70,6 +78,7 @@ class Moment(NamedTuple):
 
     dmy: float | None
     mdy: float | None
+    short_year: int | None = None  # if it has only two digits
 
 
 _MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september", "october",
@@ -89,7 +98,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
 
 
-def read_date(text: str) -> Moment | None:
+def read_date(text: str, first_year: int = POSIX_YEAR) -> Moment | None:
     """ISO 8601, `31/01/2024`, `1/31/24 3:05 PM`, `31.01.2024`, `Jan 31, 2024`, `2024-01` or `15:05`."""
     if len(text) > 60:
         return None
@@ -111,27 +120,27 @@ def read_date(text: str) -> Moment | None:
         return None
     first, second, third = parts["first"], parts["second"], parts["third"]
     if len(first) == 4 and first.isdigit():
-        dmy = mdy = _days(first, second, third, parts)
+        year, readings = first, [(second, third)] * 2
     elif first.isalpha():
-        dmy = mdy = _days(third, first, second, parts)
-    elif second.isalpha() or parts["separator"] == ".":
-        dmy = mdy = _days(third, second, first, parts)
+        year, readings = third, [(first, second)] * 2
     else:
-        dmy, mdy = _days(third, second, first, parts), _days(third, first, second, parts)
-    return None if dmy is None and mdy is None else Moment(dmy, mdy)
+        is_day_first = second.isalpha() or parts["separator"] == "."
+        year, readings = third, [(second, first), (second, first) if is_day_first else (first, second)]
+    if len(year) not in (2, 4):
+        return None
+    short_year = int(year) if len(year) == 2 else None
+    whole_year = int(year) if short_year is None else first_year + (short_year - first_year) % 100
+    dmy, mdy = (_days(whole_year, month, day, parts) for month, day in readings)
+    return None if dmy is None and mdy is None else Moment(dmy, mdy, short_year)
 
 
-def _days(year: str, month: str, day: str, parts: re.Match[str]) -> float | None:
+def _days(year: int, month: str, day: str, parts: re.Match[str]) -> float | None:
     hour = int(parts["hour"] or 0)
     if parts["half"] in ("am", "pm"):
         hour = hour % 12 + 12 * (parts["half"] == "pm")
-    if len(year) == 2:
-        year = ("20" if year < "69" else "19") + year  # as POSIX reads them
-    if len(year) != 4:
-        return None
     try:
         month_number = _MONTH_NUMBERS.get(month) or int(month)
-        moment = datetime(int(year), month_number, int(day), hour, int(parts["minute"] or 0), tzinfo=UTC)
+        moment = datetime(year, month_number, int(day), hour, int(parts["minute"] or 0), tzinfo=UTC)
     except ValueError:
         return None
     return (moment - _EPOCH + timedelta(seconds=float(parts["seconds"] or 0))) / _DAY

@@ -3,32 +3,29 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from hingeline.errors import InputError
+from hingeline.errors import Caution, InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
+from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.encoding import UNICODE, detected
-from hingeline.readers.tables.layout import (
-    TOP_ROWS,
-    Layout,
-    assemble,
-    columns_of,
-    expected_counts,
-    find_layout,
-)
-from hingeline.readers.tables.table import MAX_BYTES, Table, check_width
+from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts, find_layout
+from hingeline.readers.tables.table import MAX_BYTES, Column, Table, arrow_strings, check_width
 from hingeline.text import counted
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;,|"  # where several cut a model's columns, a comma is likelier to be inside a cell
 _SAMPLE_CHARACTERS = 8000
 _CHUNK_BYTES = 1 << 26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -37,27 +34,50 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
 
 class Record(NamedTuple):
     line: int  # where it starts, from 1
-    offset: int  # of its first character
+    end: int  # the offset just past it
     cells: list[str]
 
 
 def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
     text, encoding = _read_text(path, options)
-    delimiter = _find_delimiter(text, expected)
+    delimiter = _find_delimiter(
+        text, expected, options.by_model, "\t" if ".tsv" in path.name.lower() else ","
+    )
+    split = partial(_split, path, text, expected, options.by_model, delimiter)
     try:
-        layout, cells = _split(path, text, expected, delimiter, quoting=True)
-    except InputError as error:
-        if delimiter != "\t":
+        table = split(quoting=True)
+    except InputError:
+        # Tab-separated files often have no quoting, and then a cell may open with a quotation mark.
+        if delimiter != "\t" or not (unquoted := _unquoted(split)):
             raise
-        try:  # tab-separated files often have no quoting, and then a cell may open with a quotation mark
-            layout, cells = _split(path, text, expected, delimiter, quoting=False)
-        except InputError:
-            raise error from None
-    table = assemble(str(path), layout, cells, delimiter)
+        table = unquoted
+    else:
+        if '"' in text and text.count("\n") > table.n_rows + table.has_header:
+            table = _likelier(table, _unquoted(split))
     if encoding not in UNICODE and not options.encoding:
         table.encoding = encoding
-        table.notes.append(f"read as {encoding} text; if letters look wrong, give --encoding")
+        table.notes.append(Caution(f"read as {encoding} text; if letters look wrong, train with --encoding"))
     return table
+
+
+def _unquoted(split: Callable[..., Table]) -> Table | None:
+    with suppress(InputError):
+        return split(quoting=False)
+    return None
+
+
+def _likelier(table: Table, lines: Table | None) -> Table:
+    """Where every line is a whole row, a quotation over several of them may be two marks in raw text."""
+    if lines is None or not any(pc.any(pc.match_substring(c.text, "\n")).as_py() for c in table.columns):
+        return table
+    doubt = f"quotation marks join {lines.n_rows:,} lines that look like rows into {table.n_rows:,}"
+    if table.delimiter != "\t":
+        if len(table.columns) > 1:
+            table.notes.append(Caution(doubt))
+        return table
+    if len(table.columns) == 1:
+        raise InputError(f"{table.source}: {doubt}; save it as CSV")
+    return lines
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -76,15 +96,15 @@ def _read_text(path: Path, options: ReadOptions) -> tuple[str, str]:
     raw = _read_bytes(path)
     try:
         encoding = options.encoding
-        if encoding is None or options.from_training:
+        if encoding is None or options.by_model:
             encoding = detected(raw, encoding)
         return raw.decode(encoding).removeprefix("\ufeff"), encoding
     except (ValueError, LookupError) as error:
-        advice = "save it as UTF-8" + ("" if options.from_training else ", or give --encoding")
+        advice = "save it as UTF-8" + ("" if options.by_model else ", or give --encoding")
         raise InputError(f"{path}: not readable as text ({error}); {advice}") from error
 
 
-def _find_delimiter(text: str, expected: Collection[str]) -> str:
+def _find_delimiter(text: str, expected: Collection[str], by_model: bool, usual: str) -> str:
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
     lines = _LINE.findall(text[:_SAMPLE_CHARACTERS].replace("\0", ""))[:40]
@@ -97,9 +117,14 @@ def _find_delimiter(text: str, expected: Collection[str]) -> str:
     }
     candidates = [delimiter for delimiter, count in matches.items() if count == max(matches.values())]
     if lines and expected_counts([[lines[0].replace('"', "")]], expected)[0]:
-        return ","  # a single column, whose cells may hold the other separators
+        # A single column, whose cells may hold the other separators, or be numbers with a bare comma.
+        return "\t" if any("," in line and read_number(line) for line in lines) else usual
     if len(candidates) < 2:
-        return candidates[0] if candidates else ","
+        return candidates[0] if candidates else usual
+    for delimiter in candidates if by_model else ():
+        widths = {len(cells) for cells in csv.reader(lines, delimiter=delimiter) if cells}
+        if widths in ({len(expected)}, {len(expected) - 1}) and widths != {1}:
+            return delimiter
     from clevercsv import Detector  # slow to import, and most files leave no choice
 
     dialect = Detector().detect(sample, delimiters=candidates)
@@ -118,14 +143,14 @@ def _records(path: Path, text: str, delimiter: str, quoting: bool) -> Iterator[R
         ran_out = True
 
     csv.field_size_limit(MAX_BYTES)
-    mode = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
-    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=mode)  # type: ignore[arg-type]
+    style = csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=style)  # type: ignore[arg-type]
     line = offset = 0
     for cells in reader:
         spans_lines = reader.line_num > line + 1
         if ran_out or (spans_lines and not _well_quoted(text[offset:end], delimiter)):
             raise InputError(f"{path}: line {line + 1}: a quotation mark is opened and never closed")
-        yield Record(line + 1, offset, cells)
+        yield Record(line + 1, end, cells)
         line, offset = reader.line_num, end
 
 
@@ -143,32 +168,33 @@ def _well_quoted(record: str, delimiter: str) -> bool:
 
 
 def _is_blank(cells: list[str]) -> bool:
-    return "".join(cells).strip() in ("", "```", "\x1a")
+    return len(cells) < 2 and "".join(cells).strip() in ("", "```", "\x1a")
 
 
 def _split(
-    path: Path, text: str, expected: Collection[str], delimiter: str, quoting: bool
-) -> tuple[Layout, list[pa.Array]]:
-    records = (record for record in _records(path, text, delimiter, quoting) if not _is_blank(record.cells))
-    top = list(islice(records, TOP_ROWS))
+    path: Path, text: str, expected: Collection[str], by_model: bool, delimiter: str, quoting: bool
+) -> Table:
+    if "\r\r\n" in text[:_SAMPLE_CHARACTERS]:  # as Python's csv module may end lines on Windows
+        text = text.replace("\r\r\n", "\n")
+    records = _records(path, text, delimiter, quoting)
+    top = list(islice((record for record in records if not _is_blank(record.cells)), TOP_ROWS))
     check_width(path, max((len(record.cells) for record in top), default=0))
-    layout = find_layout([record.cells for record in top], expected)
-    body = top[layout.start :]
-    if not body:
-        return layout, []
-    width = (
-        len(layout.header) if layout.header else Counter(len(row.cells) for row in body).most_common(1)[0][0]
-    )
-    if (cells := _split_regular(text[body[0].offset :].encode(), delimiter, quoting, width)) is not None:
-        return layout, cells
-    body.extend(records)
-    # A separator at the end of the header alone, or of the rows alone, holds nothing.
-    needed = width - (layout.header is not None and not layout.header[-1])
-    for record in body:
-        if len(record.cells) < needed or "".join(record.cells[width:]).strip():
-            fields = counted(len(record.cells), "field")
-            raise InputError(f"{path}: line {record.line}: {fields} where {width} are expected")
-    return layout, columns_of([[*record.cells, ""] for record in body], width)
+    layout = find_layout([record.cells for record in top], expected, by_model)
+    start = top[layout.start - 1].end if layout.start else 0
+    width = len(layout.header or ()) or mode([len(record.cells) for record in top[layout.start :]] or [1])
+    if width == 1:  # a blank line is an empty cell here, unless the rows have ended
+        text = text.rstrip().removesuffix("```").rstrip()
+    if (cells := _split_regular(text[start:].encode(), delimiter, quoting, width)) is None:
+        # A separator at the end of the header alone, or of the rows alone, holds nothing.
+        needed, rows = width - (layout.header is not None and not layout.header[-1]), []
+        for line, end, row in _records(path, text, delimiter, quoting):
+            if end > start and (width == 1 or not _is_blank(row)):
+                if "".join(row[width:]).strip() or (len(row) < needed and "".join(row).strip()):
+                    fields = counted(len(row), "field")
+                    raise InputError(f"{path}: line {line}: {fields} where {width} are expected")
+                rows.append(row + [""] * (width - len(row)))
+        cells = [arrow_strings(column) for column in zip(*rows, strict=False)]
+    return assemble(str(path), layout, [Column("", column) for column in cells[:width]], delimiter)
 
 
 def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> list[pa.Array] | None:
@@ -182,7 +208,10 @@ def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> li
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 8192 * width)),
             pyarrow.csv.ParseOptions(
-                delimiter=delimiter, quote_char='"' if has_quotes else False, newlines_in_values=has_quotes
+                delimiter=delimiter,
+                quote_char=has_quotes and '"',
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=width > 1,
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )

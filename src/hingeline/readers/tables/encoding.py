@@ -1,5 +1,6 @@
 """Which encoding a table's text is in."""
 
+import io
 import re
 from itertools import islice
 
@@ -7,57 +8,34 @@ import chardet
 
 from hingeline.text import quoted
 
-UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_WESTERN = "Windows-1252"
-# What spreadsheets save in other parts of the world, and on a Macintosh.
-_OTHERS = (
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "gb18030", "cp949", "big5", "mac_roman", "cp850"),
-)
-# Digits and letters can be the second byte of a character, so only lower codes and ";" end a word.
-_FOREIGN_WORD = re.compile(rb"(?<![^\x00-\x2f;])[0-:<-\x7f]*+[\x80-\xff][^\x00-\x2f;]*")
-_ASCII_BYTES = 1 << 20  # with no high byte anywhere, the start tells ASCII from UTF-16
-_SAMPLED_WORDS = 2_000
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+# What spreadsheets save. The first is by far the commonest, so it takes a close call.
+_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874",
+               "cp932", "cp949", "gb18030", "big5", "mac-roman", "cp850")  # fmt: skip
+_WORD = re.compile(rb"[^\x00-\x2f;]+")  # digits and letters can be the second byte of a character
+_SAMPLE = 2_000  # words, or bytes of UTF-16
+_CLOSE, _CLEAR = 2.5, 4  # ratios of confidence: a few accents fit several code pages about equally
 _FAINT = 0.025  # a confidence too low to choose by
-# Lone signs and capitals, as in £5 and JOSÉ, fit no language, so they cast no doubt on Windows-1252.
-_SMALL_LETTER_OR_PAIR = re.compile(rb"[\xdf-\xff]|[\x80-\xff]{2}")
 
 
-def detected(raw: bytes, legacy: str | None) -> str:
-    """A Unicode encoding if the bytes are one, else `legacy` or the likeliest. ValueError if in doubt."""
-    candidates = (*UNICODE, legacy or _WESTERN)
-    enough = _ASCII_BYTES if raw.isascii() else len(raw) + 1
-    found = chardet.detect(raw, max_bytes=enough, include_encodings=candidates)["encoding"]
-    if found and found.lower() in UNICODE:
-        return found.lower()
-    words = _foreign_words(raw)
-    if not words:
-        return "utf-8"  # ASCII with control characters
-    return legacy or _code_page(words)
-
-
-def _code_page(words: bytes) -> str:
-    """A few Western accents fit several code pages about equally, so another must be well ahead."""
-    ranking = chardet.detect_all(words, ignore_threshold=True, include_encodings=(_WESTERN, *_OTHERS))
-    fits = {guess["encoding"] or _WESTERN: guess["confidence"] for guess in ranking}
-    best, western = next(iter(fits)), fits.get(_WESTERN, 0)
-    if fits[best] <= 2 * western or (fits[best] < _FAINT and not _SMALL_LETTER_OR_PAIR.search(words)):
-        return _WESTERN
-    text = words.decode(best, "replace")
-    if text == words.decode(_WESTERN, "replace"):
+def detected(raw: bytes, code_page: str | None) -> str:
+    """What chardet makes of the words that are not ASCII, which the rest would drown. Doubt is an error."""
+    lines = () if raw.isascii() else (line for line in io.BytesIO(raw) if not line.isascii())
+    words = (word[0] for line in lines for word in _WORD.finditer(line) if not word[0].isascii())
+    sample = raw[:_SAMPLE] if b"\0" in raw[:2] else b" ".join(islice(words, _SAMPLE))
+    pages = [code_page] if code_page else _CODE_PAGES
+    ranking = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        include_encodings=(*UNICODE, *pages),
+        no_match_encoding=pages[0],
+        compat_names=False,
+    )
+    fits = {str(guess["encoding"]): guess["confidence"] for guess in ranking}
+    best, usual = next(iter(fits)), pages[0]
+    if best in UNICODE or fits[best] > max(_FAINT, _CLEAR * fits.get(usual, 0)):
         return best
-    rival = next((name for name in fits if words.decode(name, "replace") != text), _WESTERN)
-    if fits[best] < max(_FAINT, 4 * western, 2 * fits.get(rival, 0)):
-        raise ValueError(_doubt(words, best, _WESTERN))
-    return best
-
-
-def _doubt(words: bytes, *encodings: str) -> str:
-    word = max(words.split(b" "), key=lambda word: len({word.decode(name, "replace") for name in encodings}))
-    readings = " or ".join(quoted(word.decode(name, "replace")) for name in encodings)
-    return f"it could be {' or '.join(encodings)}, among others: one word reads {readings}"
-
-
-def _foreign_words(raw: bytes) -> bytes:
-    """Words that are not ASCII. The rest of a table says nothing of its encoding, and would drown them."""
-    return b" ".join(word[0] for word in islice(_FOREIGN_WORD.finditer(raw), _SAMPLED_WORDS))
+    readings = {quoted(sample.decode(name, "replace")): name for name in (best, usual)}
+    if code_page or len(readings) == 1 or fits[best] <= _CLOSE * fits.get(usual, 0):
+        return usual
+    raise ValueError("it could say " + " or ".join(f"{text} in {name}" for text, name in readings.items()))

@@ -1,13 +1,14 @@
-"""Where the table lies among what people put round it: titles, units, empty rows and totals."""
+"""Where the table begins in a file, and what its columns are called."""
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
+from hingeline.errors import Caution
 from hingeline.readers.tables.cells import is_missing, is_quantity
 from hingeline.readers.tables.table import (
     Column,
@@ -22,8 +23,6 @@ from hingeline.text import counted, quoted
 
 TOP_ROWS = 100  # the header is looked for among these
 _PROBED_COLUMNS = 40
-_FEW_ROWS = 20  # too few to show what a column usually holds
-_TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 
 Row = Sequence[str]
 
@@ -34,37 +33,36 @@ class Layout(NamedTuple):
     notes: list[str]
 
 
-def find_layout(top: Sequence[Row], expected: Collection[str]) -> Layout:
-    """Find the header, if there is one, among the first rows of a file."""
+def find_layout(top: Sequence[Row], expected: Collection[str], by_model: bool) -> Layout:
+    """The header is the row with the expected names. Failing that, a model will judge the first rows."""
     rows = [[cell.strip() for cell in row] for row in top]
     filled = [sum(map(bool, row)) for row in rows]
     if not any(filled):
         return Layout(None, len(rows), [])
+    matches = expected_counts(rows, expected)
     usual = np.median([count for count in filled if count][-TOP_ROWS // 2 :])
     full = [index for index, count in enumerate(filled) if count > usual / 2]
-    matches = expected_counts(rows, expected)
-    named = max(full, key=lambda index: matches[index])
-    first = named if matches[named] else _first_of_table(rows, full)
+    first = max(range(len(rows)) if by_model else full, key=matches.__getitem__)
+    if not (has_header := matches[first] > 0):
+        if by_model:
+            first = next(index for index, count in enumerate(filled) if count and len(rows[index]) >= usual)
+        else:
+            first = _first_of_table(rows, full)
+            has_header = not _is_data(rows[first], rows[first + 1 :])
     above = [next(filter(None, row)) for row in rows[:first] if any(row)]
-    notes = (
-        [f"skipped {counted(len(above), 'row')} above the table, from {quoted(above[0])}"] if above else []
-    )
-    below = [row for row in rows[first + 1 :] if any(row)]
-    if not matches[named] and _is_data(rows[first], below, if_unsure=position_name(1) in expected):
-        return Layout(None, first, notes)
-    if below and _is_units(below[0], below[1:]):
-        notes.append(f"skipped a row of units below the header: {quoted(' '.join(filter(None, below[0])))}")
-        return Layout(rows[first], rows.index(below[0], first + 1) + 1, notes)
-    return Layout(rows[first], first + 1, notes)
+    note = above and f"skipped {counted(len(above), 'row')} above the table, from {quoted(above[0])}"
+    notes = [note if has_header else Caution(note)] if note else []
+    return Layout(rows[first] if has_header else None, first + has_header, notes)
 
 
 def expected_counts(rows: Sequence[Row], expected: Collection[str]) -> list[int]:
-    """How many of the expected names each row holds. A name that is a number could as well be data."""
-    keys = {name_key(name) for name in expected if not is_quantity(name)}
+    """How many of the expected names each row holds. A few names that are numbers could as well be data."""
+    keys = {name_key(name) for name in expected if not is_quantity(name)} or set(expected)
+    least = 1 if not all(map(is_quantity, expected)) else max(2, len(keys) - 1)
     counts: list[int] = []
     for row in rows:
-        done = max(counts, default=0) == len(keys)
-        counts.append(0 if done else len(keys.intersection(map(name_key, row))))
+        count = 0 if len(keys) in counts else len(keys.intersection(map(name_key, row)))
+        counts.append(count if count >= least else 0)
     return counts
 
 
@@ -80,28 +78,19 @@ def _first_of_table(rows: Sequence[Row], full: list[int]) -> int:
     return first
 
 
-def _evidence(row: Row, below: Sequence[Row]) -> tuple[int, int, int]:
-    """Counts of the row's cells that are: quantities above quantities, words above them, repeated below."""
-    quantities = words = repeats = 0
+def _is_data(row: Row, below: Sequence[Row]) -> bool:
+    """Quantities above quantities, and words that recur below, against words above quantities."""
+    balance = 0
     for position, cell in enumerate(row[:_PROBED_COLUMNS]):
-        if is_missing(cell):
-            continue
-        others = [other[position] for other in below if position < len(other)]
-        known = [other for other in others if not is_missing(other)][:9]
-        if sum(map(is_quantity, known)) <= len(known) / 2:
-            repeats += cell in others
-        elif is_quantity(cell):
-            quantities += 1
-        else:
-            words += 1
-    return quantities, words, repeats
+        if not is_missing(cell):
+            others = [other[position] for other in below if position < len(other)]
+            balance += (1 if is_quantity(cell) else -1) if are_quantities(others) else cell in others
+    return balance > 0 and not _counts_off_columns(row)
 
 
-def _is_data(row: Row, below: Sequence[Row], if_unsure: bool = False) -> bool:
-    if _counts_off_columns(row):
-        return False
-    quantities, words, repeats = _evidence(row, below)
-    return quantities + repeats > words or (if_unsure and not words and len(below) < _FEW_ROWS)
+def are_quantities(cells: Row) -> bool:
+    first = list(islice(filterfalse(is_missing, cells), 9))
+    return sum(map(is_quantity, first)) > len(first) / 2
 
 
 def _counts_off_columns(row: Row) -> bool:
@@ -113,64 +102,32 @@ def _counts_off_columns(row: Row) -> bool:
     return len(numbers) > 5 or (steps == {1} and (1900 < numbers[0] < 2100 or numbers[:3] == [0, 1, 2]))
 
 
-def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    quantities, words, repeats = _evidence(row, below)
-    is_rule = not "".join(row).strip("-=")
-    return (words > 0 or is_rule) and quantities == repeats == 0 and len(below) > 2
-
-
-def columns_of(rows: Sequence[Row], width: int) -> list[pa.Array]:
-    return [arrow_strings([row[position] for row in rows]) for position in range(width)]
-
-
-def assemble(source: str, layout: Layout, cells: Sequence[pa.Array], delimiter: str | None = None) -> Table:
-    """Name the columns, and leave out empty rows and columns, repeats of the header and a row of totals."""
-    names = [normalised(name) for name in layout.header or ()]
-    names += [""] * (len(cells) - len(names))
-    columns = [Column(name, column) for name, column in zip(names, cells, strict=False)]
+def assemble(source: str, layout: Layout, columns: list[Column], delimiter: str | None = None) -> Table:
+    """Name the columns, and leave out empty rows and columns, and repeats of the header."""
     if layout.header is not None:
-        columns = [column for column in columns if column.name or _filled(column).any()]
-    elif columns and len(columns[-1]) > _FEW_ROWS and not _filled(columns[-1]).any():
-        columns.pop()  # a separator at the end of each line; the other positions must not shift
+        for column, name in zip(columns, layout.header, strict=False):
+            column.name = normalised(name)
+        columns = [column for column in columns if column.name or column.filled.any()]
+        if columns and not columns[0].name:  # as pandas and R write their row names
+            columns[0].declared = "index"
     for index, column in enumerate(columns):
         column.name = column.name or position_name(index)
-    notes = list(layout.notes)
-    keep = np.zeros(len(cells[0]) if cells else 0, dtype=bool)
+    table = Table(source, columns, layout.header is not None, delimiter, list(layout.notes))
+    empty = np.full(table.n_rows, len(columns) > 1)  # in a single column, an empty cell is all a row has
     for column in columns:
-        keep |= _filled(column)
-        if keep.all():
-            break
-    if layout.header is not None and (repeats := _repeated_headers(columns)):
-        keep[repeats] = False
-        notes.append(f"skipped {counted(len(repeats), 'repeat')} of the header")
-    if keep.sum() > 2 and _is_total(columns, last := int(np.flatnonzero(keep)[-1])):
-        keep[last] = False
-        notes.append("skipped a row of totals below the table")
-    if not keep.all():
-        columns = [column.take(np.flatnonzero(keep)) for column in columns]
-    return Table(source, columns, layout.header is not None, delimiter, notes)
-
-
-def _filled(column: Column) -> np.ndarray:
-    return as_numpy(pc.binary_length(column.text)) > 0
+        if empty.any():
+            empty &= ~column.filled
+    if empty.any():
+        table.notes.append(Caution(f"skipped {counted(int(empty.sum()), 'row')} of empty cells"))
+    if repeats := _repeated_headers(columns) if table.has_header else []:
+        table.notes.append(f"skipped {counted(len(repeats), 'repeat')} of the header")
+    return table.without(np.flatnonzero(empty).tolist() + repeats)
 
 
 def _repeated_headers(columns: Sequence[Column]) -> list[int]:
-    """Files joined end to end bring their headers along."""
-    if len(columns) < 2:
+    """Files joined end to end bring their headers along. One cell alone could be a value."""
+    named = [column for column in columns if column.declared != "index"]
+    if len(named) < 2:
         return []
-    last = columns[-1]
-    suspects = np.flatnonzero(as_numpy(pc.is_in(last.text, arrow_strings([last.name]))))
-    return [row for row in suspects.tolist() if all(column.cell(row) == column.name for column in columns)]
-
-
-def _is_total(columns: Sequence[Column], row: int) -> bool:
-    """The row opens with a word like Total, which no other row has there, and holds only numbers besides."""
-    filled = (column for column in columns if column.cell(row))
-    opening = next(filled)
-    word = opening.cell(row)
-    return (
-        _TOTAL.fullmatch(word) is not None
-        and all(is_quantity(column.cell(row)) or is_missing(column.cell(row)) for column in filled)
-        and opening.text.to_pylist().count(word) == 1
-    )
+    suspects = np.flatnonzero(as_numpy(pc.is_in(named[-1].text, arrow_strings([named[-1].name]))))
+    return [row for row in suspects.tolist() if all(column.cell(row) == column.name for column in named)]

@@ -6,20 +6,24 @@ than most tables take to train. `arrow_strings` and `as_numpy` go through buffer
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hingeline.errors import InputError
-from hingeline.text import quoted
+from hingeline.errors import Caution, InputError
+from hingeline.text import counted, quoted
 
 MAX_BYTES = 2_000_000_000  # of text, after decompression; Arrow counts a column's bytes in 31 bits
 MAX_COLUMNS = 100_000
+SECONDS_A_DAY = 86_400
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def arrow_strings(texts: Sequence[str]) -> pa.Array:
@@ -30,7 +34,8 @@ def arrow_strings(texts: Sequence[str]) -> pa.Array:
 
 def _joined(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(array, pa.ChunkedArray):
-        return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        chunks = array.chunks or [pa.nulls(0, array.type)]
+        return pa.concat_arrays(chunks) if chunks[1:] else chunks[0]
     return array
 
 
@@ -57,14 +62,22 @@ def name_key(name: str) -> str:
     return normalised(name).casefold().replace(" ", "").replace("_", "")
 
 
+@dataclass(eq=False)
 class Column:
-    """Cells as the file holds them: text from CSV and Excel, any type from Parquet and data frames."""
+    """Cells as the file holds them: text from CSV, any type from Parquet and data frames."""
 
-    def __init__(self, name: str, cells: pa.Array | pa.ChunkedArray) -> None:
-        self.name = name
-        self.declared_category = pa.types.is_dictionary(cells.type)
-        # Left in the parser's chunks: joining them is a copy, which a column of numbers never needs.
-        self.cells = _joined(cells).dictionary_decode() if self.declared_category else cells
+    name: str
+    cells: pa.Array | pa.ChunkedArray  # left in the parser's chunks, as joining them is a copy
+    mixed: dict[str, np.ndarray] = field(default_factory=dict)  # `typed`, where only some cells are
+    declared: str | None = None  # "category" or "index", if the source says so
+
+    def __post_init__(self) -> None:
+        if pa.types.is_dictionary(self.cells.type):
+            coded = _joined(self.cells)
+            self.cells = Column(self.name, coded.dictionary).cells.take(coded.indices)
+            self.declared = self.declared or "category"
+        elif self.cells.type == pa.string_view():  # as Polars has text; Arrow cannot pick rows from it
+            self.cells = self.cells.cast(pa.large_string())
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -73,16 +86,42 @@ class Column:
     def is_numeric(self) -> bool:
         return pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
 
+    @property
+    def is_written(self) -> bool:
+        return bool(self.mixed) or not self.typed
+
+    @cached_property
+    def typed(self) -> dict[str, np.ndarray]:
+        """Cells that came as a number, an instant (days since 1970) or a duration (seconds); else NaN."""
+        kind = self.cells.type
+        if self.is_numeric or pa.types.is_decimal(kind) or pa.types.is_boolean(kind):
+            return {"number": as_numpy(self.cells.cast(pa.float64(), safe=False), np.nan)}
+        if pa.types.is_interval(kind) or not pa.types.is_temporal(kind):
+            return self.mixed
+        cells = self.cells.cast(pa.timestamp("ms")) if pa.types.is_date(kind) else self.cells
+        ticks = as_numpy(_joined(cells).view(f"int{cells.type.bit_width}"), np.nan)
+        seconds = ticks / _TICKS_A_SECOND[cells.type.unit]
+        return {"duration": seconds} if pa.types.is_duration(kind) else {"instant": seconds / SECONDS_A_DAY}
+
     @cached_property
     def text(self) -> pa.Array:
         """The cells without the spaces round them; null where a typed source has no value."""
+        cells = self.cells
+        if pa.types.is_duration(cells.type):
+            spans = self.typed["duration"].tolist()
+            return arrow_strings([str(timedelta(seconds=span)) if span == span else "" for span in spans])
+        if pa.types.is_floating(cells.type):
+            with suppress(pa.ArrowInvalid):  # pandas makes floats of codes as soon as one is missing
+                cells = cells.cast(pa.int64())
         try:
-            return pc.utf8_trim(_joined(self.cells.cast(pa.string())), " \t\r\n\0\xa0\u202f\u3000\ufeff")
+            return pc.utf8_trim(_joined(cells.cast(pa.string())), " \t\r\n\0\xa0\u202f\u3000\ufeff")
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             name = quoted(self.name)
-            raise InputError(
-                f"column {name} holds {self.cells.type} values; give it the role ignore"
-            ) from error
+            raise InputError(f"column {name} holds {cells.type} values; give it the role ignore") from error
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return as_numpy(pc.binary_length(self.text)) > 0
 
     @cached_property
     def distinct(self) -> tuple[list[str], np.ndarray]:
@@ -93,6 +132,10 @@ class Column:
         encoded = self.text.dictionary_encode(null_encoding="encode")
         return [text or "" for text in encoded.dictionary.to_pylist()], as_numpy(encoded.indices)
 
+    def holds(self, wanted: Container[str]) -> np.ndarray:
+        texts, codes = self.distinct
+        return np.array([text in wanted for text in texts])[codes]
+
     def spread(self, count: int) -> list[str]:
         """Up to `count` cells from all through the column, as files are often sorted."""
         rows = np.linspace(0, len(self) - 1, min(count, len(self))).astype(np.int64)
@@ -101,9 +144,10 @@ class Column:
     def texts(self) -> list[str]:
         return [text or "" for text in self.text.to_pylist()]
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> Self:
         indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype(np.int64))])
-        return Column(self.name, self.cells.take(indices))
+        mixed = {kind: values[rows] for kind, values in self.mixed.items()}
+        return replace(self, cells=self.cells.take(indices), mixed=mixed)
 
     def cell(self, row: int) -> str:
         return self.text[row].as_py() or ""
@@ -116,7 +160,7 @@ class Table:
     has_header: bool = True
     delimiter: str | None = None
     notes: list[str] = field(default_factory=list)
-    is_typed: bool = False  # the source says which cells are numbers
+    is_typed: bool = False  # a frame or Parquet: every row is data, and a string is no number
     encoding: str | None = None  # if it was detected, and is not Unicode
 
     def __post_init__(self) -> None:
@@ -127,6 +171,12 @@ class Table:
     @property
     def n_rows(self) -> int:
         return len(self.columns[0])
+
+    def without(self, rows: Sequence[int]) -> Self:
+        if not rows:
+            return self
+        kept = np.delete(np.arange(self.n_rows), rows)
+        return replace(self, columns=[column.take(kept) for column in self.columns])
 
     @cached_property
     def _by_name(self) -> tuple[dict[str, list[Column]], dict[str, list[Column]]]:
@@ -167,10 +217,16 @@ class Table:
         return names + (f" and {len(self.columns) - 30} more" if len(self.columns) > 30 else "")
 
     def error(self, column: Column, row: int, cause: str) -> InputError:
-        return InputError(f"{self.source}: {place(column, row)} {cause}")
+        return InputError(f"{self.source}: {_place(column, row)} {cause}")
+
+    def caution(self, column: Column, rows: np.ndarray, cause: str) -> None:
+        """Note the first of the marked rows, if there are any."""
+        if count := int(rows.sum()):
+            first = _place(column, int(rows.argmax()))
+            self.notes.append(Caution(f"{first} {cause}; {counted(count, 'such cell')}"))
 
 
-def place(column: Column, row: int) -> str:
+def _place(column: Column, row: int) -> str:
     return f"column {quoted(column.name)}, data row {row + 1}: {quoted(column.cell(row))}"
 
 

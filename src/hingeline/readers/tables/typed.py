@@ -1,76 +1,141 @@
-"""Sources whose columns come with names and types: Parquet files and data frames."""
+"""Sources whose cells come with types: Parquet files, data frames, records and workbooks' values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from importlib.util import find_spec
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from hingeline.errors import InputError
-from hingeline.readers.files import open_input
-from hingeline.readers.shard_folders import shard_files
-from hingeline.readers.tables.table import Column, Table, arrow_strings, normalised
+from hingeline.readers import is_records
+from hingeline.readers.shard_folders import partition_values, shard_files
+from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table, arrow_strings, normalised
 from hingeline.text import plain
+
+FRAME = "the data frame"
+_PANDAS_TYPES = ("period[", "interval[")
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+
+
+def is_embedding(kind: pa.DataType) -> bool:
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    return is_list and is_number(kind.value_type)
 
 
 def read_parquet(path: Path) -> Table:
     """One file, or a folder of files with the same columns."""
-    if not path.is_dir():
-        return _from_arrow(str(path), _read_file(path))
-    first, *others = [(file, _read_file(file)) for file in shard_files(path)]
-    for file, table in others:
-        if sorted(table.column_names) != sorted(first[1].column_names):
-            raise InputError(f"{file}: its columns differ from those of {first[0].name}")
+    from hingeline.readers.parquet_shards import opened
+
+    files = shard_files(path)
+    tables: list[pa.Table] = []
+    for source, partition in zip(files, partition_values(path, files), strict=True):
+        with opened(source) as file:
+            table = file.read()
+            table.validate(full=True)
+        for name in (name for name in partition if name not in table.column_names):
+            table = table.append_column(name, pa.repeat(partition[name], len(table)))
+        if tables and sorted(table.column_names) != sorted(tables[0].column_names):
+            raise InputError(f"{source}: its columns differ from those of {files[0].name}")
+        tables.append(table)
     try:
-        whole = pa.concat_tables([table for _, table in (first, *others)], promote_options="permissive")
+        whole = pa.concat_tables(tables, promote_options="permissive") if tables[1:] else tables[0]
     except pa.ArrowException as error:
         raise InputError(f"{path}: the files' columns differ in type: {plain(error)}") from error
-    return _from_arrow(str(path), whole)
-
-
-def _read_file(path: Path) -> pa.Table:
-    from pyarrow.parquet import ParquetFile
-
-    with open_input(path) as file:
-        try:
-            table = ParquetFile(file).read()
-            table.validate(full=True)
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise InputError(f"{path}: not a readable Parquet file: {plain(str(error).strip())}") from error
-    return table
+    return from_arrow(str(path), whole)
 
 
 def read_frame(frame: Any) -> Table:
-    """A pandas frame, a dict of columns, or anything that Arrow can read, such as a polars frame."""
-    source = "the data frame"
+    """A pandas, Dask or Arrow frame (Polars' too), a dict of columns, a record, or a list of records."""
+    if isinstance(frame, Table):
+        return frame
+    if hasattr(frame, "to_dask_array"):  # once for all columns, as each computation may order the rows anew
+        frame = frame.compute()
+    if isinstance(frame, list) and is_records(frame) and all(map(is_records, frame)):
+        frame = {name: [record.get(name) for record in frame] for name in {n: 0 for r in frame for n in r}}
+    if isinstance(frame, Mapping) and not all(_is_column(values) for values in frame.values()):
+        frame = {name: [value] for name, value in frame.items()}
     if isinstance(frame, Mapping) or (hasattr(frame, "iloc") and hasattr(frame, "columns")):
-        columns = [Column(normalised(str(name)), _from_values(values)) for name, values in frame.items()]
+        columns = [_from_values(normalised(str(name)), values) for name, values in frame.items()]
         if len({len(column) for column in columns}) > 1:
-            raise InputError(f"{source}: the columns differ in length")
-        return Table(source, columns, is_typed=True)
+            raise InputError(f"{FRAME}: the columns differ in length")
+        return Table(FRAME, columns, is_typed=True)
     if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
-        return _from_arrow(source, pa.table(frame))
+        return from_arrow(FRAME, pa.table(frame))
     raise InputError(f"expected a table file or a data frame with named columns, not {type(frame).__name__}")
 
 
-def _from_values(values: Any) -> pa.Array:
-    """Values that Arrow has no plain type for, such as intervals or numbers mixed with `?`, go as text."""
+def _is_column(values: Any) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
+
+
+def _from_values(name: str, values: Any) -> Column:
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         cells = pa.array(values, from_pandas=True)
         if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
-            return cells
-    return arrow_strings(
-        [
-            "" if str(value) in ("None", "nan", "NaT", "<NA>") and not isinstance(value, str) else str(value)
-            for value in values
-        ]
-    )
+            return Column(name, cells)
+    return mixed_column(name, list(values))
 
 
-def _from_arrow(source: str, table: pa.Table) -> Table:
-    named = zip(table.column_names, table.columns, strict=True)
-    columns = [
-        Column(normalised(name), cells) for name, cells in named if not name.startswith("__index_level_")
-    ]
+def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = normalised) -> Table:
+    """`spell` tidies the names. What pandas noted shows its index, and the types that only it can name."""
+    try:
+        noted = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
+        index = noted["index_columns"]
+        own_types = {
+            each["field_name"] for each in noted["columns"] if each["numpy_type"].startswith(_PANDAS_TYPES)
+        }
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{source}: the description that pandas left in it is damaged") from error
+    columns = []
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        column = Column(spell(name), cells)
+        if name in own_types and name not in index:
+            if find_spec("pandas") is None:
+                raise InputError(f"{source}: column {name!r} has a type of pandas: run  pip install pandas")
+            column = _from_values(column.name, table.select([name]).to_pandas()[name])
+        if name in index or name == "__null_dask_index__":
+            column.declared = "index"
+        if not name.startswith("__index_level_"):
+            columns.append(column)
     return Table(source, columns, is_typed=True)
+
+
+def mixed_column(name: str, values: Sequence[Any]) -> Column:
+    """Cells of several types, or of one that Arrow lacks. Numbers, dates and durations keep their values."""
+    mixed: dict[str, np.ndarray] = {}
+    texts = list(map(cell_text, values))
+    for row, value in enumerate(values):
+        if not isinstance(value, str) and texts[row] and (typed := _typed(value)):
+            if typed[0] not in mixed:
+                mixed[typed[0]] = np.full(len(values), np.nan)
+            mixed[typed[0]][row] = typed[1]
+    return Column(name, arrow_strings(texts), mixed)
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    text = str(value).upper() if isinstance(value, bool) else str(value)
+    return "" if text in ("None", "nan", "NaT", "<NA>") else text.removesuffix(".0")
+
+
+def _typed(value: Any) -> tuple[str, float] | None:
+    if isinstance(value, float | Real | Decimal):
+        return "number", float(Decimal(value)) if isinstance(value, int) else float(value)
+    if isinstance(value, timedelta):
+        return "duration", value.total_seconds()
+    if isinstance(value, time):
+        value = datetime.combine(date(1970, 1, 1), value)
+    if not isinstance(value, date):
+        return None
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return "instant", moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / SECONDS_A_DAY

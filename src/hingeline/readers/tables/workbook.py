@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
-from hingeline.readers.tables.layout import TOP_ROWS, assemble, columns_of, expected_counts, find_layout
+from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts, find_layout
 from hingeline.readers.tables.ods_merges import Range, merged_ranges
 from hingeline.readers.tables.table import Table
+from hingeline.readers.tables.typed import cell_text, mixed_column
 from hingeline.text import plain, quoted
 
 
@@ -20,34 +22,36 @@ def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -
     try:
         with open_input(path) as file, CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
-            sheet_name = None if options.from_training and options.sheet not in names else options.sheet
+            sheet_name = None if options.by_model and options.sheet not in names else options.sheet
             if sheet_name is not None and sheet_name not in names:
                 listing = ", ".join(map(quoted, names))
                 raise InputError(f"{path}: no sheet is named {quoted(sheet_name)}; the sheets are {listing}")
+            shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
             sheets = [
                 book.get_sheet_by_name(name, load_merged_cells=not is_ods)
-                for name in ([sheet_name] if sheet_name else names)
+                for name in ([sheet_name] if sheet_name else shown)
             ]
             sheet = _choose(path, sheets, expected)
-            rows = _rows(sheet)
+            rows: list[list[Any]] = sheet.to_python()
     except CalamineError as error:
         raise InputError(f"{path}: not a readable workbook: {plain(error)}") from error
-    layout = find_layout(rows[:TOP_ROWS], expected)
+    layout = find_layout(_top(sheet), expected, options.by_model)
     merges: list[Range] = []
     if not is_ods:
         merges = sheet.merged_cell_ranges
-    elif not all(map(all, rows[layout.start :])):  # it takes a second reading, and only empty cells can gain
+    elif any("" in row for row in rows[layout.start :]):  # it takes a second reading; only empty cells gain
         merges = merged_ranges(path, sheet.name)
     _fill_merged(sheet, merges, rows, layout.start)
     if len(sheets) > 1:
         layout.notes.insert(0, f"read the sheet {quoted(sheet.name)}")
-    return assemble(str(path), layout, columns_of(rows[layout.start :], len(rows[0]) if rows else 0))
+    columns = [mixed_column("", values) for values in zip(*rows[layout.start :], strict=True)]
+    return assemble(str(path), layout, columns)
 
 
 def _choose(path: Path, sheets: list[CalamineSheet], expected: Collection[str]) -> CalamineSheet:
     if not sheets:
         raise InputError(f"{path}: the workbook has no sheets")
-    matches = [max(expected_counts(_rows(sheet, TOP_ROWS), expected), default=0) for sheet in sheets]
+    matches = [max(expected_counts(_top(sheet), expected), default=0) for sheet in sheets]
     best = [sheet for sheet, count in zip(sheets, matches, strict=True) if count == max(matches)]
     best.sort(key=lambda sheet: -sheet.height * sheet.width)
     # A sheet of notes may name the columns too, but it is not as wide as the table.
@@ -58,7 +62,7 @@ def _choose(path: Path, sheets: list[CalamineSheet], expected: Collection[str]) 
     return best[0]
 
 
-def _fill_merged(sheet: CalamineSheet, merges: list[Range], rows: list[list[str]], first_row: int) -> None:
+def _fill_merged(sheet: CalamineSheet, merges: list[Range], rows: list[list[Any]], first_row: int) -> None:
     """A cell merged over several rows of data holds the value of them all."""
     top, left = sheet.start or (0, 0)
     for (start, column), (end, _) in merges:
@@ -67,11 +71,5 @@ def _fill_merged(sheet: CalamineSheet, merges: list[Range], rows: list[list[str]
                 row[column - left] = rows[start - top][column - left]
 
 
-def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[str]]:
-    return [[_text(cell) for cell in row] for row in sheet.to_python(nrows=count)]
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")  # a workbook has no separate type for whole numbers
-    return str(cell).upper() if isinstance(cell, bool) else str(cell)
+def _top(sheet: CalamineSheet) -> list[list[str]]:
+    return [list(map(cell_text, row)) for row in sheet.to_python(nrows=TOP_ROWS)]
