@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,11 @@ from hingeline.text import quoted
 MAX_LABEL_LENGTH = 256
 _INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-# Missing values, several labels on a line or a decimal comma, and binary data.
+# Missing values, a decimal comma, and binary data.
 _NOT_A_LABEL = re.compile(r"[+-]?(nan|inf|infinity)|[-+\d.]*[,;][-+\d.,;]*|.*[\x00-\x1f].*", re.I | re.S)
+_PAIR = re.compile(r"\d+[,;] ?\d+", re.ASCII)
+# Three numbers or more, since two in brackets name an interval.
+_LIST = re.compile(r"[\[({]?\d+(([,;|] ?| )\d+){2,}[\])}]?", re.ASCII)
 
 
 def label_value(text: str) -> int | float | str:
@@ -31,9 +34,23 @@ def label_fault(text: str) -> str | None:
         return "the label is missing"
     if len(text) > MAX_LABEL_LENGTH:
         return f"the label {quoted(text)} is longer than {MAX_LABEL_LENGTH} characters"
+    if _PAIR.fullmatch(text) or _LIST.fullmatch(text):
+        return _looks_like_list(text)
     if _NOT_A_LABEL.fullmatch(text):
         return f"{quoted(text)} is not a label: each line needs one finite number (with a point) or one name"
     return None
+
+
+def list_fault(names: Iterable[str]) -> str | None:
+    """The complaint about the first name that can only be a list of labels, if there is one."""
+    return next(map(_looks_like_list, filter(_LIST.fullmatch, names)), None)
+
+
+def _looks_like_list(text: str) -> str:
+    return (
+        f"{quoted(text)} is not a label: it looks like a list of labels, and each row needs one number "
+        "(with a point for decimals) or one name"
+    )
 
 
 def typed_labels(texts: Sequence[str]) -> np.ndarray:

@@ -121,3 +121,31 @@ def test_bgr_applies_to_arrays_and_not_to_files(folder):
 def test_bad_input_is_named(data, message):
     with pytest.raises(InputError, match=message):
         open_images(data)
+
+
+def write_flat(folder, names):
+    for name, image in zip(names, IMAGES, strict=False):
+        Image.fromarray(image).save(folder / f"{name}.png")
+
+
+@pytest.mark.parametrize("names", [["1", "2", "10"], ["a", "B", "c"]])
+def test_labels_are_refused_for_a_folder_that_sorts_in_two_ways(names, tmp_path):
+    write_flat(tmp_path, names)
+    (tmp_path / "labels.txt").write_text("x\ny\nz\n")
+    for labels in (list("xyz"), tmp_path / "labels.txt"):
+        with pytest.raises(InputError, match="order of the labels is in doubt"):
+            open_images(tmp_path, labels)
+    listed = open_images([tmp_path / f"{name}.png" for name in names], list("xyz"))
+    np.testing.assert_array_equal(decoded(listed), IMAGES[:3])
+
+
+def test_labels_pair_with_padded_numbers(tmp_path):
+    write_flat(tmp_path, ["01", "02", "10"])
+    images = open_images(tmp_path, list("xyz"))
+    np.testing.assert_array_equal(decoded(images), IMAGES[:3])
+    assert images.labels.tolist() == list("xyz")
+
+
+def test_labels_that_repeat_the_class_folders_are_in_no_doubt(tmp_path):
+    write_folder(tmp_path, IMAGES[:2], ["10", "2"])
+    assert open_images(tmp_path, [10, 2]).labels.tolist() == [10, 2]

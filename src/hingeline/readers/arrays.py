@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.labels import label_fault, typed_labels
+from hingeline.labels import label_fault, list_fault, typed_labels
 from hingeline.readers import file_kind
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.idx import read_idx
@@ -78,7 +78,7 @@ def read_labels(path: Path, n_rows: int) -> np.ndarray:
         lines = [line.strip() for line in content.decode("utf-8-sig").rstrip().splitlines()]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: labels must be an .npy or IDX file, or UTF-8 text") from error
-    if _has_row_names(lines):
+    if _has_row_names(lines) and not list_fault(lines):
         raise InputError(
             f"{path}: has a column of row names before the labels, as in {quoted(lines[-1])}; "
             "keep only the labels, in the order of the rows"
@@ -120,7 +120,9 @@ def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
     if y.dtype.kind == "f" and not np.isfinite(y).all():
         raise InputError(f"{path}: y[{np.argmin(np.isfinite(y))}] is not a finite number")
     if y.dtype.kind == "S":
-        return np.strings.decode(y, "utf-8", "backslashreplace")
+        y = np.strings.decode(y, "utf-8", "backslashreplace")
+    if y.dtype.kind == "U" and (fault := list_fault(np.unique(y).tolist())):
+        raise InputError(f"{path}: {fault}")
     return y.astype(y.dtype.newbyteorder("="))
 
 

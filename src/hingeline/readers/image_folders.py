@@ -1,6 +1,7 @@
 """Which files of a folder are images, and which class each belongs to."""
 
 import os
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,6 +46,18 @@ def list_images(folder: Path) -> Listing:
     if not listing.paths:
         raise InputError(f"{folder}: there are no images in this folder")
     return listing
+
+
+def by_number(name: str) -> str:
+    """A key that sorts part-2 before part-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(30), name)
+
+
+def doubtful_order(paths: list[str]) -> tuple[str, str] | None:
+    """Two neighbours that a file manager, which sorts by number and ignores case, shows the other way."""
+    keys = [[by_number(part.casefold()) for part in Path(path).parts] for path in paths]
+    swapped = (place for place in range(len(paths) - 1) if keys[place] > keys[place + 1])
+    return next(((paths[place], paths[place + 1]) for place in swapped), None)
 
 
 def _entries(folder: str) -> tuple[list[str], list[str]]:

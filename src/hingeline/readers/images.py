@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.errors import InputError
+from hingeline.labels import label_names
 from hingeline.readers import file_kind
 from hingeline.readers.arrays import read_arrays, read_labels
 from hingeline.readers.image_arrays import ArrayStyle, channels_last, learn_style, match_style
 from hingeline.readers.image_files import decode, has_image_header, visible_pixels
-from hingeline.readers.image_folders import IMAGE_SUFFIXES, list_images
+from hingeline.readers.image_folders import IMAGE_SUFFIXES, doubtful_order, list_images
 
 
 class _Decoded(NamedTuple):
@@ -67,7 +68,7 @@ def open_images(
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder")
         if path.is_dir():
-            return _labelled(_open_folder(path, trained or ArrayStyle(bgr=bgr)), labels)
+            return _open_folder(path, labels, trained or ArrayStyle(bgr=bgr))
         if path.suffix.lower() in IMAGE_SUFFIXES or has_image_header(str(path)):
             return open_images([path], labels, trained=trained, bgr=bgr)
         return _open_array_file(path, labels, trained, bgr)
@@ -82,7 +83,7 @@ def open_images(
     return _labelled(Images(items, style=style), labels)
 
 
-def _open_folder(folder: Path, style: ArrayStyle) -> Images:
+def _open_folder(folder: Path, labels: Any, style: ArrayStyle) -> Images:
     listing = list_images(folder)
     loose = tuple(path for path, name in zip(listing.paths, listing.classes, strict=True) if name is None)
     notes = []
@@ -90,7 +91,23 @@ def _open_folder(folder: Path, style: ArrayStyle) -> Images:
         notes.append(f"files that are not images were left out: {len(others)}, such as {others[0]}")
     if 0 < len(loose) < len(listing.paths):
         notes.append(f"folder names are not used as labels, since {loose[0]} is in no class folder")
-    return Images(listing.paths, None if loose else np.array(listing.classes), style, tuple(notes), loose)
+    images = Images(listing.paths, None if loose else np.array(listing.classes), style, tuple(notes), loose)
+    if labels is None:
+        return images
+    labelled = _labelled(images, labels)
+    if (pair := doubtful_order(listing.paths)) and not _follow_folders(labelled.labels, listing.classes):
+        first, second = (os.path.relpath(path, folder) for path in pair)
+        raise InputError(
+            f"{folder}: the order of the labels is in doubt, as {first} comes before {second} letter by "
+            "letter, but after it in a file manager: make a folder for each class, give the files names of "
+            "one length and case, or in Python pass a list of paths"
+        )
+    return labelled
+
+
+def _follow_folders(labels: Any, folders: list[str | None]) -> bool:
+    """Whether each image's label is the name of its class folder, which leaves no doubt."""
+    return label_names(labels) == folders
 
 
 def _open_array_file(path: Path, labels: Any, trained: ArrayStyle | None, bgr: bool) -> Images:

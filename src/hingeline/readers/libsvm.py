@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +22,8 @@ MAX_LINE_BYTES = 2**28
 INTERPRETED_BYTES = 2**21  # a little less than the interpreter scans in the time Numba takes to start
 _ALWAYS_DENSE_CELLS = 2**16
 _CHUNKS_IN_A_RUN = 12
+_KERNEL_ROWS = 10  # features are not symmetric by chance in so many
+_PRINTED_PRECISION = 1e-3  # two sides of a symmetric matrix may be rounded apart
 _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
 
 
@@ -132,11 +134,28 @@ def read_chunks(path: Path, n_jobs: int | None = None) -> Iterator[SparseRows]:
                         raise InputError(
                             f"{path}, line {line + _count_lines(chunk.text[:position])}: {cause}"
                         ) from None
+                    if line == 1 and _is_kernel(rows):
+                        raise InputError(
+                            f"{path}: is a precomputed kernel (LIBSVM's -t 4), where 0:i numbers the rows; "
+                            "a linear classifier needs the features themselves"
+                        )
                     line += chunk.n_lines
                     if rows.n_rows:
                         yield rows
     if labelled is None:
         raise InputError(f"{path}: the file has no rows")
+
+
+def _is_kernel(rows: SparseRows) -> bool:
+    """Whether the rows are `0:i 1:K(i, 1) 2:K(i, 2) ...`: each has its own i, and K is symmetric."""
+    spans = [slice(*span) for span in pairwise(rows.indptr[: _KERNEL_ROWS + 1])]
+    if len(spans) < 2 or any(rows.indices[span][:1].tolist() != [0] for span in spans):
+        return False
+    serials = [rows.values[span.start] for span in spans]
+    if len(set(serials)) < len(serials) or min(serials) < 1:
+        return False
+    K = np.array([[rows.values[span] @ (rows.indices[span] == i) for i in serials] for span in spans])
+    return 2 * int(np.count_nonzero(K.diagonal())) > len(K) and np.allclose(K, K.T, rtol=_PRINTED_PRECISION)
 
 
 def _whole_lines(file: BinaryIO, path: Path) -> Iterator[bytes]:
