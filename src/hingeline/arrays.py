@@ -38,8 +38,23 @@ def to_host(array: Array) -> np.ndarray:
     return np.from_dlpack(to_device(array, "cpu") if is_torch_array(array) or is_cupy_array(array) else array)
 
 
+def plain_array(values: Any) -> Any:
+    """The array inside an xarray, and JAX's as NumPy's: it lacks float64 and assignment."""
+    library = type(values).__module__.partition(".")[0]
+    if library == "xarray" and hasattr(values, "ndim"):
+        return plain_array(values.data)
+    if library in ("jax", "jaxlib"):
+        return np.asarray(values, values.dtype if values.dtype.kind in "biufc" else np.float32)  # bfloat16
+    return values
+
+
+def is_tensor(X: object) -> bool:
+    return hasattr(X, "requires_grad")
+
+
 def on_host(values: Any) -> Any:
     """`to_host` for an array that has a device. Anything else, such as an Arrow array, is left alone."""
+    values = values.detach() if is_tensor(values) else plain_array(values)
     return to_host(values) if hasattr(values, "__dlpack__") and hasattr(values, "device") else values
 
 

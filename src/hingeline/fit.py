@@ -12,16 +12,19 @@ import numpy as np
 from hingeline.certificate import Point
 from hingeline.checkpoint import Checkpoint, checkpointed
 from hingeline.data.checks import weighted_labels
+from hingeline.data.dask_arrays import paired
 from hingeline.data.devices import full_precision
 from hingeline.data.shards import Shards
 from hingeline.errors import ConvergenceWarning, InputError
 from hingeline.fitted import Fitted, Progress
-from hingeline.placement import checked, first_bad_value, gathered_column, placed_rows
+from hingeline.placement import checked, first_bad_value, placed_rows
 from hingeline.problem import Problem, make_problem
 from hingeline.settings import Settings
 from hingeline.solve import Solution, solve
 from hingeline.solvers.iterate import Proposal
 from hingeline.threads import team
+
+_CERTAIN = -np.log(np.finfo(np.float64).eps)  # a score whose probability is 1, to rounding
 
 
 def fit(
@@ -45,6 +48,14 @@ def fit(
     return fitted_from(solution, problem, classes, settings)
 
 
+def constant_fit(classes: np.ndarray, place: int, n_features: int, settings: Settings) -> Fitted:
+    """The optimum when only the class at `place` has weight: an intercept that leaves no loss."""
+    intercept = np.where(np.arange(len(classes)) == place, _CERTAIN, -_CERTAIN)
+    intercept = intercept[1:] if len(classes) == 2 else intercept
+    coef = np.zeros((len(intercept), n_features))
+    return Fitted(settings, classes, coef, intercept, 0.0, 0.0, 0, "constant", sharpness=1.0)
+
+
 def resumed(
     saved: Checkpoint | None,
     problem: Problem,
@@ -66,8 +77,8 @@ def posed(
     X: Any, y: Any, settings: Settings, sample_weight: Any = None
 ) -> Iterator[tuple[Problem, np.ndarray]]:
     """The checked problem and its classes, on the back end that suits X, with threads to solve it."""
-    given, X = X, checked(X, settings)
-    y, sample_weight = gathered_column(y), gathered_column(sample_weight)
+    given, y, sample_weight = paired(X, y, sample_weight)
+    X = checked(given, settings)
     classes, labels, weights = weighted_labels(y, X.shape[0], sample_weight, settings.class_weight)
     with team(settings.n_jobs) as threads, full_precision(X):
         rows = placed_rows(X, labels, weights, len(classes), threads)
@@ -81,7 +92,7 @@ def posed(
 
 def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, settings: Settings) -> Fitted:
     if not solution.gap <= settings.tol:
-        warnings.warn(_shortfall(solution, settings), ConvergenceWarning, stacklevel=4)
+        warnings.warn(_shortfall(solution, settings), ConvergenceWarning, stacklevel=5)
     W, b = solution.proposal.point
     return Fitted(
         settings=replace(settings, C=problem.C),

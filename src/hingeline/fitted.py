@@ -7,6 +7,8 @@ import numpy as np
 
 from hingeline.settings import Settings
 
+CLASS_WEIGHTED_NOTE = "class-weighted, not calibrated: they overstate the classes that the weights favour"
+
 
 class Progress(NamedTuple):
     """One certified point of a fit: an entry of `history_`, and what a progress callback receives."""
@@ -44,3 +46,12 @@ class Fitted:
     # Calibrated for a tuned model; otherwise 1 for softmax, and None for an SVM.
     sharpness: float | None = None
     n_rows: int | None = None  # of training data, which `partial_fit` weighs new rows against; not saved
+
+    @property
+    def probabilities(self) -> str | None:
+        """What the probabilities are, if there are any. Class-weighted ones do not match the true rates."""
+        if self.sharpness is None:
+            return None
+        if self.settings.class_weight:
+            return "class-weighted"
+        return "uncalibrated" if self.sharpness == 1 or self.curve is None else "calibrated"

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, on_host
+from hingeline.arrays import Array, is_tensor
 from hingeline.data.block import Block
 from hingeline.data.checks import check_matrix, non_finite_error
-from hingeline.data.dask_arrays import dask_shards, is_dask
-from hingeline.data.devices import is_tensor, plain_tensor
+from hingeline.data.devices import plain_tensor
 from hingeline.data.rows import BLOCK_SCORES, MOST_HELD_SCORES, LocalRows, Rows, for_products, in_blocks
 from hingeline.data.scratch import fits_in_memory
 from hingeline.data.shards import Held, Shards, batches
@@ -26,8 +25,6 @@ _BLOCK_VALUES = 1 << 25
 
 def checked(X: Any, settings: Settings) -> Array | Shards:
     """X as a checked matrix, or as shards if it is to be streamed or lives on a cluster."""
-    if is_dask(X):
-        X = dask_shards(X)
     if isinstance(X, Shards):
         X = X if X.client else X.settled()
         return X if isinstance(X, Shards) else check_matrix(X)
@@ -36,13 +33,6 @@ def checked(X: Any, settings: Settings) -> Array | Shards:
     if settings.solver in ("auto", "newton") and _is_mapped(X) and not fits_in_memory(X.nbytes):
         return Shards([Held(X)], X.shape[1])
     return X
-
-
-def gathered_column(values: Any) -> Any:
-    """Labels or weights, which are small beside X, from wherever they are."""
-    if is_dask(values):
-        return values.compute()
-    return on_host(values.detach() if is_tensor(values) else values)
 
 
 def placed_rows(

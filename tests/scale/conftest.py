@@ -1,6 +1,7 @@
 import tempfile
 
 import pytest
+from distributed import Client, LocalCluster
 
 
 @pytest.fixture(autouse=True)
@@ -19,3 +20,17 @@ def no_memory(monkeypatch, tmp_path):
     monkeypatch.setattr("hingeline.placement._BLOCK_VALUES", 300)
     monkeypatch.setattr("hingeline.data.shards.BATCH_VALUES", 400)
     return scratch
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as client:
+        client.wait_for_workers(2, timeout=60)
+        yield client

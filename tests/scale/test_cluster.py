@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from distributed import Client, LocalCluster
 from scipy import sparse
 from spread import PROBLEMS, assert_as_in_memory, assert_tuned_as_in_memory, sorted_blobs
 
@@ -21,20 +20,6 @@ from hingeline.fit import posed
 from hingeline.settings import Settings
 
 UNEVEN = ((0, 3, 100, 0, 47, 90), (2, 3))
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    quiet = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}, "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def client(cluster):
-    with Client(cluster) as client:
-        client.wait_for_workers(2, timeout=60)
-        yield client
 
 
 @pytest.mark.parametrize("options", PROBLEMS, ids=lambda options: options["loss"])

@@ -90,6 +90,7 @@ def test_the_curve_matches_exact_fits_on_copies_of_the_folds(settings, smallest)
             assert score == pytest.approx((predict(exact, X[held]) == y[held]).mean(), abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:the model is no better")
 def test_held_out_rows_never_reach_their_fold():
     X = np.random.default_rng(0).standard_normal((200, 150))
     assert best_score(tune(X, np.arange(200) % 2, DEFAULT, Cs=8)) < 0.6
@@ -140,6 +141,7 @@ def test_the_order_of_the_rows_does_not_matter():
 
 
 @pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
+@pytest.mark.filterwarnings("ignore:the model is no better")
 def test_copies_of_a_row_do_not_flatter_the_score(container):
     X, y = np.random.default_rng(0).standard_normal((101, 80)), np.arange(101) % 2
     assert best_score(tune(container(np.vstack([X, X])), np.r_[y, y], DEFAULT, Cs=8)) < 0.65
@@ -235,6 +237,7 @@ def test_probabilities_are_calibrated_and_agree_with_the_prediction(loss, n_clas
 
 
 @pytest.mark.parametrize("X", [np.ones((40, 2)), blobs(40, n_classes=2, apart=50)[0]])
+@pytest.mark.filterwarnings("ignore:the model is no better")
 def test_sharpness_is_finite_with_no_signal_and_with_no_errors(X):
     assert 0 < tune(X, np.arange(40) % 2, Settings(loss="hinge")).sharpness < 1e3
 
@@ -294,3 +297,46 @@ tune(sparse.random_array((300, 2000), density=0.01, rng=0), np.arange(300) % 2, 
 print([name for name in ("numba", "sklearn") if name in sys.modules])
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("options", [{}, {"scoring": "neg_log_loss"}], ids=str)
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_c_stops_climbing_on_separable_words(l1_ratio, options):
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    words = 5 * y[:, None] + random.integers(5, size=(200, 3))
+    tuned = tune(np.eye(10)[words].sum(axis=1), y, Settings(l1_ratio=l1_ratio), **options)
+    assert (tuned.curve.scores[-1] > -1e-3).all()
+    assert tuned.curve.Cs[-1] <= (1e6 if options else 30)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.parametrize("rate", [0.5, 0.05])
+@pytest.mark.parametrize("loss", ["softmax", "squared_hinge"])
+def test_a_model_of_noise_is_no_better_than_the_baseline(loss, rate, class_weight):
+    random = np.random.default_rng(0)
+    X, y = random.standard_normal((600, 10)), random.random(600) < rate
+    with pytest.warns(UserWarning, match="no better than the majority baseline"):
+        tune(X, y, Settings(loss=loss, class_weight=class_weight))
+
+
+def test_a_rare_class_that_is_ranked_but_never_predicted_beats_the_baseline():
+    y = np.arange(4000) % 100 == 0
+    X = np.random.default_rng(0).standard_normal((4000, 3)) + 0.6 * y[:, None]
+    assert not predict(tune(X, y, DEFAULT), X).any()  # and a warning would be an error
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "scoring", "name", "probabilities"),
+    [
+        (None, None, "accuracy", "calibrated"),
+        (None, "accuracy", "accuracy", "uncalibrated"),
+        ("balanced", None, "balanced_accuracy", "class-weighted"),
+        ("balanced", "accuracy", "class_weighted_accuracy", "class-weighted"),
+        ({1: 2.0}, None, "class_weighted_accuracy", "class-weighted"),
+        ({1: 2.0}, "f1", "class_weighted_f1", "class-weighted"),
+    ],
+)
+def test_scores_and_probabilities_have_their_true_names(class_weight, scoring, name, probabilities):
+    X, y = blobs(300)
+    tuned = tune(X, y == 1, Settings(class_weight=class_weight), Cs=[1], scoring=scoring)
+    assert (tuned.curve.scoring, tuned.probabilities) == (name, probabilities)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hingeline.cli.terminal import print_table, say
 from hingeline.evaluation import Evaluation, held_out_score
+from hingeline.fitted import CLASS_WEIGHTED_NOTE
 from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.text import counted
@@ -37,6 +38,7 @@ def model_json(model: Model) -> dict[str, Any]:
         "certified": bool(fitted.gap <= fitted.settings.tol),
         "nonzero_weights": int(np.count_nonzero(fitted.coef)),
         "has_probabilities": fitted.sharpness is not None,
+        "probabilities": fitted.probabilities,
         "tuning": tuning,
     }
 
@@ -54,6 +56,8 @@ def print_fit(model: Model) -> None:
         held_out = counted(n_folds, "fold") if n_folds > 1 else "one hold-out"
         tried = f"{counted(len(curve.Cs), 'value')} of C from {curve.Cs[0]:.2g} to {curve.Cs[-1]:.2g}"
         say(f"Tuning       {curve.scoring} {score:.4f} on {held_out}; tried {tried}")
+    if fitted.probabilities == "class-weighted":
+        say(f"Probability  {CLASS_WEIGHTED_NOTE}")
     verdict = "certified" if fitted.gap <= settings.tol else f"NOT certified to {settings.tol:g}"
     say(
         f"Optimum      {verdict}: objective {fitted.objective:.8g}, gap {fitted.gap:.1e} "

@@ -11,6 +11,13 @@ MAX_CLASSES = 20_000
 MAX_WEIGHTS = 1 << 30  # features × classes: 8 GiB in float64
 
 
+class OneClassError(InputError):
+    """Of the `classes` in y, only the one at `place` has any weight."""
+
+    classes: np.ndarray
+    place: int
+
+
 def check_matrix(X: Any) -> Array:
     """X as a numeric array or a sound CSR matrix. Floats and integers are not copied."""
     if is_sparse(X):
@@ -125,9 +132,11 @@ def weighted_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) 
     if not kept.any():
         raise InputError("every weight is zero, so there is nothing to learn from")
     if kept.sum() == 1:
-        raise InputError(
+        error = OneClassError(
             f"a classifier needs two classes, but the data has one class: {classes[kept].tolist()[0]!r}"
         )
+        error.classes, error.place = classes, int(kept.argmax())
+        raise error
     weights = weights * factors[labels]
     return classes[kept], labels if kept.all() else np.maximum(np.cumsum(kept) - 1, 0)[labels], weights
 

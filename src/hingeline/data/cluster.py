@@ -47,7 +47,8 @@ class ClusterRows:
         threads = [address for address, count in sorted(client.nthreads().items()) for _ in range(count)]
         parts = _parts(X, len(threads), n_outputs)
         homes = [threads[place * len(threads) // len(parts)] for place in range(len(parts))]
-        chunks = iter(client.compute([p.delayed for part in parts for p in part if isinstance(p, Chunk)]))
+        blocks = [piece.handed_over() for part in parts for piece in part if isinstance(piece, Chunk)]
+        chunks = iter(client.compute(blocks))
         stored = []
         for part, home in zip(parts, homes, strict=True):
             sources = [next(chunks) if isinstance(piece, Chunk) else tasks.Sealed(piece) for piece in part]

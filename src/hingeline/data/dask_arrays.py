@@ -4,12 +4,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array
+from hingeline.arrays import Array, on_host, plain_array
 from hingeline.data.checks import check_matrix
+from hingeline.data.dask_shuffles import has_random_order, in_fixed_order
 from hingeline.data.shards import Shards
 from hingeline.errors import InputError, import_extra
 
@@ -17,13 +19,19 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chunk:
     """One block of a Dask array."""
 
     delayed: Any
     n_rows: int
+    held: Any = None  # the same block, already computed on a worker
     path = None
+
+    def handed_over(self) -> Any:
+        """The block, for a cluster to store. The chunk lets go of it, so that the workers keep one copy."""
+        held, self.held = self.held, None
+        return self.delayed if held is None else held
 
     def read(self) -> Iterator[Array]:
         if self.n_rows:
@@ -31,37 +39,66 @@ class Chunk:
 
 
 def is_dask(X: object) -> bool:
-    return hasattr(X, "__dask_graph__")
+    """Every xarray has the method, but only one that wraps a Dask array has a graph."""
+    return hasattr(X, "__dask_graph__") and hasattr(plain_array(X), "__dask_graph__")
+
+
+def is_frame(X: object) -> bool:
+    """A Dask frame, or a column of one."""
+    return hasattr(X, "to_dask_array")
+
+
+def paired(X: Any, *columns: Any) -> list[Any]:
+    """X, and then its labels, weights or groups on the host. Whatever is Dask's is computed, all at once."""
+    given = [plain_array(X), *map(on_host, columns)]
+    if not any(map(is_dask, given)):
+        return given
+    from hingeline.data.dask_pairing import Pairing
+
+    return Pairing(*given).placed()
 
 
 def dask_shards(X: Any) -> Shards:
-    """They are read by the current client's workers if there is one, and else on this computer."""
-    X = by_rows(X)
+    """X without labels, computed a block at a time as it is read."""
+    X = in_fixed_order(by_rows(plain_array(X)))
     if np.isnan(X.shape[0]):
         X = X.copy().compute_chunk_sizes()
     if 0 in X.shape:
         raise InputError(f"X must have at least one row and one column, but its shape is {X.shape}")
     chunks = zip(X.to_delayed()[:, 0], X.chunks[0], strict=True)
-    return Shards([Chunk(delayed, int(n_rows)) for delayed, n_rows in chunks], X.shape[1], _current_client())
+    return Shards([Chunk(delayed, int(n_rows)) for delayed, n_rows in chunks], X.shape[1], current_client())
 
 
 def by_rows(X: Any) -> Any:
     """X as a Dask array whose blocks are whole rows."""
-    if hasattr(X, "to_dask_array"):
+    if is_frame(X):
         X = X.to_dask_array()
-    if X.ndim != 2:
+    if X.ndim != 2 or X.shape[1] == 0:
         raise InputError(f"X must have at least one row and one column, but its shape is {X.shape}")
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
 def lazily(function: Callable[[Array], np.ndarray], X: Any) -> Any:
-    """A Dask array of `function`, which gives an entry or a row for each row, applied to each block of X."""
+    """A Dask array of `function`, which gives an entry or a row for each row, applied to each block of X.
+
+    An array could not be matched with a frame whose rows have no fixed order, so that gives a frame.
+    """
     import dask
 
-    X = by_rows(X)
+    array = by_rows(X)
+    if is_frame(X) and has_random_order(array):
+        on_partition = partial(_on_partition, function)
+        return X.map_partitions(on_partition, meta=on_partition(X._meta))
     empty = function(np.zeros((1, X.shape[1])))[:0]
-    shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (X.chunks[0], empty.shape[1:])}
-    return X.map_blocks(_on_block, dask.delayed(function, traverse=False), meta=empty, **shape)
+    shape = {"drop_axis": 1} if empty.ndim == 1 else {"chunks": (array.chunks[0], empty.shape[1:])}
+    return array.map_blocks(_on_block, dask.delayed(function, traverse=False), meta=empty, **shape)
+
+
+def _on_partition(function: Callable[[Array], np.ndarray], partition: Any) -> Any:
+    import pandas as pd
+
+    result = _on_block(partition, function)
+    return (pd.Series if result.ndim == 1 else pd.DataFrame)(result, partition.index)
 
 
 def _on_block(X: Array, function: Callable[[Array], np.ndarray]) -> np.ndarray:
@@ -87,7 +124,7 @@ def connected(address: str | None) -> Iterator[Any]:
         yield client
 
 
-def _current_client() -> Any:
+def current_client() -> Any:
     distributed = sys.modules.get("distributed")
     try:
         return distributed and distributed.get_client()

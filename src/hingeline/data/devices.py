@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse
+from hingeline.arrays import Array, is_sparse, is_tensor
 from hingeline.data.shards import Shards, batches
 from hingeline.errors import InputError, import_extra
 
@@ -51,10 +51,6 @@ def _device_type(dtype: np.dtype) -> np.dtype:
         if dtype.kind == "u" and dtype.itemsize > 1
         else dtype.newbyteorder("=")
     )
-
-
-def is_tensor(X: object) -> bool:
-    return hasattr(X, "requires_grad")
 
 
 def plain_tensor(X: Array) -> Array:

@@ -1,10 +1,13 @@
 """A matrix that stays where it is stored, and is read a run of rows at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -106,15 +109,45 @@ class Shards:
         raise TypeError("this data is streamed, so it cannot be made into one array")
 
 
+class Collector:
+    """Any thread may `add` matrices inside the `with` block. If they outgrow memory, all go to scratch."""
+
+    def __init__(self) -> None:
+        self._held: list[Array] = []
+        self._parked: list[Callable[[], Array]] = []
+        self._size, self._lock, self._files = 0, threading.Lock(), ExitStack()
+        self._scratch: Scratch | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._files.__exit__(*failure)
+
+    @property
+    def in_memory(self) -> bool:
+        return self._scratch is None
+
+    def add(self, X: Array) -> int:
+        """Returns the place to ask `matrices` for."""
+        with self._lock:
+            self._held.append(X)
+            self._size += n_bytes(X)
+            if self.in_memory and not fits_in_memory(self._size):
+                self._scratch = self._files.enter_context(Scratch())
+            while self._scratch and self._held:
+                self._parked.append(_parked(self._held.pop(0), self._scratch))
+            return len(self._held) + len(self._parked) - 1
+
+    def matrices(self, places: Iterable[int]) -> list[Array]:
+        return [self._held[place] if self.in_memory else self._parked[place]() for place in places]
+
+
 def gathered(matrices: Iterable[Array]) -> tuple[list[Array], bool]:
-    """The matrices, and whether they are in memory. If they outgrow it, all are mapped from scratch."""
-    matrices, held, size = merged(matrices), [], 0
-    for X in matrices:
-        held.append(X)
-        size += n_bytes(X)
-        if not fits_in_memory(size):
-            return _parked(chain((held.pop(0) for _ in range(len(held))), matrices)), False
-    return held, True
+    """The matrices, and whether they are in memory and not mapped from scratch."""
+    with Collector() as collector:
+        places = [collector.add(X) for X in merged(matrices)]
+    return collector.matrices(places), collector.in_memory
 
 
 def batches(X: Array, most_rows: int = BATCH_VALUES) -> Iterator[Array]:
@@ -154,14 +187,20 @@ def n_bytes(X: Array) -> int:
     return sum(array.nbytes for array in _arrays(X))
 
 
+def checksum(X: Array) -> int:
+    total = 0
+    for array in (array for batch in batches(X) for array in _arrays(batch)):
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return total
+
+
 def _arrays(X: Array) -> tuple[np.ndarray, ...]:
     return (X.data, X.indices, X.indptr) if is_sparse(X) else (X,)
 
 
-def _parked(matrices: Iterable[Array]) -> list[Array]:
-    with Scratch() as scratch:
-        parts = [(X.shape, [scratch.put(array) for array in _arrays(X)]) for X in matrices]
-    return [_matrix(shape, [read() for read in readers]) for shape, readers in parts]
+def _parked(X: Array, scratch: Scratch) -> Callable[[], Array]:
+    shape, readers = X.shape, [scratch.put(array) for array in _arrays(X)]
+    return lambda: _matrix(shape, [read() for read in readers])
 
 
 def _matrix(shape: tuple[int, int], arrays: list[np.ndarray]) -> Array:

@@ -16,10 +16,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from hingeline.arrays import is_sparse
-from hingeline.data.dask_arrays import is_dask, lazily
+from hingeline.arrays import is_sparse, on_host, plain_array
+from hingeline.data.checks import OneClassError
+from hingeline.data.dask_arrays import is_dask, is_frame, lazily, paired
+from hingeline.fit import constant_fit
 from hingeline.fitted import Fitted
-from hingeline.placement import gathered_column
 from hingeline.predicting import decision_scores, predicted_probabilities, predicted_rows
 from hingeline.settings import Settings
 
@@ -29,16 +30,13 @@ if TYPE_CHECKING:
 
 
 def _lazy_for_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any], Any]:
-    """A Dask array gives a Dask array, from the model as it is now, whenever that is computed."""
+    """Dask data gives a lazy result."""
 
     @wraps(method)
     def call(self: Any, X: Any) -> Any:
         if not is_dask(X):
             return method(self, X)
-        self._require_fitted()
-        X, frozen = self._checked(X, reset=False), copy(self).set_params(n_jobs=1)
-        vars(frozen).pop("feature_names_in_", None)  # checked above; the blocks have no names
-        return lazily(partial(_call, frozen, method.__name__), X)
+        return lazily(self._for_blocks(method.__name__), self._checked(X, reset=False))
 
     return call
 
@@ -50,7 +48,13 @@ def _call(model: Any, name: str, X: Any) -> np.ndarray:
 class LinearBase(ClassifierMixin, BaseEstimator):
     n_jobs: int | None
     random_state: Any
+    l1_ratio: float
     _fitted: Fitted
+
+    @property
+    def penalty(self) -> str:
+        """scikit-learn's name for it. Given "l1", `SelectFromModel` keeps the features in use."""
+        return {0.0: "l2", 1.0: "l1"}.get(self.l1_ratio, "elasticnet")
 
     @_lazy_for_dask
     def decision_function(self, X: Any) -> np.ndarray:
@@ -71,7 +75,10 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self._has_probabilities())
     @_lazy_for_dask
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities shaped (rows, classes). The largest in a row is the predicted class's."""
+        """Probabilities shaped (rows, classes). The largest in a row is the predicted class's.
+
+        With `class_weight` they are those of the weighted classes, and overstate a class that it favours.
+        """
         self._require_fitted()
         return predicted_probabilities(self._checked(X, reset=False), self._current(), self.n_jobs)
 
@@ -82,7 +89,17 @@ class LinearBase(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted rightly. The labels and weights may live wherever X does."""
-        return super().score(X, gathered_column(y), gathered_column(sample_weight))
+        from sklearn.metrics import accuracy_score
+
+        if is_dask(X):
+            from hingeline.data.dask_pairing import Pairing
+
+            predict = self._for_blocks("predict")
+            pairing = Pairing(self._checked(X, reset=False), on_host(y), on_host(sample_weight))
+            predicted, y, sample_weight = pairing.mapped(predict)
+        else:
+            predicted, y, sample_weight = paired(self.predict(X), y, sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def as_model(self, recipe: "Recipe | None" = None) -> "Model":
         """The fit behind a recipe for its input: by default, the columns that `fit` was given."""
@@ -116,13 +133,21 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         )
         return Settings(**values)
 
+    def _for_blocks(self, method: str) -> Callable[[Any], np.ndarray]:
+        """That method of the model as it is now, for Dask to call at any later time."""
+        self._require_fitted()
+        frozen = copy(self).set_params(n_jobs=1)
+        vars(frozen).pop("feature_names_in_", None)  # the whole is checked; its blocks have no names
+        return partial(_call, frozen, method)
+
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """scikit-learn's own conversion takes longer than a small fit, so a sound matrix goes round it."""
-        if hasattr(X, "to_dask_array"):
-            validate_data(self, X.head(0), skip_check_array=True, reset=reset)
-            return X.to_dask_array()
+        if is_frame(X):
+            validate_data(self, X._meta, skip_check_array=True, reset=reset)  # `head` would compute it
+            return X
+        X = plain_array(X)
         plain = (type(X) in (np.ndarray, np.memmap) or is_sparse(X)) and X.dtype.kind in "fiub"
-        elsewhere = not isinstance(X, np.ndarray) and (hasattr(X, "__dlpack__") or hasattr(X, "dask"))
+        elsewhere = not isinstance(X, np.ndarray) and (hasattr(X, "__dlpack__") or is_dask(X))
         converted = X
         if not ((plain or elsewhere) and X.ndim == 2 and 0 not in X.shape):
             converted = check_array(X, accept_sparse="csr", ensure_all_finite=False, estimator=self)
@@ -138,7 +163,8 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     def _checked_labels(self, y: Any) -> Any:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        if not isinstance(y, np.ndarray) and (hasattr(y, "__dlpack__") or hasattr(y, "dask")):
+        y = plain_array(y)
+        if not isinstance(y, np.ndarray) and (hasattr(y, "__dlpack__") or is_dask(y)):
             return y
         if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
             y = column_or_1d(np.asarray(y), warn=True)
@@ -146,6 +172,19 @@ class LinearBase(ClassifierMixin, BaseEstimator):
             with np.errstate(invalid="ignore"):
                 check_classification_targets(y)  # refuses a regression target in scikit-learn's words
         return y
+
+    def _learn(self, learn: Callable[..., Fitted], X: Any, y: Any, **options: Any) -> Fitted:
+        """`learn` is `fit` or `tune`. As with scikit-learn's models, weights may leave just one class."""
+        settings, y = self._settings(), self._checked_labels(y)
+        X = self._checked(X, reset=True)
+        try:
+            fitted = learn(X, y, settings, **options)
+        except OneClassError as error:
+            if len(error.classes) == 1 or options["sample_weight"] is None or not settings.fit_intercept:
+                raise
+            fitted = constant_fit(error.classes, error.place, X.shape[1], settings)
+        self._adopt(fitted)
+        return fitted
 
     def _adopt(self, fitted: Fitted) -> None:
         self._fitted = fitted

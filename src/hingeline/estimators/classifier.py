@@ -79,11 +79,9 @@ class LinearClassifier(LinearBase):
         callback: Callable[[Progress], object] | None = None,
     ) -> Self:
         """`callback` is given a `Progress` after each iteration."""
-        settings = self._settings()
         start = self._current() if self.warm_start and self.__sklearn_is_fitted__() else None
-        y = self._checked_labels(y)
-        self._adopt(
-            fit(self._checked(X, reset=True), y, settings, sample_weight, callback, start, self.checkpoint)
+        self._learn(
+            fit, X, y, sample_weight=sample_weight, callback=callback, start=start, checkpoint=self.checkpoint
         )
         self._stream: Stream | None = None
         return self
@@ -96,8 +94,9 @@ class LinearClassifier(LinearBase):
         """
         fitted = self._current() if self.__sklearn_is_fitted__() else None
         X, y = self._checked(X, reset=fitted is None), self._checked_labels(y)
-        stream = getattr(self, "_stream", None) or Stream(self._settings(), X.shape[1], classes, fitted)
-        self._adopt(stream.learn(X, y, classes, sample_weight))
+        settings = self._settings()
+        stream = getattr(self, "_stream", None) or Stream(settings, X.shape[1], classes, fitted)
+        self._adopt(stream.learn(X, y, settings, classes, sample_weight))
         self._stream = stream
         return self
 

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any, Self
 
+from sklearn.utils.metadata_routing import get_routing_for_object
+
 from hingeline.estimators.base import LinearBase
 from hingeline.fitted import Progress
 from hingeline.tuning import tune
@@ -27,7 +29,8 @@ class LinearClassifierCV(LinearBase):
     Attributes
     ----------
     C_ : the chosen value
-    Cs_, scores_, scoring_ : the values tried, their scores shaped (values, folds), and the rule's name
+    Cs_, scores_, scoring_ : the values tried, their scores shaped (values, folds), and the score's name
+    probabilities_ : what `predict_proba` gives: "calibrated", "uncalibrated" or "class-weighted"
 
     The others are those of `LinearClassifier`, for the final fit on all rows.
     """
@@ -75,11 +78,10 @@ class LinearClassifierCV(LinearBase):
         callback: Callable[[Progress], object] | None = None,
     ) -> Self:
         """`groups` go to the splitter. `callback` is given a `Progress` after each iteration of every fit."""
-        settings, y = self._settings(), self._checked_labels(y)
-        fitted = tune(
-            self._checked(X, reset=True),
+        fitted = self._learn(
+            tune,
+            X,
             y,
-            settings,
             Cs=self.Cs,
             cv=self.cv,
             scoring=self.scoring,
@@ -88,9 +90,17 @@ class LinearClassifierCV(LinearBase):
             callback=callback,
             checkpoint=self.checkpoint,
         )
-        self._adopt(fitted)
         self.C_, curve = fitted.settings.C, fitted.curve
         self.Cs_ = curve.Cs if curve else None
         self.scores_ = curve.scores if curve else None
         self.scoring_ = curve.scoring if curve else None
+        self.probabilities_ = fitted.probabilities
         return self
+
+    def get_metadata_routing(self) -> Any:
+        """Unless `set_fit_request` says otherwise, `groups` are wanted just when the splitter wants them."""
+        routing = super().get_metadata_routing()
+        if routing.fit.requests["groups"] is None:
+            wanted = get_routing_for_object(self.cv).consumes("split", ["groups"])
+            routing.fit.add_request(param="groups", alias=bool(wanted))
+        return routing

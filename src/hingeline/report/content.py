@@ -7,6 +7,7 @@ import numpy as np
 from hingeline import __version__
 from hingeline.evaluation import Evaluation, evaluate, held_out_score, strongest_features
 from hingeline.explanation import costliest
+from hingeline.fitted import CLASS_WEIGHTED_NOTE
 from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
@@ -52,6 +53,7 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "cells": _cells(scores, drawn),
         "confusions": _commonest_confusions(scores),
         "classes": _class_rows(scores),
+        "class_weighted_note": CLASS_WEIGHTED_NOTE,
         "held_out": held_out_score(model.fitted),
         "tuning": tuning_chart(model.fitted),
         "gap": gap_chart(model.fitted),

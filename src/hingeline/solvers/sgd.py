@@ -85,6 +85,15 @@ class Sgd:
         """What the last pass's rows cost as they were met, plus the penalty. It takes no further pass."""
         return self._cost_met + self._average.rough_penalty()
 
+    def reseed(self, seed: int) -> None:
+        self._random = np.random.default_rng(seed)
+
+    def use_penalty(self, penalty: Penalty) -> None:
+        """Between passes. The weights follow at once, as they are worked out from sums of gradients."""
+        if penalty != self._weights.penalty:
+            self._weights.penalty = penalty
+            self._average.forget()
+
     def start_from(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         """Before the first pass."""
         self._weights.start_from(coef.T, passes=1.0 if self.step is None else 0.0)

@@ -25,6 +25,10 @@ class Average:
         self._rows = self._rows_stored = n_rows
         self._recency = _RECENCY_AFTER_A_FIT
 
+    def forget(self) -> None:
+        """Drop the steps so far, which were towards another objective."""
+        self._rows = self._rows_stored = 0
+
     def advance(self, n_rows: int, n_values: float) -> None:
         """After a step on a batch of this size."""
         self._rows += n_rows

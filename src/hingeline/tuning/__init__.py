@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.checkpoint import checkpointed
+from hingeline.data.dask_arrays import paired
 from hingeline.errors import InputError
 from hingeline.fit import fitted_from, posed
 from hingeline.fitted import Fitted
@@ -42,6 +43,7 @@ def tune(
     The arguments are those of `LinearClassifierCV` and its `fit`. `settings.C` is not used.
     """
     values = checked_values(Cs)
+    X, y, sample_weight, groups = paired(X, y, sample_weight, groups)
     if hasattr(cv, "split") and not isinstance(cv, str):
         cv = cv.split(X, y, groups)
     elif groups is not None:
@@ -53,7 +55,7 @@ def tune(
         if untuned := not splits:
             values = [rung(span.first + _UNTUNED_STEPS) if isinstance(values, int) else values[-1]]
             splits = [Split(*[np.ones(len(census.labels), bool)] * 2)]
-            warnings.warn(f"no row could be held out, so C={values[0]:.3g} is not tuned", stacklevel=3)
+            warnings.warn(f"no row could be held out, so C={values[0]:.3g} is not tuned", stacklevel=4)
         job = checkpoint and [
             "tuning",
             str(scoring),
@@ -69,5 +71,11 @@ def tune(
                     attempt(C)
             best, start, curve = trials.finish()
             solution = trials.workspace.refit(best.C, settings, start, callback, saved)
+    if not (untuned or best.beats_baseline):
+        warnings.warn(
+            "the model is no better than the majority baseline: on held-out rows, chance could explain all "
+            "that it gains. Check that the features bear on the labels, and that both are in the same order",
+            stacklevel=4,
+        )
     fitted = fitted_from(solution, problem.at(best.C), classes, settings)
     return replace(fitted, curve=None if untuned else curve, sharpness=best.sharpness)

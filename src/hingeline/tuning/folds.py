@@ -152,6 +152,6 @@ def _with_every_class(splits: list[Split], census: Census) -> list[Split]:
         names = [repr(name) for name in census.classes[moved].tolist()]
         listed = ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
         warnings.warn(
-            f"too few rows to hold out, so kept in training while tuning: class {listed}", stacklevel=4
+            f"too few rows to hold out, so kept in training while tuning: class {listed}", stacklevel=5
         )
     return mended

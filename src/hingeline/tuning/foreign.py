@@ -1,6 +1,7 @@
 """Scorers from scikit-learn, or the user's own. Only they make tuning import scikit-learn."""
 
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,14 @@ class ForeignScorer:
             raise InputError(f"scoring must be one of {', '.join(RULES)} when the data is not in memory")
         self._scoring = scoring
         self._scorer, self._X, self._blank = get_scorer(scoring), problem.whole.X, blank
+        # scikit-learn's scorers all accept weights, and then fail if their metric does not.
+        parameters = signature(getattr(self._scorer, "_score_func", self._scorer)).parameters.values()
+        self.takes_weights = any(
+            each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters
+        )
+        # A named scorer takes the label 1 for the positive class. Failing that, it is to be the second.
+        if isinstance(scoring, str) and 1 not in blank.classes.tolist():
+            self._blank = replace(blank, classes=np.arange(len(blank.classes)))
 
     def __call__(self, fold: Fold, point: Point, sharpness: float) -> float:
         W, b = point
@@ -39,7 +48,7 @@ class ForeignScorer:
             else matrix.dense_rows(self._X, fold.scored, 64)
         )
         weights = fold.held_out.weights
-        weighting = {} if (weights == weights[0]).all() else {"sample_weight": weights}
+        weighting = {"sample_weight": weights} if self.takes_weights and np.ptp(weights) else {}
         y = classifier.classes_[fold.held_out.labels]
         try:
             return float(self._scorer(classifier, X, y, **weighting))

@@ -28,8 +28,15 @@ RULES: dict[str, Rule] = {
 }
 
 
-def default_rule(class_totals: np.ndarray) -> str:
-    return "balanced_accuracy" if class_totals.min() < _RARE * class_totals.max() else "accuracy"
+def default_rule(class_totals: np.ndarray, class_weight: object) -> str:
+    if class_weight == "balanced" or class_totals.min() < _RARE * class_totals.max():
+        return "balanced_accuracy"
+    return "accuracy"
+
+
+def score_name(rule: str, class_weighted: bool) -> str:
+    """Class weights change every score but the mean of the classes' recalls."""
+    return f"class_weighted_{rule}" if class_weighted and rule != "balanced_accuracy" else rule
 
 
 def tie_margin(rule: str, folds: Sequence[HeldOut], unit_weight: float) -> float:

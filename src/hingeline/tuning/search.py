@@ -26,6 +26,7 @@ class Trial(NamedTuple):
     loss_margin: float
     sharpness: float
     scores: np.ndarray  # one for each fold
+    beats_baseline: bool = True
 
     @property
     def score(self) -> float:

@@ -11,14 +11,18 @@ from hingeline.fitted import Fitted, TuningCurve
 from hingeline.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.iterate import Proposal
+from hingeline.tuning.baseline import beats_baseline
 from hingeline.tuning.calibration import best_sharpness
 from hingeline.tuning.folds import Census, Split
 from hingeline.tuning.path import Callback, Fold, Path
-from hingeline.tuning.scoring import RULES, default_rule, tie_margin
+from hingeline.tuning.scoring import RULES, default_rule, score_name, tie_margin
 from hingeline.tuning.search import Trial, best_trial
 from hingeline.tuning.workspace import Workspace
 
 _PLATEAU = 3e-3  # a smaller relative fall in the log loss is no progress
+# Nor is a smaller fall in its sum over the held-out rows, which makes their labels a tenth likelier. On
+# separable data the loss is all but 0, and goes on falling by a share of itself however large C is.
+_LEAST_EVIDENCE = 0.1
 
 
 class Trials:
@@ -27,9 +31,10 @@ class Trials:
     ) -> None:
         self._settings, self._census = settings, census
         self._by_default = scoring is None
-        scoring = default_rule(census.totals(1)) if scoring is None else scoring
+        scoring = default_rule(census.totals(1), settings.class_weight) if scoring is None else scoring
         self._name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-        self._score = self._scorer(scoring, problem)
+        self._score, weighted = self._scorer(scoring, problem)
+        self._score_name = score_name(self._name, weighted and bool(settings.class_weight))
         self.workspace = Workspace(problem, settings)
         self._path = Path(self.workspace.problem, census, splits)
         self._sharpness = 1.0
@@ -40,16 +45,16 @@ class Trials:
         name = f"trial {C!r}"
         if (
             saved is not None
-            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._path.folds) + 4
+            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._path.folds) + 5
         ):
-            self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:]]))
+            self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:-1], bool(kept[-1])]))
             return self.tried[-1]
         self._path.move_to(C, self._settings, callback)
         self.tried.append(trial := self._judged(C))
         if best_trial(self.tried) is trial:
             self._start = self._path.consensus()
         if saved is not None:
-            saved.keep(**{name: [*trial[1:-1], *trial.scores]})
+            saved.keep(**{name: [*trial[1:5], *trial.scores, trial.beats_baseline]})
         return trial
 
     def finish(self) -> tuple[Trial, Proposal | None, TuningCurve]:
@@ -59,7 +64,7 @@ class Trials:
         if best.score == -np.inf:
             raise InputError(f"scoring={self._name!r} gave NaN on every fold")
         Cs, scores = np.array([trial.C for trial in tried]), np.array([trial.scores for trial in tried])
-        return best, self._start, TuningCurve(Cs, scores, self._name)
+        return best, self._start, TuningCurve(Cs, scores, self._score_name)
 
     def _judged(self, C: float) -> Trial:
         folds, unit_weight = self._path.folds, self._census.unit_weight
@@ -70,20 +75,29 @@ class Trials:
         log_loss = float(np.mean([fold.log_loss(sharpness) for fold in held_out]))
         # With a weak signal, what counts is small beside the loss but not beside the gain over guessing.
         gain = float(np.mean([fold.entropy for fold in held_out])) - log_loss
+        # A weight above 1 stands for repeated rows.
+        negligible = _LEAST_EVIDENCE / sum(np.maximum(fold.weights, 1).sum() for fold in held_out)
+        score_margin = negligible if self._name == "neg_log_loss" else 1e-12
+        plateau = _PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss))
         return Trial(
             C,
-            score_margin=tie_margin(self._name, held_out, unit_weight) if self._by_default else 1e-12,
+            score_margin=tie_margin(self._name, held_out, unit_weight) if self._by_default else score_margin,
             log_loss=log_loss,
-            loss_margin=_PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss)),
+            loss_margin=max(plateau, negligible),
             sharpness=offered,
             scores=np.array([self._score(fold, offered) for fold in folds]),
+            beats_baseline=beats_baseline(held_out),
         )
 
-    def _scorer(self, scoring: Any, problem: Problem) -> Callable[[Fold, float], float]:
+    def _scorer(self, scoring: Any, problem: Problem) -> tuple[Callable[[Fold, float], float], bool]:
+        """What scores a fold, and whether it weighs the rows."""
         if isinstance(scoring, str) and scoring in RULES:
-            return lambda fold, sharpness: RULES[scoring](fold.held_out, sharpness)
+            return lambda fold, sharpness: RULES[scoring](fold.held_out, sharpness), True
         from hingeline.tuning.foreign import ForeignScorer
 
         blank = Fitted(self._settings, self._census.classes, None, None, np.nan, np.nan, 0, "")
         foreign = ForeignScorer(scoring, problem, blank)
-        return lambda fold, sharpness: foreign(fold, self.workspace.outward(fold.proposal), sharpness)
+        return (
+            lambda fold, sharpness: foreign(fold, self.workspace.outward(fold.proposal), sharpness),
+            foreign.takes_weights,
+        )
