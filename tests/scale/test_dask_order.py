@@ -9,8 +9,9 @@ import pytest
 import xarray as xr
 from sklearn.model_selection import LeaveOneGroupOut
 
-from hingeline import InputError, LinearClassifier, LinearClassifierCV
+from hingeline import InputError, LinearClassifier, LinearClassifierCV, train
 from hingeline.data.dask_arrays import paired
+from hingeline.evaluation import evaluate
 from hingeline.fit import posed
 from hingeline.settings import Settings
 
@@ -72,6 +73,15 @@ def test_groups_stay_with_their_rows():
     expected = tuned.fit(TABLE[NAMES], TABLE.y, groups=TABLE.group).scores_
     found = tuned.fit(frame[NAMES], frame.y, groups=frame.group).scores_
     np.testing.assert_allclose(found, expected, atol=0.005)
+
+
+@pytest.mark.usefixtures("back_end")
+def test_train_pairs_dask_arrays_with_their_labels():
+    frame = merged()
+    expected = train(TABLE[NAMES].to_numpy(), labels=TABLE.y, C=1).fitted.objective
+    model = train(frame[NAMES].values, labels=frame.y, C=1)
+    assert model.fitted.objective == pytest.approx(expected, rel=1e-4)
+    assert evaluate(model, model.read(frame[NAMES], labels=frame.y)).accuracy > 0.85
 
 
 def test_partial_fit_pairs_the_rows_too():

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from hingeline.cli import options
-from hingeline.cli.terminal import about
+from hingeline.cli.terminal import about, note
 from hingeline.output import atomic_write, check_outputs
 
 
@@ -22,6 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_outputs([args.output], [args.model, args.data])
     from hingeline.cli.loading import read_examples
+    from hingeline.fitted import CLASS_WEIGHTED_NOTE
     from hingeline.model import load
     from hingeline.predicting import require_probabilities
     from hingeline.prediction_csv import write_predictions
@@ -30,6 +31,8 @@ def run(args: Namespace) -> None:
     if args.proba:
         with about(args.model):
             require_probabilities(model.fitted)
+        if model.fitted.probabilities == "class-weighted":
+            note(f"the probabilities are {CLASS_WEIGHTED_NOTE}")
     examples = read_examples(model.recipe, args.data, None, args)
     scores = _scores(model, examples, args)
     with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:

@@ -6,7 +6,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from hingeline.errors import InputError
-from hingeline.readers.image_folders import IMAGE_SUFFIXES
+from hingeline.readers.image_folders import IMAGE_SUFFIXES, by_number
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)
@@ -118,4 +118,4 @@ def _listed(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def _natural(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(30), path.name)
+    return by_number(path.name)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hingeline.data.dask_arrays import dask_shards, is_dask
+from hingeline.data.dask_arrays import dask_shards, is_dask, paired
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
 from hingeline.readers import file_kind, is_records
@@ -49,6 +49,7 @@ class MatrixRecipe:
     ) -> tuple[Self, Examples]:
         """The recipe and the examples for a LIBSVM file, array files, or a matrix in memory."""
         if not isinstance(data, Path):
+            data, labels = paired(data, labels)
             X = _matrix(data, "X")
             return cls(X.shape[1]), Examples(X, _given_labels(labels, X.shape[0]))
         if file_kind(data) != "libsvm":
@@ -70,7 +71,10 @@ class MatrixRecipe:
         if is_records(data) and self.names is not None:
             return self._from_table(data, labels)
         if not isinstance(data, str | os.PathLike):
-            X = self._checked(self._by_name(data) if hasattr(data, "columns") else data, "X")
+            data = self._by_name(data) if hasattr(data, "columns") else data
+            if labels is not None:
+                data, labels = paired(data, labels)
+            X = self._checked(data, "X")
             return Examples(X, _given_labels(labels, X.shape[0]))
         path = Path(data)
         kind = file_kind(path)
