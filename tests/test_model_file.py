@@ -97,8 +97,8 @@ def test_missing_file_and_folder(tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    path.write_bytes(safetensors.numpy.save({}, metadata={"hingeline": json.dumps({"version": 2})}))
-    with pytest.raises(InputError, match=r"format version 2.*upgrade"):
+    path.write_bytes(safetensors.numpy.save({}, metadata={"hingeline": json.dumps({"version": 99})}))
+    with pytest.raises(InputError, match=r"format version 99.*upgrade"):
         load(path)
 
 

@@ -435,7 +435,9 @@ def typed_periods(rng):
 def frame_model(rng, scratch, make, **options):
     columns, y = make(rng)
     frame = pd.DataFrame(columns)
-    frame[:N_NEW].to_feather("input.feather")
+    # Feather drops the time zone of a categorical column.
+    zoned = {"zoned quarter": "datetime64[us, Europe/Berlin]"} if "zoned quarter" in frame else {}
+    frame[:N_NEW].astype(zoned).to_feather("input.feather")
     return train(frame.assign(label=y), target="label", C=1, **options)
 
 

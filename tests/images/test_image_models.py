@@ -76,7 +76,8 @@ def test_bad_files_are_named_and_keep_their_rows(folder):
     examples = model.read(folder)
     assert list(examples.unreadable) == [1, 9]
     assert examples.echo["file"][1].endswith("001.png") and "empty" in examples.unreadable[1]
-    predicted = model.predict(folder)
+    with pytest.warns(UserWarning, match="no prediction for 2 rows"):
+        predicted = model.predict(folder)
     assert np.flatnonzero(predicted.mask).tolist() == [1, 9] and (predicted == LABELS).all()
     with pytest.raises(InputError, match=r"001\.png"):
         HOG().fit_transform(folder)
