@@ -39,6 +39,7 @@ def test_images_in_memory():
     ("options", "cause"),
     [
         ({}, "no labels"),
+        ({"labels": ["3", "0,1,17"] * 15}, "looks like a list of labels"),
         ({"labels": y, "los": "hinge"}, "'los'"),
         ({"labels": y, "C": 1, "cv": 3}, "fixed C"),
     ],

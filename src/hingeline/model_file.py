@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted, Progress, TuningCurve
 from hingeline.output import atomic_write
-from hingeline.recipes import RECIPE_KINDS, recipe_class
+from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Recipe
 from hingeline.settings import Settings
 
@@ -88,7 +88,7 @@ def _restore(description: dict[str, Any], content: bytes) -> tuple[Fitted, Recip
     arrays = safetensors.numpy.load(content)
     _require(description.pop("checksum") == _checksum(description, arrays), "its checksum does not match")
     kind, values = description["recipe"]["kind"], description["recipe"]["values"]
-    if kind not in RECIPE_KINDS:
+    if kind not in RECIPE_OPTIONS:
         raise InputError(f"the model reads {kind!r} input, which this Hingeline does not know: upgrade it")
     own = {name.removeprefix(_RECIPE): array for name, array in arrays.items() if name.startswith(_RECIPE)}
     fitted, recipe = _restore_fitted(description, arrays), recipe_class(kind).from_state(values, own)

@@ -20,3 +20,8 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def quoted(text: str, limit: int = 40) -> str:
     """A piece of a user's file, short enough for a one-line message."""
     return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def is_plain_integer(text: str) -> bool:
+    """Whether the text would come back unchanged from an integer, unlike `007` or `+1`."""
+    return re.fullmatch("0|-?[1-9][0-9]{0,17}", text) is not None

@@ -16,6 +16,7 @@ from hingeline.data.devices import to_device, torch_device
 from hingeline.errors import InputError
 from hingeline.evaluation import scored_rows
 from hingeline.fitted import Progress
+from hingeline.labels import list_fault
 from hingeline.model import Model
 from hingeline.readers import file_kind, is_records
 from hingeline.readers.arrays import holds_images
@@ -25,6 +26,7 @@ from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
 
 _MOST_FRACTIONAL_CLASSES = 100
+_SAMPLED_LABELS = 10_000
 _KIND_NAMES = {
     "table": "a table",
     "image": "images",
@@ -147,6 +149,8 @@ def fit_model(
     if len(rows) < X.shape[0]:
         X, y = X[rows], y[rows]
     _refuse_measurements(y)
+    if y.dtype.kind in "UO" and (fault := list_fault(set(map(str, y[:_SAMPLED_LABELS].tolist())))):
+        raise InputError(fault)
     if device is not None and device != "cpu":
         X = to_device(X, device)
     if not tuned:

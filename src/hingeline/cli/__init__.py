@@ -7,16 +7,17 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from importlib import import_module
 from typing import NoReturn
 
 from hingeline import __version__
+from hingeline.cli import demo, evaluate, explain, features, inspect, predict, train
 from hingeline.cli.progress import compile_notice
 from hingeline.cli.signals import Stopped, stoppable
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError, MissingExtraError
 
-COMMANDS = ("demo", "train", "predict", "evaluate", "inspect", "explain", "features")
+_MODULES = (demo, train, predict, evaluate, inspect, explain, features)
+COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,8 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"hingeline {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     parser.set_defaults(run=lambda args: parser.print_help())
-    for name in COMMANDS:
-        module = import_module(f"hingeline.cli.{name}")
+    for name, module in COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)

@@ -11,11 +11,11 @@ from hingeline.data.shards import Shards, batches
 from hingeline.errors import InputError, import_extra
 
 
-def torch_device(name: Any) -> Any:
-    """The PyTorch device of that name, after checking that it exists and can certify in float64."""
+def torch_device(name: Any, dtype: str = "float64") -> Any:
+    """The PyTorch device of that name, after checking that it exists. A certificate needs float64."""
     torch = import_extra("torch", "torch")
     try:
-        torch.zeros(1, dtype=torch.float64, device=name).sum().item()
+        torch.zeros(1, dtype=getattr(torch, dtype), device=name).sum().item()
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:  # each build fails in its own way
         cause = str(error).partition("\n")[0]
         raise InputError(f"device {name!r} cannot be used: {cause:.160}") from error

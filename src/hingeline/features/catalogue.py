@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import fields
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +10,7 @@ from hingeline.errors import InputError
 from hingeline.features.base import Extractor, Options
 from hingeline.features.frames import Survey
 
-# A fixed list, so that a model file cannot choose what gets imported.
-_CLASS_PREFIXES = {
-    "pixels": "Pixel",
-    "color": "Color",
-    "hog": "Hog",
-    "words": "Words",
-    "convnet": "ConvNet",
-    "backbone": "Backbone",
-}
+_KINDS = ("pixels", "color", "hog", "words", "convnet", "backbone")
 # The transformers default to the textbook descriptors; a name alone asks for what serves a classifier best.
 _BEST_OPTIONS: dict[str, dict[str, Any]] = {
     "hog": {"cell": None, "interpolate": True},
@@ -29,9 +20,9 @@ _FEWEST_PIXELS_FOR_WORDS = 16
 
 
 def extractor_class(name: str) -> type[Extractor]:
-    if name not in _CLASS_PREFIXES:
+    if name not in _KINDS:
         raise InputError(f"the model uses {name!r} features, which this Hingeline does not know: upgrade it")
-    return _class(name, "Extractor")
+    return _classes(name)[1]
 
 
 def parse_features(features: str | Sequence[Any]) -> list[Options]:
@@ -58,14 +49,14 @@ def _parse(entry: str) -> Options:
     name = ":".join(part for part in parts if "=" not in part)  # a Windows path has a colon too
     given = {key: _value(text) for key, _, text in (part.partition("=") for part in parts if "=" in part)}
     kind = name.lower().replace("colour", "color")
-    if kind not in _CLASS_PREFIXES:
+    if kind not in _KINDS:
         if "/" not in name and not (Path(name) / "config.json").exists():
             raise InputError(
                 f"{name!r} is not a kind of features: use pixels, color, hog, words, convnet, "
                 "or a network's folder or name, such as facebook/dinov2-small"
             )
         kind, given = "backbone", {"model": name, **given}
-    options = _class(kind, "Options")
+    options = _classes(kind)[0]
     known = [field.name for field in fields(options)]
     if unknown := sorted(set(given) - set(known)):
         raise InputError(f"{name} has no option {unknown[0]!r}: it has {', '.join(known)}")
@@ -83,5 +74,29 @@ def _value(text: str) -> Any:
         return text
 
 
-def _class(name: str, role: str) -> Any:
-    return getattr(import_module(f"hingeline.features.{name}"), _CLASS_PREFIXES[name] + role)
+def _classes(kind: str) -> tuple[Any, type[Extractor]]:
+    """Its options and its extractor. Imported on demand, as some bring Numba."""
+    match kind:
+        case "pixels":
+            from hingeline.features import pixels
+
+            return pixels.PixelOptions, pixels.PixelExtractor
+        case "color":
+            from hingeline.features import color
+
+            return color.ColorOptions, color.ColorExtractor
+        case "hog":
+            from hingeline.features import hog
+
+            return hog.HogOptions, hog.HogExtractor
+        case "words":
+            from hingeline.features import words
+
+            return words.WordsOptions, words.WordsExtractor
+        case "convnet":
+            from hingeline.features import convnet
+
+            return convnet.ConvNetOptions, convnet.ConvNetExtractor
+    from hingeline.features import backbone
+
+    return backbone.BackboneOptions, backbone.BackboneExtractor

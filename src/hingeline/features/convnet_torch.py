@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.data.devices import torch_device
 from hingeline.errors import InputError
 from hingeline.features.base import Batch, Encoder, Job
 from hingeline.features.convnet import GRID, POOLED_LAYERS
-from hingeline.features.networks import find_device, torch, torch_settings, uses_bfloat16
+from hingeline.features.networks import torch, torch_settings, uses_bfloat16
 from hingeline.losses import make_loss
 from hingeline.threads import thread_count
 
@@ -57,7 +58,7 @@ def train(pictures: np.ndarray, labels: np.ndarray, shapes: Kernels, course: Cou
     """AdamW with one rise and fall of the step size. The top layer is thrown away afterwards."""
     settings = replace(job.settings, loss=course.loss, random_state=course.seed)
     loss = make_loss(settings.loss, settings.multiclass, int(labels.max()) + 1)
-    device, rng = find_device(job.device), np.random.default_rng(course.seed)
+    device, rng = torch_device(job.device or "cpu", "float32"), np.random.default_rng(course.seed)
     layers = [_Layer(shape, rng, device) for shape in shapes]
     kernels, finishers = [layer.kernel for layer in layers], [layer.normalise for layer in layers]
     length = _forward(_inputs(pictures[:1], device), kernels, [lambda values: values] * len(layers)).shape[1]
@@ -94,7 +95,7 @@ def train(pictures: np.ndarray, labels: np.ndarray, shapes: Kernels, course: Cou
 
 def encoder(weights: np.ndarray, shapes: Kernels, device_name: str | None) -> Encoder:
     """Always in float32, so that a saved model gives the same features on any machine."""
-    device = find_device(device_name)
+    device = torch_device(device_name or "cpu", "float32")
     parts = torch.tensor(weights, device=device).split(
         [n for shape in shapes for n in (math.prod(shape), shape[0])]
     )

@@ -1,19 +1,12 @@
-"""What the two networks share: PyTorch's device, threads and precision."""
+"""What the two networks share: PyTorch's threads and precision."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hingeline.errors import InputError, import_extra
+from hingeline.errors import import_extra
 
 torch: Any = import_extra("torch", "torch")
-
-
-def find_device(name: str | None) -> Any:
-    try:
-        return torch.empty(0, device=name or "cpu").device
-    except (RuntimeError, AssertionError, ImportError) as error:  # a build without CUDA asserts
-        raise InputError(f"the device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
 
 
 def uses_bfloat16(precision: str, device: Any) -> bool:

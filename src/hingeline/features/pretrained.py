@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from hingeline.data.devices import torch_device
 from hingeline.errors import InputError, import_extra
 from hingeline.features.base import Batch, Encoder
-from hingeline.features.networks import find_device, torch, uses_bfloat16
+from hingeline.features.networks import torch, uses_bfloat16
 
 transformers: Any = import_extra("transformers", "torch")
 
@@ -57,7 +58,7 @@ class Pretrained:
             return min(inputs.shape[-2:]), self._features(torch.tensor(inputs[None])).shape[1]
 
     def encoder(self, device_name: str | None, precision: str) -> Encoder:
-        device = find_device(device_name)
+        device = torch_device(device_name or "cpu", "float32")
         half_precision = uses_bfloat16(precision, device)
         self._network.to(device, memory_format=torch.channels_last)
 

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from hingeline.errors import InputError
 from hingeline.readers.image_folders import IMAGE_SUFFIXES, by_number
+from hingeline.text import is_plain_integer
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)
@@ -63,7 +64,7 @@ def partition_values(source: Path, files: list[Path]) -> list[dict[str, str | in
     """For each file, the columns that its folders' names hold. One of plain whole numbers is integers."""
     named = [dict(part.split("=", 1) for part in path.relative_to(source).parts[:-1]) for path in files]
     cells = {pair for pairs in named for pair in pairs.items() if pair[1] != _NULL_PARTITION}
-    texts = {name for name, text in cells if not re.fullmatch("0|-?[1-9][0-9]{0,17}", text)}
+    texts = {name for name, text in cells if not is_plain_integer(text)}
     values = {(name, text): unquote(text) if name in texts else int(text) for name, text in cells}
     return [{unquote(pair[0]): values.get(pair) for pair in pairs.items()} for pairs in named]
 

@@ -1,17 +1,8 @@
 """The kinds of recipe that a model file can name."""
 
-from importlib import import_module
-
 from hingeline.recipes.base import Recipe
 
-# A fixed list, so that a file cannot choose what gets imported.
-RECIPE_KINDS = {
-    "matrix": "MatrixRecipe",
-    "table": "TableRecipe",
-    "image": "ImageRecipe",
-    "parquet": "ParquetRecipe",
-}
-# What a user may pass to each kind's `learn`.
+# The kinds, and what a user may pass to each one's `learn`.
 RECIPE_OPTIONS = {
     "matrix": ("labels",),
     "table": ("target", "roles", "sheet", "encoding", "decimal", "dates"),
@@ -22,5 +13,18 @@ RECIPE_OPTIONS = {
 
 def recipe_class(kind: str) -> type[Recipe]:
     """Imported on demand: each kind brings its own libraries."""
-    name = RECIPE_KINDS[kind]
-    return getattr(import_module(f"hingeline.recipes.{kind}"), name)
+    if kind == "matrix":
+        from hingeline.recipes.matrix import MatrixRecipe
+
+        return MatrixRecipe
+    if kind == "table":
+        from hingeline.recipes.table import TableRecipe
+
+        return TableRecipe
+    if kind == "parquet":
+        from hingeline.recipes.parquet import ParquetRecipe
+
+        return ParquetRecipe
+    from hingeline.recipes.image import ImageRecipe
+
+    return ImageRecipe

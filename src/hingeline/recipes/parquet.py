@@ -123,22 +123,21 @@ class ParquetRecipe:
 
     def _labels(self, source: Path, files: list[Path], *, needed: bool) -> np.ndarray | None:
         parts: list[np.ndarray] = []
-        missing = []
+        masks: list[np.ndarray] = []
         for path, partition in zip(files, partition_values(source, files), strict=True):
-            column = parquet.read_column(path, self.target, partition)
-            if column is None and (needed or parts):
+            cells = parquet.read_column(path, self.target, partition)
+            if cells is None and (needed or parts):
                 raise InputError(f"{path}: lacks the column {self.target!r}, which other files have")
-            if column is None:
+            if cells is None:
                 return None
-            if pa.types.is_nested(column.type):
-                raise InputError(f"{path}: {self.target!r} must hold one label a row, not {column.type}")
-            absent = column.is_null(nan_is_null=True).to_numpy()
-            if needed and absent.any():
-                raise InputError(f"{path}, row {absent.argmax() + 1:,}: the label is missing")
-            values = column.filter(~absent).to_numpy()
-            parts.append(values if values.dtype.kind in "biuf" else values.astype(str))
-            missing.append(absent)
-        labels, present = joined_labels(parts), ~np.concatenate(missing)
+            if len(cells):
+                column = Column(self.target, cells)
+                labels, present = read_labels(Table(str(path), [column], is_typed=True), column)
+                if needed and not present.all():
+                    raise InputError(f"{path}, row {present.argmin() + 1:,}: the label is missing")
+                parts.append(labels[present])
+                masks.append(present)
+        labels, present = joined_labels(parts), np.concatenate(masks)
         return with_gaps(labels[present.cumsum() - 1], present) if len(labels) else None
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:

@@ -12,9 +12,8 @@ from hingeline.features.tables.categories import level_key
 from hingeline.labels import MAX_LABEL_LENGTH
 from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.table import Column, Table, as_numpy
-from hingeline.text import quoted
+from hingeline.text import is_plain_integer, quoted
 
-_PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _MANY_CLASSES = 50
 _LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
 _LISTS = "looks like lists of labels, but a row can have only one"
@@ -37,7 +36,7 @@ def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
     first: dict[str, str] = {}
     names = [first.setdefault(_label_key(text or filler), _composed(text or filler)) for text in texts]
     # In a file, 1 is a number. In a data frame's column of strings it is text.
-    if not table.is_typed and all(map(_PLAIN_INTEGER.fullmatch, names)):
+    if not table.is_typed and all(map(is_plain_integer, names)):
         return np.array([int(name) for name in names], dtype=np.int64)[codes], present
     return np.array(names)[codes], present
 
@@ -55,7 +54,7 @@ def _composed(text: str) -> str:
 
 def _label_key(text: str) -> str:
     """`1` and `1.0` are one class, and so are the two ways that Unicode has of writing an accent."""
-    return text[:-2] if text.endswith(".0") and _PLAIN_INTEGER.fullmatch(text[:-2]) else _composed(text)
+    return text[:-2] if text.endswith(".0") and is_plain_integer(text[:-2]) else _composed(text)
 
 
 def check_classes(table: Table, column: Column) -> list[str]:
