@@ -311,6 +311,11 @@ def test_one_western_word_needs_no_option(tmp_path, word):
     assert learn(tmp_path, with_labels([word]).encode("cp1252"))[1].y[-1] == word
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+def test_wide_unicode(tmp_path, encoding):
+    assert learn(tmp_path, with_labels(["😀", "蓝色"]).encode(encoding))[1].y.tolist()[50:] == ["😀", "蓝色"]
+
+
 def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(table, "MAX_COLUMNS", 6)
     with pytest.raises(InputError, match="7 columns are more than the limit"):

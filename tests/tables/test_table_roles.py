@@ -23,7 +23,7 @@ def with_labels(name, cells):
 @pytest.mark.parametrize(
     ("name", "numbers", "form"),
     [
-        *((name, COUNTS, "{}") for name in ("lines_of_code", "views_per_id", "id", "error code", "key")),
+        *((name, COUNTS, "{}") for name in ("lines_of_code", "views_per_id", "error code", "key")),
         *((name, DISTINCT, "{}") for name in ("views_per_id", "price index", "number of visits")),
         ("speed", COUNTS / 100, "{}mph"),
         ("amount", COUNTS, "{:06}"),
@@ -38,9 +38,27 @@ def test_quantities_are_numbers_under_any_name(name, numbers, form, tmp_path):
     assert values_of(recipe, examples) == pytest.approx(numbers, abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("name", "cells", "role"),
+    [
+        ("Unnamed: 0", COUNTS, "id"),
+        ("customer_id", [*DISTINCT, DISTINCT[0]], "id"),
+        ("order_number", DISTINCT, "id"),
+        ("id", COUNTS // 10, "number"),
+        ("ship_to_zip", 90_000 + COUNTS % 4, "category"),
+        ("valid_to_date", 45_000 + COUNTS, "date"),
+        ("timestamp", 45_000 + DISTINCT / 86_400, "date"),
+        ("drive", ["2WD", "4WD"] * 9, "category"),
+    ],
+)
+def test_a_name_breaks_a_tie(name, cells, role, tmp_path):
+    rows = [[*row, at % 3 if at else "x"] for at, row in enumerate(with_labels(name, cells))]
+    assert learn(tmp_path, rows)[0].columns[0].role == role
+
+
 def test_an_id_that_recurs_is_still_echoed(tmp_path):
-    examples = learn(tmp_path, with_labels("customer_id", COUNTS))[1]
-    assert examples.echo == {"customer_id": list(map(str, COUNTS))}
+    examples = learn(tmp_path, with_labels("customer_id", COUNTS // 10))[1]
+    assert examples.echo == {"customer_id": list(map(str, COUNTS // 10))}
 
 
 @pytest.mark.parametrize("n_wild", [1, 12])
@@ -49,7 +67,7 @@ def test_a_wild_value_does_not_flatten_its_column(wild, n_wild):
     frame = pd.DataFrame(np.random.default_rng(1).normal(50, 5, size=(600, 211))).add_prefix("x")
     frame["label"] = frame["x0"] > 50
     spoilt = frame.copy()
-    spoilt.loc[: n_wild - 1, "x0"] = wild
+    spoilt.loc[: n_wild - 1, "x0"] = wild + np.arange(n_wild)
     model = train(spoilt, target="label", C=0.3, l1_ratio=1)
     assert np.mean(model.predict(frame) == frame["label"]) > 0.9
 
@@ -104,6 +122,8 @@ def test_lists_of_labels_are_refused(labels, tmp_path):
         ["1", "1,5", "2", "2,5", "5"],
         ["red, small", "red, large", "blue, small", "blue, large"],
         ["No", "Yes, once", "Yes, often"],
+        ["Agree, fully", "Agree, partly", "Disagree, fully", "Disagree, partly", "Neutral"],
+        ["500", "1,000", "1,500", "2,000", "2,500"],
     ],
 )
 def test_labels_with_commas_need_not_be_lists(labels, tmp_path):
@@ -140,6 +160,12 @@ def test_an_embedding_column_in_any_container(tmp_path):
         model = train(source, target="label", C=1)
         for later in sources:
             np.testing.assert_allclose(model.decision_function(later), expected, atol=1e-6)
+
+
+def test_one_record_with_an_embedding():
+    model = train(EMBEDDED, target="label", C=1)
+    assert model.predict({"vector": [3.0, 0.0, 0.0]}).tolist() == [1]
+    assert model.predict({"vector": [[3.0, 0.0, 0.0], [-3.0, 0.0, 0.0]]}).tolist() == [1, 0]
 
 
 def test_partitions_are_columns(tmp_path):

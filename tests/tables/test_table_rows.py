@@ -48,6 +48,8 @@ def test_an_empty_cell_of_a_single_column_is_a_row(content, tmp_path):
         ("note,shop,x\n,Shell,0.1\n,Esso,0.1\nTotal,,0.5\n", 3),
         ("shop,x\nShell,m\nEsso,1\nShell,2\nEsso,3\n", 4),
         ("shop,x\nAral,pending\nEsso,1\nShell,2\nEsso,3\n", 4),
+        ("shop,x\nAral,(blank)\nEsso,1\n", 2),
+        ("Shop\nshop;x\nEsso;1\n", 1),
         ("shop,x\n-,-\nEsso,1\n", 1),
         ("shop,x\n,(litres)\nEsso,1\n", 1),
         ("Fuel,\n\nshop,x\nEsso,1\n\n,\nEsso,2\n", 2),
@@ -67,6 +69,16 @@ def test_only_what_cannot_be_a_row_is_skipped(shops, content, count, tmp_path):
 def test_with_no_header_the_models_width_shows_the_delimiter(shops, tmp_path):
     expected = shops.apply({"shop": ["Shell", "Esso"], "x": [1.5, 2.25]}).X
     np.testing.assert_array_equal(shops.apply(saved(tmp_path, "Shell;1,5\nEsso;2,25\n")).X, expected)
+
+
+def test_a_model_with_no_header_keeps_first_rows_of_new_values(tmp_path):
+    recipe, _ = learn(tmp_path, [[shop, shop[0], label] for shop, _, label in SHOPS], "last")
+    assert recipe.apply(saved(tmp_path, "u,v\nw,x\nEsso,E\n")).X.shape[0] == 3
+
+
+def test_blank_lines_that_end_a_single_column_are_noted(tmp_path):
+    recipe, _ = learn(tmp_path, [["text", "label"], *TEXT_ROWS])
+    assert recipe.apply(saved(tmp_path, "text\nlost\n\n")).notes == ["skipped the blank lines at the end"]
 
 
 def test_a_header_with_other_names_is_no_row(shops, tmp_path):
@@ -150,11 +162,13 @@ def test_notes_that_change_the_answer_are_warnings(churn, change, warning):
 
 def test_a_column_of_new_values_is_an_error(churn):
     frame, model = churn
-    for later in (frame.assign(contract="M2M"), {"contract": "Month to month", "x": 1}):
+    for later in (frame.assign(contract=["M2M", "1Y", "2Y"] * 10), {"contract": "Month to month", "x": 1}):
         with pytest.raises(InputError, match=r"'contract', data row 1: .* is new, like every value"):
             model.predict(later)
     with pytest.warns(UserWarning, match="1 new value"):
         assert len(model.predict({"contract": "Weekly", "x": 1})) == 1
+    with pytest.warns(UserWarning, match="30 new values"):
+        assert len(model.predict(frame.assign(contract="Weekly"))) == 30
 
 
 def test_training_warns_too(churn):

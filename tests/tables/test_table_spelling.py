@@ -1,6 +1,6 @@
 """A cell's value comes from the cell and the model: not from other rows, other columns or the container."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -122,8 +122,52 @@ def test_cells_with_both_marks_show_what_each_is(points, tmp_path):
 
 
 def test_semicolons_yield_to_the_points_of_other_columns(tmp_path):
-    recipe, examples = learn(tmp_path, table(["1,042", *range(99)], ";", rate=[n / 8 for n in range(100)]))
+    recipe, examples = learn(
+        tmp_path, table(["1,042", *range(0, 990, 10)], ";", rate=[n / 8 for n in range(100)])
+    )
     assert values_of(recipe, examples)[0] == pytest.approx(1042)
+
+
+def test_a_mark_that_grouped_thousands_in_training_does_so_later(tmp_path):
+    recipe, _ = learn(tmp_path, table([f"1.2{n}4,56" for n in range(10)], "\t"))
+    assert values_of(recipe, recipe.apply({"x": ["1.254"], "z": [1]})) == pytest.approx([1254])
+    assert values_of(recipe, recipe.apply(saved(tmp_path, "x,z\n1.254,1\n"))) == pytest.approx(
+        [1.254], abs=1e-3
+    )
+
+
+def test_a_single_column_has_no_delimiter_to_go_by(tmp_path):
+    recipe, _ = learn(tmp_path, table([998, 1254, 70]), decimal="comma", roles={"z": "ignore"})
+    for more in ("", "2,5\n"):
+        assert values_of(recipe, recipe.apply(saved(tmp_path, f"x\n1.254\n{more}")))[0] == pytest.approx(1254)
+
+
+@pytest.mark.parametrize(("mean", "value"), [(3000, 3286), (5, 3.286)])
+def test_format_1_keeps_its_thousands(mean, value, tmp_path):
+    encoder = {"parts": ["value"], "means": [mean], "scales": [2], "median": mean, "size": 1}
+    encoder |= {"flags_missing": False, "unit": "", "marks": []}
+    state = {"decimal": "comma", "dates": None, "sheet": None, "encoding": None}
+    recipe = TableRecipe.from_state(
+        state | {"columns": [{"name": "x", "role": "number", "encoder": encoder}]}, {}
+    )
+    assert values_of(recipe, recipe.apply(saved(tmp_path, "x,z\n3.286,1\n"))) == pytest.approx([value])
+
+
+def test_a_currency_sign_on_some_amounts_changes_nothing(tmp_path):
+    amounts = np.arange(2000) * 1.5
+    recipe, examples = learn(
+        tmp_path, table([f"{'$' * (row % 5 == 0)}{each}" for row, each in enumerate(amounts)])
+    )
+    assert values_of(recipe, examples) == pytest.approx(amounts, abs=0.01)
+
+
+def test_cells_of_several_types_keep_their_own_values():
+    recipe, _ = from_frame(DAYS)
+    cells = [date(2024, 1, 1), datetime(2024, 3, 5, 18), 45356, np.datetime64("2024-01-02")]
+    for chosen in ([0, 1], [1, 2], [0, 1, 2, 3]):
+        expected = np.array([19723, 19787.75, 19787, 19724])[chosen]
+        found = values_of(recipe, recipe.apply([{"x": cells[row]} for row in chosen]))
+        assert found == pytest.approx(expected, abs=0.01)
 
 
 def test_dates_keep_their_order_unless_a_file_shows_another_throughout(tmp_path):

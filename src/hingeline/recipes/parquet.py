@@ -11,7 +11,7 @@ import pyarrow as pa
 from hingeline.data.scratch import fits_in_memory
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.labels import read_labels, with_gaps
-from hingeline.features.tables.roles import guess_role, is_named_id
+from hingeline.features.tables.roles import guess_role, is_index, is_named_id
 from hingeline.features.tables.values import ValueReader
 from hingeline.labels import joined_labels
 from hingeline.readers import arrays, is_records
@@ -91,6 +91,11 @@ class ParquetRecipe:
         return recipe, examples
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
+        if isinstance(data, Mapping) and any(
+            width > 1 and np.isscalar(next(iter(data.get(name, ())), None))
+            for name, width in self.widths.items()
+        ):
+            data = [data]  # one record, whose list is its embedding
         if is_records(data) or hasattr(data, "columns"):
             return self._from_frame(read_frame(data))
         if not (isinstance(data, str | os.PathLike) and is_parquet(Path(data))):
@@ -172,7 +177,7 @@ def _roles(sample: Table, columns: Sequence[Column]) -> dict[str, str]:
     reader, roles = ValueReader(sample), {}
     for column in columns:
         kind = column.cells.type
-        is_id = column.declared == "index"
+        is_id = is_index(column)
         if not (is_id or pa.types.is_floating(kind) or pa.types.is_nested(kind)):
             if has_embedding or not is_number(kind):  # no feature in any case
                 is_id = is_named_id(column.name, weakly=True)

@@ -32,6 +32,7 @@ _ENCODERS: dict[str, Any] = {
     "text": TextEncoder,
 }
 _LEFT_OUT = {"id": "ID, left out and echoed beside predictions", "ignore": "left out", "target": "target"}
+_REACH = 10  # standard deviations, within which nearly all of a column lies
 _DENSE_FEATURES_PER_COLUMN = 10  # past this, a sparse row is quicker to multiply
 
 
@@ -51,8 +52,6 @@ class TableRecipe:
     """Nothing in it depends on the labels, so it can be learnt once for every fold of a search."""
 
     columns: list[ColumnRecipe]
-    decimal: str | None = None  # the user's options, for what a later file leaves open
-    dates: str | None = None
     options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
     counts_ticks: bool = False  # format 1 took a typed duration for a count of its unit, and kept no unit
 
@@ -107,7 +106,7 @@ class TableRecipe:
         given, reader = _given_roles(table, roles, target), ValueReader(table, decimal, dates, training=True)
         reader.read_ahead(table.columns, n_jobs)
         reader.roles = {column: given.get(column) or guess_role(reader, column) for column in table.columns}
-        recipe, blocks = cls([], decimal, dates), []
+        recipe, blocks = cls([]), []
         for column, role in reader.roles.items():
             table.find(column.name)  # refuses a repeated name
             encoder, block = _ENCODERS[role].learn(reader, column) if role in _ENCODERS else (None, None)
@@ -142,7 +141,7 @@ class TableRecipe:
                 found[name] = replace(column, cells=column.cells.cast(pa.int64()))
                 unit = f"{quoted(name)} is counted in {column.cells.type.unit}"
                 table.notes.append(Caution(f"{unit}; this old model cannot check that, so train it again"))
-        reader = ValueReader(table, self.decimal, self.dates)
+        reader = ValueReader(table)
         reader.roles = {found[name]: wanted[name].role for name, _ in self._used}
         reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
         blocks = [encoder.encode(reader, found[name]) for name, encoder in self._used]
@@ -190,8 +189,6 @@ class TableRecipe:
         ]
         return {
             "columns": columns,
-            "decimal": self.decimal,
-            "dates": self.dates,
             "sheet": self.options.sheet,
             "encoding": self.options.encoding,
             "counts_ticks": self.counts_ticks,
@@ -203,13 +200,15 @@ class TableRecipe:
             ColumnRecipe(
                 str(column["name"]),
                 column["role"],
-                None if column["role"] in _LEFT_OUT else _encoder_from(column["role"], **column["encoder"]),
+                None
+                if column["role"] in _LEFT_OUT
+                else _encoder_from(column["role"], dict(column["encoder"]), values),
                 bool(column.get("echoed", column["role"] == "id")),
             )
             for column in values["columns"]
         ]
         options = ReadOptions(values["sheet"], values["encoding"])
-        return cls(columns, values["decimal"], values["dates"], options, values.get("counts_ticks", True))
+        return cls(columns, options, values.get("counts_ticks", True))
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:
@@ -218,11 +217,16 @@ def _values_of(encoder: Any) -> dict[str, Any]:
     return values | {"spelling": asdict(encoder.spelling)} if "spelling" in values else values
 
 
-def _encoder_from(role: str, /, **values: Any) -> Encoder:
+def _encoder_from(role: str, values: dict[str, Any], table: dict[str, Any]) -> Encoder:
     if "spelling" in values:
         values["spelling"] = Spelling(**values["spelling"])
-    elif "unit" in values:  # format 1
-        values["spelling"] = Spelling(values.pop("unit"), values.pop("marks"))
+    elif "unit" in values:  # format 1, which had one spelling for the table
+        likely = table["dates" if role == "date" else "decimal"]
+        spelling = values["spelling"] = Spelling(values.pop("unit"), values.pop("marks"), likely=likely)
+        # Where values reach the thousands, the other mark may have grouped them in training.
+        reach = sum(map(abs, values["means"][:1])) + _REACH * sum(values["scales"][:1])
+        if role == "number" and likely and reach >= 1000:
+            spelling.settled["comma" if likely == "point" else "point"] = likely
     return _ENCODERS[role](**values)
 
 

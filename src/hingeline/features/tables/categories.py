@@ -19,7 +19,7 @@ MAX_LEVELS = 100_000
 _MANY_LEVELS = 50
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0+")
 _LEADING_ZEROS = re.compile(r"^0+(?=[0-9]+$)")
-_ENOUGH_ROWS = 10  # fewer may all have new values by chance
+_ENOUGH_ROWS, _ENOUGH_VALUES = 10, 3  # fewer may all be new for good reason, as in next month's table
 
 
 def level_key(text: str) -> str:
@@ -116,7 +116,8 @@ class CategoryEncoder:
     def _report(self, table: Table, column: Column, new: np.ndarray) -> None:
         row, count = int((new * (1 + column.filled)).argmax()), int(new.sum())
         if column.filled[row] and new[column.filled].all():
-            is_no_chance = column.filled.sum() >= _ENOUGH_ROWS and not self.pools_rare
+            are_several = len(column.distinct[0]) >= min(len(self.levels), _ENOUGH_VALUES)
+            is_no_chance = are_several and column.filled.sum() >= _ENOUGH_ROWS and not self.pools_rare
             if is_no_chance or _letters(column.cell(row)) in filter(None, map(_letters, self.levels)):
                 known = ", ".join(map(quoted, self.levels[:5]))
                 raise table.error(column, row, f"is new, like every value there; training had {known}")

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -80,9 +79,14 @@ def check_classes(table: Table, column: Column) -> list[str]:
 
 
 def _are_lists(texts: list[str], delimiter: str | None) -> bool:
-    """Lists vary in length and share their members. Halves such as 1,5 do too, but all end alike."""
+    """In lists of varied length, a label can open one and follow in another. So can digits, as in 1,5."""
     lists = [_LIST_SEPARATOR.split(text.strip("[]")) for text in texts]
-    members = Counter(member for parts in lists for member in parts)
-    shared = [parts for parts in lists if len(parts) > 1 and all(members[part] > 1 for part in parts)]
-    are_decimals = all(map(read_number, texts)) and (delimiter == ";" or len({p[-1] for p in shared}) == 1)
-    return len(shared) > 1 and len(set(map(len, lists))) > 1 and not are_decimals
+    openers = {parts[0] for parts in lists}
+    shared = [parts for parts in lists if not openers.isdisjoint(parts[1:])]
+    numbers = [number for number in map(read_number, texts) if number]
+    is_numeric = len(numbers) == len(texts) and (
+        delimiter == ";"
+        or len({parts[-1] for parts in shared}) == 1
+        or None not in (n.point for n in numbers)
+    )
+    return len(shared) > 1 and len(set(map(len, lists))) > 1 and not is_numeric

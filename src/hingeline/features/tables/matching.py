@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.strays import Judge, recurs, without_strays
 from hingeline.readers.tables import ReadOptions, read_table
+from hingeline.readers.tables.layout import TOP_ROWS
 from hingeline.readers.tables.table import Column, Table, position_name
 from hingeline.text import counted, quoted
 
@@ -44,9 +45,11 @@ def read_matching(
         return known(text) if known else recurs(column, text)
 
     judge, titles = Judge(role, knows), 0
-    while not table.has_header and titles < table.n_rows and _is_heading(table, titles, judge, had_header):
-        if had_header and all(column.cell(titles) for column in names):
-            raise InputError(lack)  # a header, with other names
+    while not table.has_header and titles < min(table.n_rows, TOP_ROWS) and _is_title(table, titles, judge):
+        titles += 1
+    if not table.has_header and titles < table.n_rows and _is_header(table, titles, judge, had_header):
+        if had_header:
+            raise InputError(lack)
         titles += 1
     kept = without_strays(table, judge, titles)
     return kept, {names[old]: kept.columns[at] for at, old in enumerate(table.columns) if old in names}
@@ -66,14 +69,16 @@ def _by_position(table: Table, wanted: Mapping[str, Wanted], context: str) -> di
     )
 
 
-def _is_heading(table: Table, row: int, judge: Judge, had_header: bool) -> bool:
-    """A title, or a header that the model does not know."""
-    cells = {column: column.cell(row) for column in table.columns if column.cell(row)}
-    if len(cells) > 2 and list(cells.values()) == [str(index) for index in range(len(table.columns))]:
-        return row == 0  # what pandas calls the columns of an array
-    if judge.knows_any(table, row):
+def _is_title(table: Table, row: int, judge: Judge) -> bool:
+    n_filled = sum(bool(column.cell(row)) for column in table.columns)
+    return 2 * n_filled < len(table.columns) and not judge.knows_any(table, row)
+
+
+def _is_header(table: Table, row: int, judge: Judge, had_header: bool) -> bool:
+    """One with names that the model does not know."""
+    cells = [column.cell(row) for column in table.columns]
+    if len(cells) > 2 and cells == [str(index) for index in range(len(cells))]:
+        return not had_header  # what pandas calls the columns of an array
+    if not all(cells) or judge.knows_any(table, row):
         return False
-    is_full = len(cells) == len(table.columns)
-    n_new = sum(judge.role(column) == "category" for column in cells)
-    is_header = is_full and (had_header or n_new > 1 or bool(judge.words_for_quantities(table, row)))
-    return is_header or 2 * len(cells) < len(table.columns)
+    return had_header or bool(judge.words_for_quantities(table, row))

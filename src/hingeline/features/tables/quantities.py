@@ -43,11 +43,11 @@ def _varies(name: str, part: np.ndarray) -> bool:
 
 
 def _ceiling(ascending: np.ndarray) -> float | None:
-    """Where to cut off the highest of these different values, if they are wild, as a code like 9999999 is."""
-    tail = max(1, len(ascending) // 100)
-    low = ascending[tail if len(ascending) > 2 * tail + 1 else 0]
-    high = ascending[max(0, len(ascending) - 1 - tail)]
-    return float(2 * high - low) if 0 < _WILD * (high - low) < ascending[-1] - high else None
+    """Where to cut off the highest of these different values, if a gulf parts them from the rest."""
+    tail = max(1, len(ascending) // 10)
+    low, top = ascending[tail if len(ascending) > 2 * tail + 1 else 0], ascending[-tail - 1 :]
+    shores = top[:-1][(top[:-1] > low) & (np.diff(top) > _WILD * (top[:-1] - low))]
+    return float(2 * shores[0] - low) if len(shores) else None
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS
-from hingeline.readers.tables.cells import DURATION, MISSING, Moment, read_date, read_number
+from hingeline.readers.tables.cells import CURRENCIES, DURATION, MISSING, Moment, read_date, read_number
 from hingeline.readers.tables.table import SECONDS_A_DAY, Column, arrow_strings, as_numpy
 
 SERIAL_DAYS = (10_000, 80_000)  # spreadsheets' numbers for the days from 1927 to 2119
@@ -61,7 +61,7 @@ class Readings:
 
     @property
     def in_usual_unit(self) -> np.ndarray:
-        return self.readable & ((self.units == self.unit) | (self.units == ""))
+        return self.readable & np.isin(self.units, ["", self.unit, *CURRENCIES * (not self.unit)])
 
 
 def bare_numbers(column: Column) -> np.ndarray | None:

@@ -10,25 +10,27 @@ from hingeline.features.tables.readings import SERIAL_DAYS
 from hingeline.features.tables.text import words_in
 from hingeline.features.tables.values import LARGEST, ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
-from hingeline.readers.tables.table import Column
+from hingeline.readers.tables.table import SECONDS_A_DAY, Column
 
 _ID_WORDS = {"id", "uuid", "guid"}
-# These end the names of quantities too (price index), so only alone do they name an ID.
-_WEAK_ID_WORDS = {"index", "idx", "key", "no", "nr", "num", "number", "ref", "row", "#"}
+# Quantities have such names too, so these make an ID only of values that never repeat.
+_WEAK_ID_WORDS = {"idx", "key", "no", "nr", "num", "number", "ref", "row", "#"}
+_INDEX = re.compile(r"|Unnamed: 0(\.[0-9]+)?")  # what Polars and pandas call a saved index when they read it
 _CODE_WORDS = {"zip", "zipcode", "postcode", "postal", "code"}
 _DATE_WORDS = {"date", "dob", "birthday", "datetime", "timestamp"}
+_LATEST_DAY = 55_000  # as a spreadsheet's day number, the year 2050
 _PADDED = re.compile("0[0-9]+")
 _BARE_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?")
 _SAMPLE_ROWS = 60
 _MOSTLY = 0.9
-_QUANTITIES = 0.7  # of a sample's different cells; marks for a missing value may be the rest
+_READABLE = 0.7  # of a sample's different cells; marks for a missing value may be the rest
 _FEW_LEVELS = 10
 _FEW_MARKS = 3
 _RECURRING = 0.4  # different values for each row, at most, in a column of codes
 
 
 def guess_role(reader: ValueReader, column: Column) -> str:
-    if column.declared == "index":
+    if is_index(column):
         return "id"
     if not column.mixed and "instant" in column.typed:
         return "date"
@@ -37,7 +39,7 @@ def guess_role(reader: ValueReader, column: Column) -> str:
     sample = _sample(column) if column.is_written else []
     if sample and not all(map(_BARE_NUMBER.fullmatch, sample)):
         dates, numbers = _share(read_date, sample), _share(read_number, sample)
-        if max(dates, numbers) < _QUANTITIES:
+        if max(dates, numbers) < _READABLE:
             return _role_of_words(column)
         if dates >= numbers and "duration" not in column.typed:
             return "date"
@@ -46,12 +48,16 @@ def guess_role(reader: ValueReader, column: Column) -> str:
         values = reader.readings(column).under("point")
         if _are_levels(reader, column, values):
             return _role_of_words(column)
-        if reader.readings(column).unit:
-            return "number"
+        if unit := reader.readings(column).unit:  # a few values such as 4WD or 64GB are names
+            return "category" if unit.isupper() and len(column.distinct[0]) <= _FEW_LEVELS else "number"
     known = values[np.abs(values) <= LARGEST]
     if not len(known):
         return "number" if column.typed else "category"
     return _role_of_numbers(known, column, any(map(_PADDED.fullmatch, sample)), reader.table.columns[0])
+
+
+def is_index(column: Column) -> bool:
+    return column.declared == "index" or _INDEX.fullmatch(column.name) is not None
 
 
 def is_echoed(column: Column, role: str) -> bool:
@@ -62,8 +68,8 @@ def is_echoed(column: Column, role: str) -> bool:
 
 def is_named_id(name: str, weakly: bool = False) -> bool:
     words = _subject(name)
-    is_weak = words[-1] in _WEAK_ID_WORDS and (weakly or len(_words(name)) == 1)
-    return is_weak or not _ID_WORDS.isdisjoint((words[0], words[-1]))
+    is_weak = weakly and _words(name)[-1] in _WEAK_ID_WORDS
+    return is_weak or name.lower() == "index" or not _ID_WORDS.isdisjoint((words[0], words[-1]))
 
 
 def _words(name: str) -> list[str]:
@@ -71,8 +77,8 @@ def _words(name: str) -> list[str]:
 
 
 def _subject(name: str) -> list[str]:
-    """The words before any preposition: `views_per_id` is views, and `date_of_birth` a date."""
-    return re.split(" (?:of|per|to|by|since) ", " ".join(_words(name)))[0].split(" ")
+    """The words before `of` or `per`: `views_per_id` is views, and `date_of_birth` a date."""
+    return re.split(" (?:of|per) ", " ".join(_words(name)))[0].split(" ")
 
 
 def _sample(column: Column) -> list[str]:
@@ -99,13 +105,8 @@ def _are_levels(reader: ValueReader, column: Column, values: np.ndarray) -> bool
 
 def _role_of_numbers(numbers: np.ndarray, column: Column, is_padded: bool, first: Column) -> str:
     words, low, high = _subject(column.name), numbers.min(), numbers.max()
-    if _DATE_WORDS.intersection(words) or words == ["day"]:
-        are_days = SERIAL_DAYS[0] <= low <= high <= SERIAL_DAYS[1]
-        # Whole minutes, which amounts with cents are not.
-        if (are_days and np.allclose(numbers * 1440, np.rint(numbers * 1440), 0, 0.01)) or (
-            19000101 <= low <= high <= 21001231 and not (numbers % 1).any()
-        ):
-            return "date"
+    if (_DATE_WORDS.intersection(words) or words == ["day"]) and _could_be_dates(numbers):
+        return "date"
     if (numbers != np.floor(numbers)).any():
         return "number"
     is_id = is_named_id(column.name)
@@ -117,12 +118,25 @@ def _role_of_numbers(numbers: np.ndarray, column: Column, is_padded: bool, first
         return "category"
     steps = np.diff(numbers)
     counts_rows = count > _MOSTLY * max(len(numbers), high - low + 1) or (steps == steps[:1]).all()
-    if counts_rows or (is_id and (count == len(numbers) or (steps >= 0).all())):
+    if counts_rows or (is_id and (count > _MOSTLY * len(numbers) or (steps >= 0).all())):
         return "id"
     # A file may also be sorted by a real quantity, so being in order needs a second sign.
     is_sorted = len(numbers) >= 3 * _FEW_LEVELS and (steps > 0).all()
-    has_sign = column is first or steps.mean() <= 10 or is_named_id(column.name, weakly=True)
-    return "id" if is_sorted and has_sign else "number"
+    is_serial = is_sorted and (column is first or steps.mean() <= 10)
+    return (
+        "id" if is_serial or (count == len(numbers) and is_named_id(column.name, weakly=True)) else "number"
+    )
+
+
+def _could_be_dates(numbers: np.ndarray) -> bool:
+    """Like 20240131, or a spreadsheet's days to the second. Amounts with cents are not."""
+
+    def are_whole(parts: int) -> bool:
+        return np.allclose(numbers * parts, np.rint(numbers * parts), 0, 1e-3)
+
+    if SERIAL_DAYS[0] <= numbers.min() <= numbers.max() <= _LATEST_DAY:
+        return are_whole(1) or (are_whole(SECONDS_A_DAY) and not are_whole(100))
+    return 19000101 <= numbers.min() <= numbers.max() <= 21001231 and are_whole(1)
 
 
 def _role_of_words(column: Column) -> str:

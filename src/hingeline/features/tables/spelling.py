@@ -21,15 +21,16 @@ class Spelling:
     marks: list[str] = field(default_factory=list)  # the column's own words for a missing value
     # The answer to each doubt: "point" is about 1.234, "comma" about 1,234, and "order" about 01/02/2024.
     settled: dict[str, str] = field(default_factory=dict)
+    likely: str | None = None  # the answer to other doubts, from the option or the column's thousands
     first_year: int = POSIX_YEAR  # of the hundred that a year of two digits stands for
 
     def __post_init__(self) -> None:
-        for doubt, answer in self.settled.items():
-            if answer not in (DATE_ORDERS if doubt == "order" else DECIMAL_MARKS):
-                raise ValueError("a column's spelling is unknown")
+        answers = {*self.settled.values(), self.likely} - {None}
+        if not (answers <= set(DECIMAL_MARKS) or answers <= set(DATE_ORDERS)):
+            raise ValueError("a column's spelling is unknown")
 
 
-def usual_answer(doubt: str, delimiter: str | None, option: str | None) -> tuple[str | None, bool]:
+def usual_answer(doubt: str, delimiter: str | None, likely: str | None) -> tuple[str | None, bool]:
     """What a doubtful cell means where training never met one, and whether that is firm or only likely.
 
     Programs write semicolons where the comma is the decimal mark, though not only there.
@@ -37,9 +38,9 @@ def usual_answer(doubt: str, delimiter: str | None, option: str | None) -> tuple
     if (delimiter, doubt) == (",", "point"):
         return "point", True
     if (delimiter, doubt) == (";", "comma"):
-        return None if option == "point" else "comma", False
+        return None if likely == "point" else "comma", False
     is_english = (delimiter, doubt) == (",", "comma") or (delimiter != ";" and doubt == "point")
-    return option or ("point" if is_english else None), False
+    return likely or ("point" if is_english else None), False
 
 
 def weigh(

@@ -61,12 +61,15 @@ def without_strays(table: Table, judge: Judge, titles: int = 0) -> Table:
 
 
 def _is_units(table: Table, judge: Judge) -> bool:
-    if any(is_quantity(column.cell(0)) for column in table.columns):
-        return False
-    if re.fullmatch("[-=]{2,}", "".join(column.cell(0) for column in table.columns)):
+    """In training, a row with no recurring label is no loss. For a model, it must look like units too."""
+    cells = {column: column.cell(0) for column in table.columns if column.cell(0)}
+    if re.fullmatch("[-=]{2,}", "".join(cells.values())):
         return True
-    words = judge.words_for_quantities(table, 0)
-    return len(set(words)) > 1 or any(map(_UNIT.fullmatch, words))
+    if any(map(is_quantity, cells.values())) or not (words := judge.words_for_quantities(table, 0)):
+        return False
+    others = [cell for at, cell in cells.items() if judge.role(at) not in (*_QUANTITIES, "ignore")]
+    are_units = any(map(_UNIT.fullmatch, words)) and all(_UNIT.fullmatch(c) or is_missing(c) for c in others)
+    return are_units or judge is BY_ROWS
 
 
 def _is_total(table: Table, judge: Judge) -> bool:
@@ -79,7 +82,7 @@ def _is_total(table: Table, judge: Judge) -> bool:
     others = [column for column in filled if not is_missing(column.cell(row))]
     if not all(is_quantity(column.cell(row)) for column in others):
         return False
-    is_no_value = judge.role(opening) in (*_QUANTITIES, "id") and 2 * (len(others) + 1) <= len(table.columns)
+    is_no_value = judge.role(opening) in (*_QUANTITIES, "id") and 2 * len(others) < len(table.columns)
     return is_no_value or any(map(_adds_up, others))
 
 

@@ -31,7 +31,7 @@ _DOUBTS = {
 
 
 class ValueReader:
-    """`decimal` and `dates` are the user's options. `roles` lists the columns in use, the only evidence."""
+    """`decimal` and `dates` are training's options. `roles` lists the columns in use, the only evidence."""
 
     def __init__(
         self, table: Table, decimal: str | None = None, dates: str | None = None, *, training: bool = False
@@ -61,21 +61,24 @@ class ValueReader:
 
     def learn(self, column: Column, role: str) -> tuple[Spelling, np.ndarray]:
         """The column's spelling, and its values."""
+        spelling = Spelling(likely=self.options[role])
         if role == "number" and (bare := self.bare(column)) is not None:
-            spelling = Spelling()
             values = self.read(column, role, spelling)
             if not column.typed and not spelling.settled and (bare > np.floor(bare)).any():
                 spelling.settled["point"] = "point"
             return spelling, values
         first_year = self._century(column) if role == "date" else None
-        readings = self.readings(column, role, first_year or POSIX_YEAR)
-        spelling = Spelling(readings.unit, first_year=first_year or POSIX_YEAR)
+        spelling.first_year = first_year or POSIX_YEAR
+        readings = self.readings(column, role, spelling.first_year)
+        spelling.unit = readings.unit
         if readings.readable.any():
-            odd = column.take(np.flatnonzero(~readings.in_usual_unit)).distinct[0]
+            odd = column.take(np.flatnonzero(~readings.readable)).distinct[0]
             spelling.marks = [text for text in odd if not is_missing(text)][:_MOST_MARKS]
         values = self.read(column, role, spelling)
         if shown := weigh(readings.votes, None, doubtful=0, plain=0, least=2):
             spelling.settled.setdefault("order" if role == "date" else shown, shown)
+            if any("." in text and "," in text for text in column.distinct[0]):
+                spelling.likely = shown
         if role == "date" and first_year is None and readings.readable.any():
             middle = 1970 + np.nanquantile(values, [0.01, 0.99]).mean() / YEAR
             spelling.first_year = round(middle) - 50
@@ -114,15 +117,14 @@ class ValueReader:
 
     def _expected(self, role: str, doubt: str, spelling: Spelling) -> tuple[str | None, bool]:
         """The answer unless cells show otherwise, and whether it stands against the other columns."""
-        option = self.options[role]
-        firm = spelling.settled.get(doubt, option if self.training else None)
-        return (firm, True) if firm else usual_answer(doubt, self.table.delimiter, option)
+        firm = spelling.settled.get(doubt, self.options[role])
+        return (firm, True) if firm else usual_answer(doubt, self.table.delimiter, spelling.likely)
 
     def _points_hold(self, column: Column, spelling: Spelling) -> bool:
         """Whether `_settled` would take bare digits as they are, so that they need no closer look."""
         expected, is_firm = self._expected("number", "point", spelling)
         if expected is None:
-            first = column.take(np.arange(min(len(column), _FIRST_ROWS)))
+            first = column.take(np.arange(_FIRST_ROWS)) if len(column) > _FIRST_ROWS else column
             return self.readings(first).votes["point"] >= _TO_OVERRULE
         return expected == "point" and (is_firm or not self._pooled("number", with_bare=False)["comma"])
 
@@ -153,7 +155,7 @@ class ValueReader:
     def _answer(self, column: Column, role: str, readings: Readings, spelling: Spelling, doubt: str) -> str:
         """The column's own cells are asked first, and then all the columns of its role."""
         expected, is_firm = self._expected(role, doubt, spelling)
-        rows, given = readings.doubts[doubt], self.options[role] if self.training else None
+        rows, given = readings.doubts[doubt], self.options[role]
         # At prediction, a single cell never decides how another row is read.
         least = 1 if self.training and not given else _TO_OVERRULE if expected else 2
         count = readings.count(rows)
@@ -173,7 +175,7 @@ class ValueReader:
         other = (units != spelling.unit) & ((units != "") | (spelling.unit == DURATION))
         if spelling.unit or not other.any():
             return other
-        left_off = other & (units != "%") & (units != DURATION) & ~column.holds(spelling.marks)
+        left_off = other & (units != "%") & (units != DURATION)
         self.table.caution(column, left_off, "has a unit, which is ignored as training had none")
         return other & ~left_off
 

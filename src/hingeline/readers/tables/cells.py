@@ -21,6 +21,7 @@ _NUMBER = re.compile(
     r"|(?: |(?=[^\W\d_]{2})(?!(?:st|nd|rd|th)$))(?P<unit>[^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?))?"
 )
 _DURATION = re.compile(r"(?:(-?[0-9]+) days?,? \+?)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
+CURRENCIES = "$€£¥₹"
 DURATION = "duration"  # the unit of a length of time, in seconds
 POSIX_YEAR = 1969  # the first of the hundred years that two digits usually stand for
 

@@ -29,6 +29,7 @@ _DELIMITERS = "\t;,|"  # where several cut a model's columns, a comma is likelie
 _SAMPLE_CHARACTERS = 8000
 _CHUNK_BYTES = 1 << 26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_RAW = re.compile(r"\.(tsv|txt)\b", re.IGNORECASE)  # in one column of these, commas part nothing
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
 
 
@@ -40,9 +41,7 @@ class Record(NamedTuple):
 
 def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
     text, encoding = _read_text(path, options)
-    delimiter = _find_delimiter(
-        text, expected, options.by_model, "\t" if ".tsv" in path.name.lower() else ","
-    )
+    delimiter = _find_delimiter(text, expected, options.by_model, "\t" if _RAW.search(path.name) else ",")
     split = partial(_split, path, text, expected, options.by_model, delimiter)
     try:
         table = split(quoting=True)
@@ -53,7 +52,7 @@ def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) 
         table = unquoted
     else:
         if '"' in text and text.count("\n") > table.n_rows + table.has_header:
-            table = _likelier(table, _unquoted(split))
+            table = _likelier(table, _unquoted(split), delimiter)
     if encoding not in UNICODE and not options.encoding:
         table.encoding = encoding
         table.notes.append(Caution(f"read as {encoding} text; if letters look wrong, train with --encoding"))
@@ -66,14 +65,13 @@ def _unquoted(split: Callable[..., Table]) -> Table | None:
     return None
 
 
-def _likelier(table: Table, lines: Table | None) -> Table:
+def _likelier(table: Table, lines: Table | None, delimiter: str) -> Table:
     """Where every line is a whole row, a quotation over several of them may be two marks in raw text."""
     if lines is None or not any(pc.any(pc.match_substring(c.text, "\n")).as_py() for c in table.columns):
         return table
     doubt = f"quotation marks join {lines.n_rows:,} lines that look like rows into {table.n_rows:,}"
-    if table.delimiter != "\t":
-        if len(table.columns) > 1:
-            table.notes.append(Caution(doubt))
+    if delimiter != "\t":
+        table.notes.append(Caution(doubt))
         return table
     if len(table.columns) == 1:
         raise InputError(f"{table.source}: {doubt}; save it as CSV")
@@ -110,13 +108,12 @@ def _find_delimiter(text: str, expected: Collection[str], by_model: bool, usual:
     lines = _LINE.findall(text[:_SAMPLE_CHARACTERS].replace("\0", ""))[:40]
     sample = "".join(lines)
     # Cut at the right separator, the header gives the names we look for.
-    matches = {
-        delimiter: max(expected_counts([line.replace('"', "").split(delimiter) for line in lines], expected))
-        for delimiter in _DELIMITERS
-        if delimiter in sample
+    cut = {
+        mark: [line.replace('"', "").split(mark) for line in lines if mark in line] for mark in _DELIMITERS
     }
+    matches = {mark: max(expected_counts(rows, expected)) for mark, rows in cut.items() if rows}
     candidates = [delimiter for delimiter, count in matches.items() if count == max(matches.values())]
-    if lines and expected_counts([[lines[0].replace('"', "")]], expected)[0]:
+    if lines and not any(matches.values()) and expected_counts([[lines[0].replace('"', "")]], expected)[0]:
         # A single column, whose cells may hold the other separators, or be numbers with a bare comma.
         return "\t" if any("," in line and read_number(line) for line in lines) else usual
     if len(candidates) < 2:
@@ -183,7 +180,9 @@ def _split(
     start = top[layout.start - 1].end if layout.start else 0
     width = len(layout.header or ()) or mode([len(record.cells) for record in top[layout.start :]] or [1])
     if width == 1:  # a blank line is an empty cell here, unless the rows have ended
-        text = text.rstrip().removesuffix("```").rstrip()
+        text, whole = text.rstrip().removesuffix("```").rstrip(), text
+        if whole.startswith(("\n\n", "\r\n\r\n"), len(text)):
+            layout.notes.append(Caution("skipped the blank lines at the end"))
     if (cells := _split_regular(text[start:].encode(), delimiter, quoting, width)) is None:
         # A separator at the end of the header alone, or of the rows alone, holds nothing.
         needed, rows = width - (layout.header is not None and not layout.header[-1]), []
@@ -194,7 +193,9 @@ def _split(
                     raise InputError(f"{path}: line {line}: {fields} where {width} are expected")
                 rows.append(row + [""] * (width - len(row)))
         cells = [arrow_strings(column) for column in zip(*rows, strict=False)]
-    return assemble(str(path), layout, [Column("", column) for column in cells[:width]], delimiter)
+    return assemble(
+        str(path), layout, [Column("", column) for column in cells[:width]], delimiter if width > 1 else None
+    )
 
 
 def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> list[pa.Array] | None:

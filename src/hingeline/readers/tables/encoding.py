@@ -8,7 +8,7 @@ import chardet
 
 from hingeline.text import quoted
 
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What spreadsheets save. The first is by far the commonest, so it takes a close call.
 _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874",
                "cp932", "cp949", "gb18030", "big5", "mac-roman", "cp850")  # fmt: skip
@@ -22,7 +22,7 @@ def detected(raw: bytes, code_page: str | None) -> str:
     """What chardet makes of the words that are not ASCII, which the rest would drown. Doubt is an error."""
     lines = () if raw.isascii() else (line for line in io.BytesIO(raw) if not line.isascii())
     words = (word[0] for line in lines for word in _WORD.finditer(line) if not word[0].isascii())
-    sample = raw[:_SAMPLE] if b"\0" in raw[:2] else b" ".join(islice(words, _SAMPLE))
+    sample = raw[:_SAMPLE] if re.match(rb"\xff\xfe|\xfe\xff|.?\0", raw) else b" ".join(islice(words, _SAMPLE))
     pages = [code_page] if code_page else _CODE_PAGES
     ranking = chardet.detect_all(
         sample,

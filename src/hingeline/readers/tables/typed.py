@@ -69,20 +69,30 @@ def read_frame(frame: Any) -> Table:
             raise InputError(f"{FRAME}: the columns differ in length")
         return Table(FRAME, columns, is_typed=True)
     if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
-        return from_arrow(FRAME, pa.table(frame))
+        try:
+            return from_arrow(FRAME, pa.table(frame))
+        except pa.ArrowException as error:
+            raise InputError(f"{FRAME}: a column has a type that Arrow lacks: {plain(error)}") from error
     raise InputError(f"expected a table file or a data frame with named columns, not {type(frame).__name__}")
 
 
 def _is_column(values: Any) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping)
+    is_single = isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0
+    return isinstance(values, Iterable) and not is_single
 
 
 def _from_values(name: str, values: Any) -> Column:
-    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+    with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
         cells = pa.array(values, from_pandas=True)
-        if not isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType):
+        # Arrow would force a time of day into a date, or a day number into microseconds.
+        is_forced = pa.types.is_temporal(cells.type) and getattr(values, "dtype", object) == np.dtype(object)
+        if not (_is_extension(cells.type) or (is_forced and len(set(map(type, values)) - {type(None)}) > 1)):
             return Column(name, cells)
     return mixed_column(name, list(values))
+
+
+def _is_extension(kind: pa.DataType) -> bool:
+    return isinstance(getattr(kind, "value_type", kind), pa.BaseExtensionType)
 
 
 def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = normalised) -> Table:
@@ -98,7 +108,7 @@ def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = norma
     columns = []
     for name, cells in zip(table.column_names, table.columns, strict=True):
         column = Column(spell(name), cells)
-        if name in own_types and name not in index:
+        if (name in own_types or _is_extension(cells.type)) and noted["columns"] and name not in index:
             if find_spec("pandas") is None:
                 raise InputError(f"{source}: column {name!r} has a type of pandas: run  pip install pandas")
             column = _from_values(column.name, table.select([name]).to_pandas()[name])
@@ -129,6 +139,8 @@ def cell_text(value: Any) -> str:
 
 
 def _typed(value: Any) -> tuple[str, float] | None:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]").item()
     if isinstance(value, float | Real | Decimal):
         return "number", float(Decimal(value)) if isinstance(value, int) else float(value)
     if isinstance(value, timedelta):
