@@ -48,6 +48,7 @@ def test_quantities_are_numbers_under_any_name(name, numbers, form, tmp_path):
         ("ship_to_zip", 90_000 + COUNTS % 4, "category"),
         ("valid_to_date", 45_000 + COUNTS, "date"),
         ("timestamp", 45_000 + DISTINCT / 86_400, "date"),
+        ("zip", [f"{count // 10:05}" for count in COUNTS], "category"),
         ("drive", ["2WD", "4WD"] * 9, "category"),
     ],
 )

@@ -247,6 +247,12 @@ def test_periods_are_the_same_through_parquet(cells, tmp_path):
     np.testing.assert_array_equal(recipe.apply(tmp_path / "t.parquet").X, examples.X)
 
 
+def test_intervals_are_the_same_through_arrow():
+    frame = pd.DataFrame({"x": pd.cut([1, 2, 9], [0, 5, 10])})
+    recipe, examples = from_frame(frame["x"])
+    np.testing.assert_array_equal(recipe.apply(pa.table(frame)).X, examples.X)
+
+
 def test_polars_text_and_categories():
     columns = {"x": ["red", "blue", None, "red"], "kind": ["p", "q", "p", "q"], "label": list("abab")}
     frame = pl.DataFrame(columns, schema_overrides={"kind": pl.Categorical, "label": pl.Enum(["a", "b"])})

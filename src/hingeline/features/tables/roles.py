@@ -113,6 +113,8 @@ def _role_of_numbers(numbers: np.ndarray, column: Column, is_padded: bool, first
     is_code = is_id or is_padded or words[-1] in _CODE_WORDS
     if not is_code and (len(numbers) < _FEW_LEVELS or high - low + 1 < _MOSTLY * len(numbers)):
         return "number"
+    if is_padded and words[-1] in _CODE_WORDS:
+        return _role_of_words(column)
     count = len(column.distinct[0]) if high > 2**53 else len(np.unique(numbers))
     if (is_code and count <= _RECURRING * len(numbers)) or (is_padded and count < _FEW_LEVELS):
         return "category"

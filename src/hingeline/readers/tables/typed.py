@@ -86,13 +86,10 @@ def _from_values(name: str, values: Any) -> Column:
         cells = pa.array(values, from_pandas=True)
         # Arrow would force a time of day into a date, or a day number into microseconds.
         is_forced = pa.types.is_temporal(cells.type) and getattr(values, "dtype", object) == np.dtype(object)
-        if not (_is_extension(cells.type) or (is_forced and len(set(map(type, values)) - {type(None)}) > 1)):
+        is_extension = isinstance(getattr(cells.type, "value_type", cells.type), pa.BaseExtensionType)
+        if not (is_extension or (is_forced and len(set(map(type, values)) - {type(None)}) > 1)):
             return Column(name, cells)
     return mixed_column(name, list(values))
-
-
-def _is_extension(kind: pa.DataType) -> bool:
-    return isinstance(getattr(kind, "value_type", kind), pa.BaseExtensionType)
 
 
 def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = normalised) -> Table:
@@ -108,10 +105,12 @@ def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = norma
     columns = []
     for name, cells in zip(table.column_names, table.columns, strict=True):
         column = Column(spell(name), cells)
-        if (name in own_types or _is_extension(cells.type)) and noted["columns"] and name not in index:
+        is_pandas = getattr(column.cells.type, "extension_name", "").startswith("pandas.")
+        if (is_pandas or name in own_types) and name not in index:
             if find_spec("pandas") is None:
                 raise InputError(f"{source}: column {name!r} has a type of pandas: run  pip install pandas")
-            column = _from_values(column.name, table.select([name]).to_pandas()[name])
+            alone = pa.table({name: column.cells}) if is_pandas else table.select([name])
+            column = _from_values(column.name, alone.to_pandas()[name])
         if name in index or name == "__null_dask_index__":
             column.declared = "index"
         if not name.startswith("__index_level_"):
