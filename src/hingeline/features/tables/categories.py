@@ -124,7 +124,8 @@ class CategoryEncoder:
         values = counted(count, "rare or new value" if self.pools_rare else "new value")
         verb = "pooled" if self.pools_rare else "ignored"
         note = f"{verb} {values} of {quoted(column.name)}, such as {quoted(column.cell(row))}"
-        table.notes.append(note if self.pools_rare and count < len(new) / 2 else Caution(note))
+        is_usual = self.pools_rare and (count < _ENOUGH_ROWS or not new.all())  # the pool is there for these
+        table.notes.append(note if is_usual else Caution(note))
 
     def feature_name(self, column: str, index: int) -> str:
         if index == len(self.levels):
