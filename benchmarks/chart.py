@@ -1,4 +1,4 @@
-"""Draw the README's chart from the results that `python -m benchmarks` left."""
+"""Draw the README's chart from the results that `python -m benchmarks --peers` left."""
 
 import json
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarks.race import fastest_peer
-from benchmarks.tasks import GROUPS
+from benchmarks.suite import HEADLINE
 
 if __name__ == "__main__":
     ratios = {}
-    for task in (task for group in ("fashion", "embeddings", "text") for task in GROUPS[group]):
+    for task in HEADLINE:
         result = json.loads(Path(f"benchmarks/results/{task}.json").read_text())
         if (peer := fastest_peer(result)) and peer[2]:  # only a peer that reached the error
             ratios[str(task)] = peer[1] / result["seconds"]

@@ -102,3 +102,55 @@ def _serve(pipe, peer, task, X, y, best, budget):
         pipe.send((seconds, error))
         rung += pipe.recv()
     pipe.send(False)
+
+
+def row(result):
+    ours, outcomes = result["seconds"], []
+    for name, runs in result["peers"].items():
+        finished = [run for run in runs if run[1] is not None]
+        if not runs:
+            outcomes.append((float("inf"), f"{name} failed"))
+        elif finished and finished[-1][1] <= ERROR:
+            outcomes.append(
+                (finished[-1][0], f"{name} {finished[-1][0]:.3g} s ({finished[-1][0] / ours:.1f}×)")
+            )
+        else:
+            seconds, error = runs[-1]
+            state = "cut off" if error is None else f"at {error:.0e}"
+            outcomes.append((1e6 + seconds, f"{name} {state} after {seconds:.3g} s ({seconds / ours:.1f}×)"))
+    return (
+        result["task"],
+        f"{ours:.3g} s",
+        f"{result['gap']:.0e}",
+        "; ".join(text for _, text in sorted(outcomes)),
+    )
+
+
+def draw(results, path):
+    """A panel for each task. A peer's points are separate runs at ever tighter settings; ours is the gap."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
+
+    if not results:
+        return
+    columns = min(3, len(results))
+    figure = Figure(figsize=(4.2 * columns, 3.4 * -(-len(results) // columns)), layout="constrained")
+    for place, result in enumerate(results, 1):
+        axes = figure.add_subplot(-(-len(results) // columns), columns, place)
+        for name, runs in {"Hingeline": [(result["seconds"], result["gap"])], **result["peers"]}.items():
+            points = [(seconds, max(error, 1e-6)) for seconds, error in runs if error is not None]
+            style = (
+                {"color": "black", "marker": "*", "markersize": 13, "linestyle": ""}
+                if name == "Hingeline"
+                else {"marker": "."}
+            )
+            if points:
+                axes.loglog(*zip(*points, strict=True), label=name, **style)
+        axes.axhline(ERROR, color="grey", linestyle=":")
+        axes.set(title=result["task"], xlabel="seconds", ylabel="relative error")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter("")
+        axes.title.set_fontsize(10)
+        axes.legend(fontsize=7)
+    figure.savefig(path, dpi=90)

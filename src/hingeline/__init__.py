@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hingeline.errors import ConvergenceWarning, InputError
     from hingeline.estimators.classifier import LinearClassifier
     from hingeline.estimators.cv import LinearClassifierCV
+    from hingeline.estimators.path import path
     from hingeline.model import Model, load
     from hingeline.training import train
 
@@ -18,6 +19,7 @@ __all__ = [
     "LinearClassifierCV",
     "Model",
     "load",
+    "path",
     "train",
 ]
 
@@ -29,6 +31,7 @@ _HOMES = {
     "LinearClassifierCV": "estimators.cv",
     "Model": "model",
     "load": "model",
+    "path": "estimators.path",
     "train": "training",
 }
 

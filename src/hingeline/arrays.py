@@ -77,6 +77,8 @@ def _clipped(values: Array, floor: float | None, ceiling: float | None) -> Array
 
 
 def row_sums(values: Array) -> Array:
+    if isinstance(values, np.ndarray):
+        return np.add.reduce(values, axis=1, keepdims=True)  # on a small array, np.sum's own time is the most
     return namespace(values).sum(values, axis=1, keepdims=True)
 
 

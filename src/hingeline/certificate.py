@@ -7,6 +7,7 @@ For any feasible multipliers a, with G the gradient that they stand for,
 A solver only suggests a; nothing that it computed is trusted.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +26,7 @@ from hingeline.problem import Problem
 
 # Up to this many multipliers are kept from the first sweep for the second; more are worked out again.
 _MOST_KEPT = 1 << 22
+_FAR = 1e6  # a squared mean over the variance; a nearer column loses the intercept under three digits
 # L1 needs the multipliers scaled down a little, so their dual is summed at these scales too.
 SCALES = np.array([0.99, 0.999, 1.0])
 
@@ -52,49 +54,49 @@ class Certificate(NamedTuple):
 
     @property
     def gap(self) -> float:
-        if not (np.isfinite(self.primal - self.dual) and self.primal > 0):
+        if not (math.isfinite(self.primal - self.dual) and self.primal > 0):
             return 1.0  # something overflowed, and 0 is always a lower bound
         return min(1.0, max(0.0, 1 - self.dual / self.primal))
 
 
 def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
-    scales = tuple(SCALES.tolist()) if problem.l1_ratio else (1.0,)
+    scales = tuple(SCALES.tolist()) if problem.penalty.kinked else (1.0,)
     sweep = _Sweep(problem.loss, point, witness.point, witness.sigma, scales)
     if problem.fit_intercept:
         keep = problem.rows.shape[0] * problem.loss.n_outputs <= _MOST_KEPT
         rows, (cost, flow) = witness.rows.update(partial(sweep.cost_and_flows, keep))
         factors = balance.balancing_factors(problem.loss.form, flow)
-        pull, residual, *duals = rows.sum(partial(sweep.repaired_dual, factors))
+        product, residual, *duals = rows.sum(partial(sweep.repaired_dual, factors))
         # The residual is rounding error, which a column far from 0 would magnify.
         large = np.flatnonzero(problem.centre**2 > problem.spread)
-        pull[large] -= np.outer(problem.centre[large], residual)
+        product[large] -= np.outer(problem.centre[large], residual)
     else:
-        cost, pull, _, *duals = witness.rows.sum(sweep.cost_and_dual)
+        cost, product, _, *duals = witness.rows.sum(sweep.cost_and_dual)
     primal = float(cost) + problem.penalty.value(point.W)
-    return Certificate(primal, dual_bound(problem.penalty, duals, pull) - _cancellation(problem, point))
+    return Certificate(primal, dual_bound(problem.penalty, duals, product) - _cancellation(problem, point))
 
 
 def _cancellation(problem: Problem, point: Point) -> float:
     """How far the cost may be off because the intercept cancels columns that are far from 0."""
-    far = np.flatnonzero(problem.columns.mean**2 > 1e6 * problem.columns.variance)
+    far = np.flatnonzero(problem.columns.mean**2 > _FAR * problem.columns.variance)
     offsets = np.abs(problem.columns.mean[far]) @ np.abs(point.W[far])
     return float(np.finfo(float).eps * offsets.sum() * problem.columns.total_weight)
 
 
-def dual_bound(penalty: Penalty, duals: Sequence[float], pull: np.ndarray) -> float:
+def dual_bound(penalty: Penalty, duals: Sequence[float], product: np.ndarray) -> float:
     """The best D over the multipliers scaled by t ≤ 1, which pure L1 needs to be feasible at all.
 
     `duals` is Σ s·dual(t·a) at t = 1, or under L1 at each of `SCALES`. It is concave in t and 0 at 0, so it
     lies above the lines that join those values. The penalty is even.
     """
     dual = float(duals[-1])
-    if not penalty.l1:
-        conjugate = penalty.conjugate(pull)
+    if not penalty.kinked:
+        conjugate = penalty.conjugate(product)
         scale = min(1.0, max(dual, 0.0) / (2 * conjugate)) if conjugate > 0 else 1.0
         return scale * dual - scale * scale * conjugate
-    scale = penalty.l1 / max(penalty.l1, float(pull.max()), -float(pull.min()))
+    scale = 1 / max(1.0, penalty.greatest_pressure(product))
     inside_ball = float(np.interp(scale, [0, *SCALES], [0, *duals]))
-    return max(0.0, inside_ball, dual - penalty.conjugate(pull) if penalty.l2 else 0.0)
+    return max(0.0, inside_ball, dual - penalty.conjugate(product) if penalty.l2 else 0.0)
 
 
 @dataclass(frozen=True)
@@ -108,13 +110,13 @@ class _Sweep:
     scales: tuple[float, ...]
 
     def cost_and_dual(self, block: Block) -> Sums:
-        pull, sweep = matrix.TransposedProduct(), self._beside(block)
+        product, sweep = matrix.TransposedProduct(), self._beside(block)
         sums = []
         for chunk in self._chunks(block):
             cost, a, targets = sweep._cost_and_multipliers(chunk)
-            sums.append((cost, *self._dual(chunk, a, targets, pull)))
+            sums.append((cost, *self._dual(chunk, a, targets, product)))
         cost, *rest = add_up(sums)
-        return cost, pull.total, *rest
+        return cost, product.total, *rest
 
     def cost_and_flows(self, keep: bool, block: Block) -> tuple[Block, Sums]:
         kept, sweep = [], self._beside(block)
@@ -129,7 +131,7 @@ class _Sweep:
         return block._replace(notes=stacked(kept) if keep else None), total
 
     def repaired_dual(self, factors: np.ndarray, block: Block) -> Sums:
-        pull, sweep = matrix.TransposedProduct(), self._beside(block)
+        product, sweep = matrix.TransposedProduct(), self._beside(block)
         factors, sums = like(factors, block.weights), []
         for chunk in self._chunks(block):
             if chunk.notes is None:
@@ -137,8 +139,8 @@ class _Sweep:
             else:
                 a, targets = chunk.notes, self.loss.form.targets(chunk.labels, chunk.notes)
             a = balance.balanced(self.loss.form, a, targets, factors)
-            sums.append(self._dual(chunk, a, targets, pull))
-        return pull.total, *add_up(sums)
+            sums.append(self._dual(chunk, a, targets, product))
+        return product.total, *add_up(sums)
 
     def _beside(self, block: Block) -> "_Sweep":
         """With the points on the block's device, so that they are not sent again for each chunk."""
@@ -163,16 +165,16 @@ class _Sweep:
         cost = xp.sum(chunk.weights @ costs)
         if self.witness is self.point and not self.sigma:
             return cost, a, targets
-        anchor = xp.zeros_like(z) if chunk.anchor is None else xp.astype(chunk.anchor, xp.float64)
+        anchor = chunk.anchors_like(z)
         if self.witness is None:
             return cost, self.loss.feasible(anchor, targets), targets
         if self.witness is not self.point:
             excess = form.excess(matrix.scores(chunk.X, *self.witness), targets)
         return cost, self.loss.feasible(shape.smoothed(excess, anchor, self.sigma)[1], targets), targets
 
-    def _dual(self, chunk: Block, a: Array, targets: Array, pull: matrix.TransposedProduct) -> Sums:
+    def _dual(self, chunk: Block, a: Array, targets: Array, product: matrix.TransposedProduct) -> Sums:
         xp = namespace(a)
         gradient = self.loss.form.gradient(a, targets, chunk.weights)
-        pull.add(chunk.X, gradient)
+        product.add(chunk.X, gradient)
         duals = (self.loss.shape.dual(a if scale == 1 else scale * a) for scale in self.scales)
         return xp.sum(gradient, axis=0), *(xp.sum(chunk.weights @ dual) for dual in duals)

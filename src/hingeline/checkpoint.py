@@ -17,7 +17,8 @@ from hingeline.certificate import Point
 from hingeline.errors import InputError
 from hingeline.output import atomic_write, check_outputs
 from hingeline.problem import Problem
-from hingeline.solvers.iterate import Iterate, Proposal
+from hingeline.solvers.contract import Iterate
+from hingeline.solvers.state import State
 
 _KEY = "hingeline checkpoint 1"
 _TIME_PER_WRITE = 30  # work for this many times as long as the last write took, before the next
@@ -33,7 +34,7 @@ class Checkpoint:
         self.arrays = self._read() if path.exists() and path.stat().st_size else {}
         self._due, self._unsaved = 0.0, False
 
-    def start(self) -> Proposal | None:
+    def start(self) -> State | None:
         W, b = self.arrays.get("W"), self.arrays.get("b")
         if W is None or b is None:
             return None
@@ -42,12 +43,14 @@ class Checkpoint:
         multipliers = self.arrays.get("multipliers")
         if multipliers is not None and multipliers.shape != (self._problem.rows.shape[0], len(b)):
             multipliers = None
-        return Proposal(Point(np.array(W, np.float64), np.array(b, np.float64)), memory=multipliers)
+        point = Point(np.array(W, np.float64), np.array(b, np.float64))
+        return State(self._problem.C, point, multipliers=multipliers)
 
     def watch(self, iterate: Iterate) -> None:
-        point, _, memory = iterate.propose()
+        state = iterate.state()
         # The dual solver's progress is in its multipliers, which a hinge's weights do not reveal.
-        self.keep(W=point.W, b=point.b, multipliers=memory if isinstance(memory, np.ndarray) else np.zeros(0))
+        multipliers = np.zeros(0) if state.multipliers is None else state.multipliers
+        self.keep(W=state.point.W, b=state.point.b, multipliers=multipliers)
 
     def keep(self, **arrays: Any) -> None:
         self.arrays |= {name: np.array(array, order="C") for name, array in arrays.items()}

@@ -17,11 +17,12 @@ from hingeline.data.devices import full_precision
 from hingeline.data.shards import Shards
 from hingeline.errors import ConvergenceWarning, InputError
 from hingeline.fitted import Fitted, Progress
+from hingeline.losses import output_count
 from hingeline.placement import checked, first_bad_value, placed_rows
 from hingeline.problem import Problem, make_problem
 from hingeline.settings import Settings
-from hingeline.solve import Solution, solve
-from hingeline.solvers.iterate import Proposal
+from hingeline.solvers.driver import Solution, solve
+from hingeline.solvers.state import State
 from hingeline.threads import team
 
 _CERTAIN = -np.log(np.finfo(np.float64).eps)  # a score whose probability is 1, to rounding
@@ -51,7 +52,7 @@ def fit(
 def constant_fit(classes: np.ndarray, place: int, n_features: int, settings: Settings) -> Fitted:
     """The optimum when only the class at `place` has weight: an intercept that leaves no loss."""
     intercept = np.where(np.arange(len(classes)) == place, _CERTAIN, -_CERTAIN)
-    intercept = intercept[1:] if len(classes) == 2 else intercept
+    intercept = intercept[-output_count(len(classes)) :]
     coef = np.zeros((len(intercept), n_features))
     return Fitted(settings, classes, coef, intercept, 0.0, 0.0, 0, "constant", sharpness=1.0)
 
@@ -60,7 +61,7 @@ def resumed(
     saved: Checkpoint | None,
     problem: Problem,
     settings: Settings,
-    start: Proposal | None,
+    start: State | None,
     callback: Callable[[Progress], object] | None,
 ) -> Solution:
     """`solve`, from the checkpoint's point if it has one."""
@@ -93,7 +94,7 @@ def posed(
 def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, settings: Settings) -> Fitted:
     if not solution.gap <= settings.tol:
         warnings.warn(_shortfall(solution, settings), ConvergenceWarning, stacklevel=5)
-    W, b = solution.proposal.point
+    W, b = solution.state.point
     return Fitted(
         settings=replace(settings, C=problem.C),
         classes=classes,
@@ -109,12 +110,11 @@ def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, setti
     )
 
 
-def _warm_start(start: Fitted | None, problem: Problem, classes: np.ndarray) -> Proposal | None:
+def _warm_start(start: Fitted | None, problem: Problem, classes: np.ndarray) -> State | None:
     if start is None or start.coef.T.shape != problem.shape or not np.array_equal(start.classes, classes):
         return None
-    return Proposal(
-        Point(np.array(start.coef.T, np.float64, order="C"), np.array(start.intercept, np.float64))
-    )
+    W, b = np.array(start.coef.T, np.float64, order="C"), np.array(start.intercept, np.float64)
+    return State(start.settings.C, Point(W, b))
 
 
 def _shortfall(solution: Solution, settings: Settings) -> str:

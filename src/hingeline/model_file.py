@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted, Progress, TuningCurve
+from hingeline.losses import output_count
 from hingeline.output import atomic_write
 from hingeline.recipes import RECIPE_KINDS, recipe_class
 from hingeline.recipes.base import Recipe
@@ -133,7 +134,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     _require(isinstance(settings["random_state"], int | None), "its seed is not a whole number")
     classes = _restore_classes(description["classes"])
     coef, intercept = (arrays[name].astype(np.float64, copy=False) for name in ("coef", "intercept"))
-    outputs = 1 if len(classes) == 2 else len(classes)
+    outputs = output_count(len(classes))
     _require(coef.ndim == 2 and coef.size > 0, "its weights are not a matrix")
     _require(len(coef) == outputs and intercept.shape == (outputs,), "its weights do not match its classes")
     _require(np.isfinite(coef).all() and np.isfinite(intercept).all(), "its weights are not finite")

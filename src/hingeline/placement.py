@@ -15,6 +15,7 @@ from hingeline.data.rows import BLOCK_SCORES, MOST_HELD_SCORES, LocalRows, Rows,
 from hingeline.data.scratch import fits_in_memory
 from hingeline.data.shards import Held, Shards, batches
 from hingeline.errors import InputError
+from hingeline.losses import output_count
 from hingeline.problem import memory_rows
 from hingeline.settings import Settings
 from hingeline.threads import Team
@@ -40,7 +41,7 @@ def placed_rows(
 ) -> Rows:
     if not isinstance(X, Shards):
         return memory_rows(X, labels, weights, n_classes, team)
-    n_outputs = 1 if n_classes == 2 else n_classes
+    n_outputs = output_count(n_classes)
     if X.client:
         from hingeline.data.cluster import ClusterRows
 

@@ -51,7 +51,7 @@ class Stream:
         return self._fitted()
 
     def _restart(self, settings: Settings, start: Fitted | None) -> None:
-        from hingeline.solvers.sgd import Sgd
+        from hingeline.solvers.sgd.minibatch import Sgd
 
         self._settings, self._first_C = settings, settings.C
         loss = make_loss(settings.loss, settings.multiclass, len(self._classes))

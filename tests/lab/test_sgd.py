@@ -11,7 +11,7 @@ from hingeline.lab import Objective, exact, sgd
 from hingeline.losses import make_loss
 from hingeline.penalty import Penalty
 from hingeline.settings import LOSSES
-from hingeline.solvers.sgd import Sgd
+from hingeline.solvers.sgd.minibatch import Sgd
 
 CONTAINERS = [np.asarray, sparse.csr_array]
 

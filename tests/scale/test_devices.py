@@ -8,7 +8,7 @@ from hingeline import LinearClassifier, train
 from hingeline.errors import InputError
 from hingeline.fit import posed
 from hingeline.settings import Settings
-from hingeline.solvers.smoothed import Probe
+from hingeline.solvers.probe import Probe
 
 LIBRARIES = pytest.mark.parametrize("convert", [torch.asarray, strict.asarray], ids=["torch", "strict"])
 

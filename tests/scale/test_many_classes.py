@@ -6,8 +6,8 @@ from spread import assert_as_in_memory
 from hingeline import LinearClassifier
 from hingeline.fit import posed
 from hingeline.settings import Settings
-from hingeline.solvers.class_means import about_class_means
-from hingeline.solvers.iterate import Goal
+from hingeline.solvers.curvature.class_means import about_class_means
+from hingeline.solvers.curvature.hessians import Curvatures
 from hingeline.solvers.smoothed import Smoothed
 
 
@@ -18,9 +18,8 @@ def test_the_preconditioner_inverts_the_blocks_that_it_describes(fit_intercept):
     theta, gradient = random.normal(size=(2, 5, 5))
     theta[-1] *= fit_intercept
     with posed(X, y, Settings(multiclass="ovr", fit_intercept=fit_intercept)) as (problem, _):
-        step = about_class_means(Smoothed(problem, None, Goal(1e-12)), theta, np.full((5, 5), 0.7), 90)(
-            gradient
-        )
+        curvatures = Curvatures(Smoothed.of(problem, None, 64).evaluate(theta), "rows", 90, n_moments=1)
+        step = about_class_means(curvatures, np.full((5, 5), 0.7))(gradient)
     rows = np.c_[X - problem.centre, np.ones(90)]
     h = 1 / (2 + 2 * np.cosh(rows @ theta))
     totals = h.sum(axis=0)
@@ -40,7 +39,7 @@ def test_many_classes_certify_without_a_factor_for_each(loss, monkeypatch):
     X, y = blobs(800, 6, 160)
     X[:, 2] = 1e3  # constant
     for limit in ("_MOST_FACTOR_VALUES", "_MOST_WHOLE_WEIGHTS"):
-        monkeypatch.setattr(f"hingeline.solvers.preconditioners.{limit}", 0)
+        monkeypatch.setattr(f"hingeline.solvers.curvature.preconditioners.{limit}", 0)
     clf = LinearClassifier(loss, C=0.1, solver="newton").fit(X, y)
     assert not clf.coef_[:, 2].any()
     monkeypatch.setattr("hingeline.balance._MOST_MULTIPLIED_CLASSES", 1000)

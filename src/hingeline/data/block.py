@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.arrays import Array, is_sparse, like, namespace
-from hingeline.data.matrix import some_rows
+from hingeline.data.matrix import FEW_COLUMNS, SLAB, some_rows
 
 # A chunk of X stays in the processor's cache from X·W to Xᵀ·G, and so do its scores.
 _CHUNK_VALUES = 1 << 20
@@ -30,6 +30,10 @@ class Block(NamedTuple):
         """A copy of these rows, with other weights."""
         return Block(some_rows(self.X, rows), some_rows(self.labels, rows), like(weights, self.weights))
 
+    def anchors_like(self, scores: Array) -> Array:
+        """In the dtype of `scores`. Anchors that were never moved are 0."""
+        return namespace(scores).zeros_like(scores) if self.anchor is None else like(self.anchor, scores)
+
     def chunks(self, n_outputs: int) -> Iterator["Block"]:
         """The block in runs of rows small enough for their scores to be worked on at once."""
         n_rows, n_features = self.X.shape
@@ -37,9 +41,10 @@ class Block(NamedTuple):
             step = device_rows(n_features + 3 * n_outputs)
         else:
             by_values = n_rows if is_sparse(self.X) else _CHUNK_VALUES // n_features
-            step = 128 * max(
-                2 if n_outputs > 32 else 1, min(by_values + 127, _CHUNK_SCORES // n_outputs) // 128
-            )
+            fitting = min(by_values + SLAB - 1, _CHUNK_SCORES // n_outputs) // SLAB
+            step = SLAB * max(
+                2 if n_outputs > FEW_COLUMNS else 1, fitting
+            )  # enough to repay BLAS's copy of W
         if self.near is not None:
             for start in range(0, len(self.near), step):
                 picked = self.near[start : start + step]

@@ -38,7 +38,6 @@ class ClusterRows:
     stored: Sequence[Any]  # futures
     states: Sequence[Any] = ()
     n_values: int = 0
-    bits: int = 64
 
     @classmethod
     def of(cls, X: Shards, labels: np.ndarray, weights: np.ndarray, n_outputs: int) -> "ClusterRows":
@@ -61,8 +60,7 @@ class ClusterRows:
         groups = [list(group) for _, group in groupby(range(len(parts)), homes.__getitem__)]
         rows = cls(client, X.shape, labels, weights, starts, groups, stored)
         rows = rows.reweighted(weights)
-        count, wide = rows.sum(tasks.sizes)
-        return replace(rows, n_values=int(count), bits=64 if wide else 32)
+        return replace(rows, n_values=int(rows.sum(tasks.sizes)[0]))
 
     def sum(self, function: Callable[[Block], Sums]) -> Sums:
         """Workers are called directly, which takes a fraction of the time of tasks.

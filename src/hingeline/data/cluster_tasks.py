@@ -14,7 +14,7 @@ from hingeline.arrays import Array, is_sparse, to_host
 from hingeline.data.block import Block, add_up
 from hingeline.data.checks import check_matrix
 from hingeline.data.matrix import n_values
-from hingeline.data.rows import Sums, bits_of, first_weighted_row, for_products, host_total
+from hingeline.data.rows import Sums, first_weighted_row, for_products, host_total
 from hingeline.data.shards import Mapped, Shards, merged
 from hingeline.errors import InputError
 from hingeline.threads import team
@@ -129,4 +129,4 @@ def weighted_row(stored: Stored, state: State) -> np.ndarray:
 
 
 def sizes(block: Block) -> Sums:
-    return n_values(block.X), int(bits_of(block.X) == 64)
+    return (n_values(block.X),)

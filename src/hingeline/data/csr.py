@@ -52,7 +52,7 @@ class Csr:
         indptr = (self.indptr - self.indptr[0]).astype(indices.dtype if self.nnz < 2**31 else np.int64)
         return csr_array((self.data[span], indices, indptr), shape=self.shape)
 
-    def times(self, W: np.ndarray) -> np.ndarray:
+    def __matmul__(self, W: np.ndarray) -> np.ndarray:
         """X·W, in the dtype of W."""
         out = np.empty((self.shape[0], W.shape[1]), W.dtype)
         _times(*self.arrays, np.require(W, requirements=("C", "W")), out, width_for(W.shape[1]))
@@ -84,6 +84,9 @@ class Csr:
         indptr = np.zeros(len(self.indptr), index_type)
         _keep_columns(self.arrays, self.places_of(columns), (data, indices, indptr))
         return csr_array((data[: indptr[-1]], indices[: indptr[-1]], indptr), (self.shape[0], len(columns)))
+
+    def column_lengths(self) -> np.ndarray:
+        return np.bincount(self.tocsr().indices, minlength=self.n_columns)
 
     def squared(self) -> "Csr":
         span, indptr = slice(self.indptr[0], self.indptr[-1]), self.indptr - self.indptr[0]

@@ -7,9 +7,12 @@ import numpy as np
 from hingeline.arrays import Array, is_sparse, like, namespace
 
 # With this few classes, NumPy's sums along a row are slow unless the scores are stored by column.
-_FEW_COLUMNS = 32
+FEW_COLUMNS = 32
 # OpenBLAS multiplies without first repacking X, at twice the speed, below this many multiplications.
 _UNPACKED_WORK = 900_000
+SLAB = 128  # rows; runs of a multiple of this divide into equal slabs for those products
+_CACHED_VALUES = 1 << 16  # a converted copy of this many stays in the cache
+_MOSTLY_ZEROS = 0.1  # a stored value costs about ten dense ones
 
 
 def n_values(X: Array) -> int:
@@ -38,24 +41,43 @@ def float_type(X: Array, bits: int) -> Any:
     return xp.float32 if bits == 32 else xp.float64
 
 
-def scores(X: Array, W: Array, b: Array) -> Array:
-    """X·W + b"""
+def product(X: Array, W: Array) -> Array:
+    """X·W in the precision of W, where X lives. A large X on the host is never converted whole."""
     if is_sparse(X):
-        product = X.times(W)
-    elif slab := _slab_rows(X, W.shape[1]):
-        product = (X.reshape(-1, slab, X.shape[1]) @ W).reshape(X.shape[0], -1)
-    else:
-        product = X @ W
-    if isinstance(product, np.ndarray) and W.shape[1] <= _FEW_COLUMNS:
-        product = np.asfortranarray(product)
-    product += b
-    return product
+        return X @ W
+    if not isinstance(X, np.ndarray):
+        return namespace(X).astype(X, W.dtype, copy=False) @ W
+    if X.dtype == W.dtype and (slab := _slab_rows(X, W.shape[1])):
+        return (X.reshape(-1, slab, X.shape[1]) @ W).reshape(X.shape[0], -1)
+    if X.size <= _CACHED_VALUES:
+        return np.asarray(X, dtype=W.dtype) @ W
+    step = min(_UNPACKED_WORK // W.size, _CACHED_VALUES // len(W) if X.dtype != W.dtype else len(X))
+    if step < FEW_COLUMNS:  # BLAS will copy W, so take enough rows to repay that
+        step = len(X) if X.dtype == W.dtype else max(FEW_COLUMNS, 2 * W.shape[1])
+    result = np.empty((len(X), W.shape[1]), W.dtype)
+    for start in range(0, len(X), step):
+        np.matmul(np.asarray(X[start : start + step], dtype=W.dtype), W, out=result[start : start + step])
+    return result
+
+
+def scores(X: Array, W: Array, b: Array) -> Array:
+    """X·W + b, laid out for the losses."""
+    result = product(X, W)
+    if isinstance(result, np.ndarray) and W.shape[1] <= FEW_COLUMNS:
+        result = np.asfortranarray(result)
+    result += b
+    return result
+
+
+def scores_of_rows(X: Array, rows: np.ndarray, W: Array, b: Array) -> Array:
+    """Picking sparse rows costs more than scoring them all."""
+    return scores(X, W, b)[rows] if is_sparse(X) else product(some_rows(X, rows), W) + b
 
 
 def zero_scores(X: Array, W: Array) -> Array:
     """Zeros, laid out as `scores` are."""
     xp, shape = namespace(W), (X.shape[0], W.shape[1])
-    if xp is np and shape[1] <= _FEW_COLUMNS:
+    if xp is np and shape[1] <= FEW_COLUMNS:
         return np.zeros(shape, W.dtype, order="F")
     return xp.zeros(shape, dtype=W.dtype, device=W.device)
 
@@ -74,13 +96,13 @@ class TransposedProduct:
             return
         if slab := _slab_rows(X, G.shape[1]):
             slabs = np.ascontiguousarray(G).reshape(-1, slab, G.shape[1]).mT
-            product = (slabs @ X.reshape(-1, slab, X.shape[1])).sum(axis=0).T
+            term = (slabs @ X.reshape(-1, slab, X.shape[1])).sum(axis=0).T
         else:
-            product = X.T @ G
+            term = X.T @ G
         if self.total is None:
-            self.total = in_precision(product, 64)
+            self.total = in_precision(term, 64)
         else:
-            self.total += product
+            self.total += term
 
 
 def some_rows(X: Array, rows: np.ndarray) -> Array:
@@ -101,6 +123,42 @@ def dense_rows(X: Array, rows: np.ndarray, bits: int, columns: np.ndarray | None
     return in_precision(X if columns is None else xp.take(X, like(columns, X, xp.int64), axis=1), bits)
 
 
+def centred(X: Array, centre: np.ndarray, bits: int) -> np.ndarray:
+    """X less `centre`, dense and in C order on the host. It is X itself if that is already so."""
+    dtype = np.dtype(f"f{bits // 8}")
+    if is_sparse(X):
+        X = dense_rows(X, np.arange(X.shape[0]), 64)
+    elif X.dtype == dtype and X.flags.c_contiguous and not centre.any():
+        return X
+    return np.subtract(X, centre, out=np.empty(X.shape, dtype), casting="same_kind")
+
+
+def walkable(X: Array, centre: np.ndarray, bits: int) -> tuple[Array, tuple[Any, Any, Any], np.ndarray]:
+    """X for a kernel that walks its rows, as a matrix and as CSR's three arrays, and what was taken from it.
+
+    Dense rows are centred, and have None for indices.
+    """
+    if is_sparse(X):
+        return X, X.arrays, np.zeros_like(centre)
+    X = np.require(centred(X, centre, bits), requirements=("W", "E"))  # one signature for the kernels
+    return X, (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1]), centre
+
+
+def sparse_columns(X: Array, columns: np.ndarray) -> Any:
+    """A copy of these columns of an X on the host, as SciPy's CSR in float64."""
+    from scipy.sparse import csr_array
+
+    return X.columns(columns) if is_sparse(X) else csr_array(X[:, columns].astype(float))
+
+
+def is_mostly_zeros(X: Array) -> bool:
+    """Of an X on the host. A dense one is judged by a few hundred of its rows."""
+    if is_sparse(X):
+        return True
+    sample = X[:: 1 + len(X) // 256]
+    return bool(np.count_nonzero(sample) < _MOSTLY_ZEROS * sample.size)
+
+
 def squared(X: Array) -> Array:
     """Each value's square."""
     return X.squared() if is_sparse(X) else X * X
@@ -119,7 +177,7 @@ def moments(X: Array, weights: Array, origin: np.ndarray) -> tuple[Array, Array]
 
 def _slab_rows(X: Array, n_columns: int) -> int:
     """Rows in each of the equal slabs that X is best multiplied in, or 0 to multiply it whole."""
-    if not (isinstance(X, np.ndarray) and X.flags.c_contiguous and 1 < n_columns <= _FEW_COLUMNS):
+    if not (isinstance(X, np.ndarray) and X.flags.c_contiguous and 1 < n_columns <= FEW_COLUMNS):
         return 0
-    slab = min(128, 1 << (_UNPACKED_WORK // (X.shape[1] * n_columns) or 1).bit_length() - 1)
+    slab = min(SLAB, 1 << (_UNPACKED_WORK // (X.shape[1] * n_columns) or 1).bit_length() - 1)
     return slab if slab >= 8 and X.shape[0] % slab == 0 and n_values(X) * n_columns > _UNPACKED_WORK else 0

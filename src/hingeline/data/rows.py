@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from hingeline.arrays import Array, is_sparse, like, namespace, to_host
-from hingeline.data.block import Block, add_up
+from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.matrix import n_values
 from hingeline.data.scratch import Scratch
 from hingeline.threads import Team, even_runs
@@ -32,10 +32,6 @@ class Rows(Protocol):
     @property
     def n_values(self) -> int:
         """How many values of X are stored."""
-
-    @property
-    def bits(self) -> int:
-        """32 if float32 holds X exactly, else 64."""
 
     def sum(self, function: Callable[[Block], Sums]) -> Sums:
         """The total over blocks of `function`, as NumPy arrays."""
@@ -68,10 +64,6 @@ class LocalRows:
     @property
     def n_values(self) -> int:
         return sum(n_values(block.X) for block in self.blocks)
-
-    @property
-    def bits(self) -> int:
-        return max(bits_of(block.X) for block in self.blocks)
 
     def sum(self, function: Callable[[Block], Sums]) -> Sums:
         return self._total(lambda place: function(self.blocks[place]))
@@ -144,10 +136,20 @@ class MemoryRows(LocalRows):
     def reweighted(self, weights: np.ndarray) -> "MemoryRows":
         return replace(super().reweighted(weights), whole=with_weights(self.whole, weights))
 
-    def anchored(self, anchor: np.ndarray) -> "MemoryRows":
-        """These rows with an anchor that was worked out for all of them at once."""
-        pairs = zip(self.blocks, self._cut(anchor), strict=True)
-        return replace(self, blocks=[block._replace(anchor=part) for block, part in pairs])
+
+def anchored(rows: Rows, anchor: np.ndarray | None) -> Rows:
+    """Rows in memory, with an anchor that was worked out for all of them at once."""
+    assert isinstance(rows, MemoryRows)
+    if anchor is None:
+        return rows
+    pairs = zip(rows.blocks, rows._cut(anchor), strict=True)
+    return replace(rows, blocks=[block._replace(anchor=part) for block, part in pairs])
+
+
+def anchor_of(rows: Rows) -> np.ndarray | None:
+    """The inverse of `anchored`."""
+    assert isinstance(rows, MemoryRows)
+    return None if rows.blocks[0].anchor is None else stacked([block.anchor for block in rows.blocks])
 
 
 def in_blocks(whole: Block, count: int) -> list[Block]:
@@ -187,13 +189,6 @@ def heaviest_weight(block: Block) -> float:
 
 def host_total(sums: Iterable[Sums]) -> Sums:
     return tuple(to_host(total) for total in add_up(sums))
-
-
-def bits_of(X: Array) -> int:
-    xp = namespace(X)
-    if xp.isdtype(X.dtype, "real floating"):
-        return 32 if xp.finfo(X.dtype).bits <= 32 else 64
-    return 32 if xp.isdtype(X.dtype, "bool") or xp.iinfo(X.dtype).bits <= 16 else 64
 
 
 def first_weighted_row(block: Block) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hingeline.errors import InputError
 from hingeline.lab.arguments import require_choice, require_number
-from hingeline.losses import Loss, make_loss
+from hingeline.losses import Loss, make_loss, output_count
 from hingeline.losses.shapes import Shape
 from hingeline.settings import LOSSES, MULTICLASS_FORMS
 
@@ -32,7 +32,7 @@ class OwnLoss:
                 f"value(scores, labels) and gradient(scores, labels), not {loss!r}"
             )
         self.loss = loss
-        self.n_outputs = getattr(loss, "n_outputs", 1 if n_classes == 2 else n_classes)
+        self.n_outputs = getattr(loss, "n_outputs", output_count(n_classes))
 
     def value(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return self._call("value", scores, labels, labels.shape)
@@ -63,6 +63,6 @@ def textbook_loss(loss: Any, multiclass: str, n_classes: int, margin: float) -> 
     built = make_loss(loss, multiclass, n_classes)
     if margin == 1:
         return built
-    if built.degree is None:
+    if not built.has_margin:
         raise InputError(f"the {loss} loss has no margin, so leave margin at 1")
     return replace(built, shape=WithMargin(built.shape, margin))

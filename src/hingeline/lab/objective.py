@@ -6,6 +6,7 @@ import numpy as np
 
 from hingeline.arrays import is_sparse
 from hingeline.data.checks import check_matrix, encode_labels, non_finite_error
+from hingeline.data.matrix import product
 from hingeline.errors import InputError
 from hingeline.explanation import Explanation
 from hingeline.lab.arguments import require_choice, require_number
@@ -49,7 +50,7 @@ class Objective:
 
     def value(self, W: Any, b: Any = 0.0) -> float:
         W, b = self.weights(W, b)
-        return self.value_of_scores(self.X @ W.T + b, W)
+        return self.value_of_scores(product(self.X, W.T) + b, W)
 
     __call__ = value
 
@@ -60,7 +61,7 @@ class Objective:
         """The slopes in W and in b, by the chain rule. At a kink, a subgradient."""
         given_shape = np.shape(W)
         W, b = self.weights(W, b)
-        d_scores = self.row_weight * self.loss.gradient(self.X @ W.T + b, self.labels)
+        d_scores = self.row_weight * self.loss.gradient(product(self.X, W.T) + b, self.labels)
         d_W = d_scores.T @ self.X + self.penalty.gradient(W)
         d_b = d_scores.sum(axis=0) if self.fit_intercept else np.zeros_like(b)
         return d_W.reshape(given_shape), d_b
@@ -68,7 +69,7 @@ class Objective:
     def explain(self, W: Any, b: Any = 0.0) -> Explanation:
         """Each example's scores and cost, the data loss, the penalty and the total."""
         W, b = self.weights(W, b)
-        scores = self.X @ W.T + b
+        scores = product(self.X, W.T) + b
         losses = self.loss.value(scores, self.labels)
         return Explanation(
             classes=self.classes,
@@ -86,7 +87,7 @@ class Objective:
         X = self.X if X is None else _floats(X)
         if X.shape[1] != W.shape[1]:
             raise InputError(f"X has {X.shape[1]} columns, but the objective has {W.shape[1]}")
-        return self.classes[predicted_indices(X @ W.T + b)]
+        return self.classes[predicted_indices(product(X, W.T) + b)]
 
     def zeros(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(self.shape), np.zeros(self.shape[0])

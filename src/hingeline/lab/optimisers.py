@@ -141,7 +141,8 @@ def sgd(
 
     With no `step`, each column gets its own, which decays by itself, and the steps are averaged.
     """
-    from hingeline.solvers.sgd import Sgd, default_epochs  # it loads Numba
+    from hingeline.solvers.sgd import default_epochs
+    from hingeline.solvers.sgd.minibatch import Sgd  # it loads Numba
 
     n_rows = len(cost.labels)
     epochs = default_epochs(n_rows) if epochs is None else epochs

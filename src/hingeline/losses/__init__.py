@@ -5,15 +5,7 @@ from typing import NamedTuple
 
 from hingeline.arrays import Array, at_least, at_most, namespace, row_sums
 from hingeline.losses.forms import Form, Joint, OneVsRest, one_hot
-from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Shape, Softmax, SquaredHinge
-
-# Each loss's shape for two classes, and for three or more jointly.
-_SHAPES: dict[str, tuple[Shape, Shape]] = {
-    "softmax": (Logistic(), Softmax()),
-    "hinge": (Hinge(), Hinge()),
-    "squared_hinge": (SquaredHinge(), SquaredHinge()),
-    "crammer_singer": (Hinge(), CrammerSinger()),
-}
+from hingeline.losses.shapes import SHAPES, Shape
 
 
 class Curvature(NamedTuple):
@@ -44,6 +36,11 @@ class Loss:
     def degree(self) -> int | None:
         return self.shape.degree
 
+    @property
+    def has_margin(self) -> bool:
+        """Whether rows past some margin cost nothing, so that curvature comes and goes abruptly."""
+        return self.shape.degree is not None
+
     def value(self, scores: Array, labels: Array) -> Array:
         """Each row's cost."""
         costs, _ = self.shape.at(self.form.excess(scores, self.form.targets(labels, scores)))
@@ -64,7 +61,7 @@ class Loss:
             return a / at_least(row_sums(a), 1.0)
         return at_most(a, self.shape.steepest)
 
-    def bends(self, multipliers: Array, targets: Array) -> Array:
+    def score_curvatures(self, multipliers: Array, targets: Array) -> Array:
         """The h of `curvature`, not weighted."""
         if self.shape.coupled:
             own, multipliers = at_least(1 - row_sums(multipliers), 0.0), multipliers * 1.0
@@ -77,7 +74,7 @@ class Loss:
         A joint loss ignores a shift of all scores, so its Hessian is Σ_k h_k (e_k − c)(e_k − c)ᵀ about a
         centre c: the true class, or for a coupled loss the h-weighted mean of the classes.
         """
-        h = self.bends(multipliers, targets)
+        h = self.score_curvatures(multipliers, targets)
         if not self.joint:
             return Curvature(h * weights[:, None])
         centre = h / row_sums(h) if self.shape.coupled else one_hot(targets[1], self.form.classes, h)
@@ -85,10 +82,14 @@ class Loss:
         return Curvature(h, h - centre * (row_sums(h) / 2), centre)
 
 
+def output_count(n_classes: int) -> int:
+    """Two classes share one score, which is the second's."""
+    return 1 if n_classes == 2 else n_classes
+
+
 def make_loss(name: str, multiclass: str, n_classes: int) -> Loss:
-    two_class, joint = _SHAPES[name]
-    if n_classes == 2:
-        return Loss(two_class, OneVsRest(range(1, 2)))
-    if multiclass == "ovr":
-        return Loss(two_class, OneVsRest(range(n_classes)))
-    return Loss(joint, Joint(range(n_classes)))
+    two_class, joint = SHAPES[name]
+    classes = range(n_classes - output_count(n_classes), n_classes)
+    if len(classes) == 1 or multiclass == "ovr":
+        return Loss(two_class, OneVsRest(classes))
+    return Loss(joint, Joint(classes))

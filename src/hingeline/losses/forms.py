@@ -6,7 +6,7 @@ Every loss is a rising function of the excesses. Its slopes in them, which are n
 
 from dataclasses import dataclass
 
-from hingeline.arrays import Array, namespace
+from hingeline.arrays import Array, namespace, row_sums
 
 # The true class is no rival of itself. This excess costs nothing under any loss, and stays finite.
 NO_RIVAL = -1e30
@@ -58,7 +58,7 @@ class Joint:
 
     def gradient(self, multipliers: Array, targets: Array, weights: Array = None) -> Array:
         gradient = multipliers * (1.0 if weights is None else weights[:, None])
-        gradient[targets] = -namespace(gradient).sum(gradient, axis=1)
+        gradient[targets] = -row_sums(gradient)[:, 0]
         return gradient
 
 

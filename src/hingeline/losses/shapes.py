@@ -148,6 +148,15 @@ class CrammerSinger(Shape):
         return row_sums(a * violation) - moved / (2 * sigma), a
 
 
+# Each loss's shape for two classes, and for three or more jointly. `settings.LOSSES` lists the same names.
+SHAPES: dict[str, tuple[Shape, Shape]] = {
+    "softmax": (Logistic(), Softmax()),
+    "hinge": (Hinge(), Hinge()),
+    "squared_hinge": (SquaredHinge(), SquaredHinge()),
+    "crammer_singer": (Hinge(), CrammerSinger()),
+}
+
+
 def _share_out(rivals: Array, own: Array) -> Array:
     """The rivals' part of the projection of (rivals, own) on the simplex, by Michelot's iteration."""
     xp = namespace(rivals)

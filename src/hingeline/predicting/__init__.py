@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
+from hingeline.arrays import is_sparse, to_host
+from hingeline.data.matrix import product
 from hingeline.data.shards import Held, Shards
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
-from hingeline.predicting.products import by_runs, operands, product, rows_of
+from hingeline.predicting.products import by_runs, operands, rows_of
 from hingeline.predicting.screen import Screen
 
 _BATCH_SCORES = 2**22
@@ -106,7 +107,7 @@ def require_probabilities(fitted: Fitted) -> float:
 
 def _scores(X: Any, W: Any, intercept: np.ndarray, first_row: int) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
-        scores = product(X, W)
+        scores = to_host(product(X, W))
         scores += intercept
     # A value that is not finite spoils its row's scores, and they are far fewer to check than X.
     if not np.isfinite(scores).all():

@@ -1,14 +1,13 @@
-"""X·W in float64 for every kind of matrix, a run of rows at a time, with no compiled kernel to load."""
+"""Any kind of matrix, cut into runs of rows and made ready for X·W, with no compiled kernel to load."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import is_sparse, like, namespace, to_host
+from hingeline.arrays import is_sparse, like, namespace
 
-_CACHED_VALUES = 2**16  # a block's float64 copy stays in the cache
-_UNPACKED_PRODUCT = 10**6  # up to this many multiplications, OpenBLAS spares itself a copy of both sides
+_FEW_VALUES = 2**16  # too few to repay a copy of W
 _RUN_SCORES = 2**17
 _RUN_VALUES = 2**22  # short tasks, so that Ctrl-C is prompt
 _LEAST_RUN = 200  # rows, to repay BLAS's copy of W
@@ -56,10 +55,10 @@ def rows_of(X: Any, start: int, count: int) -> Any:
 
 
 def operands(X: Any, coef: np.ndarray) -> tuple[Any, Any]:
-    """X, and W = coefᵀ, as `product` wants them."""
+    """X, and W = coefᵀ, as `matrix.product` wants them."""
     coef = np.asarray(coef, np.float64)
     if isinstance(X, np.ndarray):
-        return X, coef.T if X.size <= _CACHED_VALUES else np.ascontiguousarray(coef.T)
+        return X, coef.T if X.size <= _FEW_VALUES else np.ascontiguousarray(coef.T)
     if not is_sparse(X):
         return X, like(np.array(coef.T), X, namespace(X).float64)
     X = X.tocsr()
@@ -68,19 +67,3 @@ def operands(X: Any, coef: np.ndarray) -> tuple[Any, Any]:
     if X.nnz < X.shape[1] // 8:  # few rows: gather their weights instead of transposing all of them
         X, coef = type(X)((X.data, np.arange(X.nnz), X.indptr), (X.shape[0], X.nnz)), coef[:, X.indices]
     return X, np.ascontiguousarray(coef.T)
-
-
-def product(X: Any, W: Any) -> np.ndarray:
-    """X·W in the precision of W. X is never converted whole."""
-    if is_sparse(X):
-        return np.asarray(X @ W)
-    if not isinstance(X, np.ndarray):
-        return to_host(namespace(X).astype(X, W.dtype) @ W)
-    if X.size <= _CACHED_VALUES:
-        return np.asarray(X, dtype=W.dtype) @ W
-    step = min(_UNPACKED_PRODUCT // W.size, _CACHED_VALUES // len(W) if X.dtype != W.dtype else len(X))
-    step = step if step >= 32 else max(32, 2 * W.shape[1])  # enough rows to repay the copy of W
-    result = np.empty((len(X), W.shape[1]), W.dtype)
-    for start in range(0, len(X), step):
-        np.matmul(np.asarray(X[start : start + step], dtype=W.dtype), W, out=result[start : start + step])
-    return result

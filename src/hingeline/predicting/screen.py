@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.predicting.products import product
+from hingeline.data.matrix import product
 
 _LEAST_VALUES = 2**18
 _WIDTHS = range(48, 4097)  # in narrower rows there is little to save, and in wider too much doubt

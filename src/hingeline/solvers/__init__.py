@@ -1,1 +1,1 @@
-"""A solver is a generator of ever better iterates. The driver in `solve` decides when to stop."""
+"""A solver is a generator of ever better iterates. `choice` picks solvers, and `driver` runs them."""

@@ -1,139 +1,127 @@
-"""Which solvers to run, from the problem's shape. Compiled solvers are imported only when chosen."""
+"""Which solvers run, from the problem's shape."""
 
-from functools import partial
+from collections.abc import Callable
+from typing import NamedTuple
 
-import numpy as np
-
-from hingeline.arrays import is_sparse
+from hingeline.data.matrix import is_mostly_zeros
 from hingeline.errors import InputError
 from hingeline.problem import Problem
 from hingeline.settings import Settings
-from hingeline.solvers.costs import interior_step_cost
-from hingeline.solvers.interior import MOST_STEPS, interior_method
-from hingeline.solvers.iterate import Solver
-from hingeline.solvers.newton import newton
-from hingeline.solvers.sample_start import from_a_sample
-from hingeline.solvers.span import in_row_span, span_is_affordable
-from hingeline.solvers.stages import in_stages, weakness
+from hingeline.solvers.contract import Solver
+from hingeline.solvers.dual import CHEAP_BLOCK, DUAL
+from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
+from hingeline.solvers.interior.steps import MOST_STEPS
+from hingeline.solvers.primal import LBFGS
+from hingeline.solvers.proximal import COORDINATE, PROXIMAL_NEWTON
+from hingeline.solvers.proximal.stages import weakness
+from hingeline.solvers.sgd import SGD, default_epochs
 
-_MOST_ITERATIONS = 5_000
-_MOST_COPIED_VALUES = 1 << 24
-_WEAK = 2  # see `weakness`
-# What a step of the interior-point method may cost, in passes.
-_SMALL_SMOOTH_STEP = 25
-_SMALL_KINKED_STEP = 80
-_WEAK_L1_STEP = 500
-_TALL_STEP = 1_200  # over the rows for each weight
+SOLVERS = (LBFGS, PROXIMAL_NEWTON, DUAL, COORDINATE, INTERIOR, SGD)
 
-
-def solvers_for(problem: Problem, settings: Settings) -> list[tuple[str, Solver]]:
-    """They run in this order, each when the one before gives up."""
-    if settings.solver == "auto":
-        names = [name for name in [_specialist(problem, settings), "newton"] if name]
-    else:
-        _check_pairing(problem, settings.solver)
-        names = [settings.solver]
-    return [(name, _solver(name, problem, settings)) for name in names]
+_MOST_ITERATIONS = 5_000  # a fit that needs more is as good as stuck
+_MANY_COLUMNS = 500  # with fewer, a Gram matrix costs only a few passes, and `newton` takes few steps
+_WEAK = 2  # the `weakness` from which most weights come into use
+# The rest are where the two solvers' times crossed. These are costs of an interior step, in passes.
+_SMOOTH_STEP, _KINKED_STEP, _WEAK_L1_STEP = 25, 80, 500
+_TALL_STEP = 1_200  # times the rows for each weight, as many rows on the margin make a hinge nearly smooth
+# Rows for each weight, up to which few enough rows matter for `dual`.
+_SOFTMAX_ROWS, _JOINT_SMOOTH_ROWS, _JOINT_KINKED_ROWS, _SEPARATE_ROWS = 0.25, 5, 80, 20
+_FULL_REGISTER = 16  # with fewer classes, a sweep's vector lanes are partly idle
 
 
-def default_max_iter(problem: Problem, settings: Settings) -> int:
-    if settings.solver != "sgd":
-        return _MOST_ITERATIONS
-    from hingeline.solvers.sgd import default_epochs
-
-    return default_epochs(problem.rows.shape[0])
-
-
-def _specialist(problem: Problem, settings: Settings) -> str | None:
-    """A solver that needs the rows in memory, where that beats passes over all the data."""
-    whole = problem.whole
-    if whole is not None and _suits_interior(problem, settings):
-        return "interior"
-    if whole is None or problem.is_small:
-        return None
-    (n_rows, n_features), n_outputs = problem.rows.shape, problem.shape[1]
-    sparse = is_sparse(whole.X)
-    if problem.l1_ratio:
-        return "coordinate" if n_features > 500 and (sparse or _is_mostly_zeros(whole.X)) else None
-    if sparse:
-        # Rows that share a large offset or one large column are nearly parallel, which stalls the dual.
-        mean, variance = problem.columns.mean, problem.columns.variance
-        parallel = mean @ mean + variance.max() > 2 * variance.sum() - variance.max()
-        return "dual" if n_features > 500 and not parallel else None
-    if n_rows * n_features > _MOST_COPIED_VALUES:
-        return None
-    if problem.loss.degree is None:
-        few_rows_matter = n_rows < n_features * n_outputs / 4 and n_outputs >= 16
-    elif problem.loss.joint:
-        few_rows_matter = n_rows < (80 if problem.loss.shape.kinked else 5) * n_features * n_outputs
-    else:
-        few_rows_matter = n_features > 200 and n_rows < 20 * n_features
-    return "dual" if few_rows_matter else None
-
-
-def _suits_interior(problem: Problem, settings: Settings) -> bool:
-    """`newton` takes many steps to reach rounding error, or with a kink under a weak L1 penalty."""
-    kinked = problem.loss.shape.kinked
-    if (kinked or problem.l1_ratio) and (settings.max_iter or _MOST_ITERATIONS) < 2 * MOST_STEPS:
-        return False  # cut short, it could neither hand over nor be taken up again
-    weak = problem.l1_ratio > 0 and weakness(problem) > _WEAK
-    if not ((problem.is_small or (kinked and weak)) and _interior_fits(problem)):
+def _is_small_and_smooth(problem: Problem) -> bool:
+    if not problem.is_small or problem.loss.shape.kinked:
         return False
-    cost = interior_step_cost(problem, _interior_features(problem))
-    if not kinked:  # a strong L1 penalty leaves `newton` few of a wide problem's columns
-        few_in_use = problem.l1_ratio > 0 and not weak and problem.shape[0] > problem.rows.shape[0]
-        return cost <= _SMALL_SMOOTH_STEP and not few_in_use
-    if problem.is_small and cost <= _SMALL_KINKED_STEP:
-        return True
-    # With more rows it takes more steps, and `newton` fewer: many on the margin make a hinge nearly smooth.
-    linked = problem.shape[0] * (problem.shape[1] if problem.loss.joint else 1)
-    return weak and cost <= _WEAK_L1_STEP and cost * problem.rows.shape[0] / linked <= _TALL_STEP
+    # A strong L1 penalty leaves `newton` few of a wide problem's columns.
+    few_in_use = problem.shape[0] > problem.rows.shape[0] and 0 < weakness(problem) <= _WEAK
+    return step_cost(problem) <= _SMOOTH_STEP and not few_in_use
 
 
-def _interior_features(problem: Problem) -> int:
-    return problem.rows.shape[0] if span_is_affordable(problem) else problem.shape[0]
+def _is_small_and_kinked(problem: Problem) -> bool:
+    return problem.is_small and problem.loss.shape.kinked and step_cost(problem) <= _KINKED_STEP
 
 
-def _interior_fits(problem: Problem) -> bool:
-    """It holds X dense, its matrices, and some tens of arrays of rows × outputs."""
-    n_rows, n_features, n_outputs = problem.rows.shape[0], _interior_features(problem), problem.shape[1]
-    side = n_features * n_outputs if problem.loss.joint else min(n_features, 1.5 * n_rows)
-    matrices = side**2 * (1 if problem.loss.joint else n_outputs)
-    return max(n_rows * n_features, 8 * n_rows * n_outputs, matrices) <= _MOST_COPIED_VALUES
+def _is_kinked_under_weak_l1(problem: Problem) -> bool:
+    if not (problem.loss.shape.kinked and weakness(problem) > _WEAK):
+        return False
+    return step_cost(problem) <= min(_WEAK_L1_STEP, _TALL_STEP / _rows_a_weight(problem))
 
 
-def _is_mostly_zeros(X: np.ndarray) -> bool:
-    sample = X[:: 1 + len(X) // 256]
-    return bool(np.count_nonzero(sample) < 0.1 * sample.size)
+def _has_many_thin_columns(problem: Problem) -> bool:
+    return problem.shape[0] > _MANY_COLUMNS and is_mostly_zeros(problem.in_memory.X)
 
 
-def _check_pairing(problem: Problem, name: str) -> None:
-    if name != "newton" and problem.whole is None:
-        raise InputError(f"solver={name!r} needs the data in this computer's memory: use 'auto' or 'newton'")
-    if name == "interior" and not _interior_fits(problem):
-        raise InputError("solver='interior' would need too much memory for this data: use 'auto'")
-    if name == "dual" and problem.l1_ratio:
-        raise InputError("solver='dual' needs l1_ratio=0: use 'auto', 'newton' or 'coordinate'")
-    if name == "coordinate" and not problem.l1_ratio:
-        raise InputError("solver='coordinate' needs l1_ratio above 0: use 'auto', 'newton' or 'dual'")
+def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
+    """Sparse rows are, unless they share a large offset or one large column."""
+    mean, variance = problem.columns.mean, problem.columns.variance
+    parallel = mean @ mean + variance.max() > 2 * variance.sum() - variance.max()
+    return problem.is_sparse and problem.shape[0] > _MANY_COLUMNS and not parallel
 
 
-def _solver(name: str, problem: Problem, settings: Settings) -> Solver:
-    if name == "dual":
-        from hingeline.solvers.dual import dual_ascent
+def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
+    loss, rows_a_weight = problem.loss, _rows_a_weight(problem)
+    if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES:
+        return False
+    if not loss.has_margin:
+        return loss.n_outputs >= _FULL_REGISTER and problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
+    if loss.joint:
+        return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
+    return problem.shape[0] > CHEAP_BLOCK and rows_a_weight < _SEPARATE_ROWS
 
-        return partial(dual_ascent, seed=settings.random_state)
-    if name == "coordinate":
-        from hingeline.solvers.coordinate import coordinate_descent
 
-        return partial(in_stages, coordinate_descent)
-    if name == "sgd":
-        from hingeline.solvers.epochs import sgd_epochs
+def _rows_a_weight(problem: Problem) -> float:
+    """Within one independent problem."""
+    return problem.rows.shape[0] / (problem.n_weights if problem.loss.joint else problem.shape[0])
 
-        return partial(sgd_epochs, seed=settings.random_state)
-    if problem.l1_ratio and name == "newton":
-        from hingeline.solvers.block_model import proximal_newton
 
-        return partial(from_a_sample, partial(in_stages, proximal_newton))
-    solver = interior_method if name == "interior" else partial(from_a_sample, newton)
-    return partial(in_row_span, solver) if span_is_affordable(problem) else solver
+class Rule(NamedTuple):
+    applies: Callable[[Problem], bool]
+    solver: Solver | None  # None is `newton` alone
+    reason: str
+
+
+# The first rule wins that applies, and whose solver's needs are met. `newton` follows if that gives up.
+RULES = (
+    Rule(_is_small_and_smooth, INTERIOR, "exact Newton steps reach rounding error in the fewest calls"),
+    Rule(_is_small_and_kinked, INTERIOR, "smoothing a kink takes hundreds of steps to reach rounding error"),
+    Rule(_is_kinked_under_weak_l1, INTERIOR, "its count of steps does not grow with C"),
+    Rule(lambda problem: problem.is_small, None, "loading a kernel would take longer than the fit"),
+    Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
+    Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
+    Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
+)
+
+
+def solvers_for(problem: Problem, settings: Settings) -> list[Solver]:
+    """They run in this order, each when the one before gives up."""
+    if settings.solver != "auto":
+        return [_named(settings.solver, problem, settings)]
+    rule, general = rule_for(problem, settings), _named("newton", problem, settings)
+    return [rule.solver, general] if rule and rule.solver else [general]
+
+
+def rule_for(problem: Problem, settings: Settings) -> Rule | None:
+    # With a kink, a run of `interior` that was cut short could neither hand over nor be taken up again.
+    kinked = problem.loss.shape.kinked or problem.penalty.kinked
+    cut_short = kinked and iteration_limit(problem, settings) < 2 * MOST_STEPS
+    for rule in RULES:
+        barred = rule.solver and (rule.solver.unmet(problem) or (cut_short and rule.solver is INTERIOR))
+        if not barred and rule.applies(problem):
+            return rule
+    return None
+
+
+def iteration_limit(problem: Problem, settings: Settings) -> int:
+    default = default_epochs(problem.rows.shape[0]) if settings.solver == "sgd" else _MOST_ITERATIONS
+    return settings.max_iter or default
+
+
+def _named(name: str, problem: Problem, settings: Settings) -> Solver:
+    for solver in SOLVERS:
+        if solver.name == name and not (need := solver.unmet(problem)):
+            return solver
+    others = " or ".join(repr(solver.name) for solver in SOLVERS if not solver.unmet(problem))
+    assert need is not None
+    raise InputError(
+        f"solver={name!r} needs {need.words}: for loss={settings.loss!r} on this data use 'auto' or {others}"
+    )

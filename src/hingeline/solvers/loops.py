@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 
 from hingeline.jit import bare_inline
+from hingeline.penalty import soft_threshold
+
+shrunk = bare_inline(soft_threshold)  # for a number, or for `Lanes`
 
 
 @bare_inline
@@ -22,12 +25,6 @@ def add(x: Any, w: Any, factor: float) -> None:
     rounded = w.dtype.type(factor)
     for place in range(len(x)):
         w[place] += rounded * x[place]
-
-
-@bare_inline
-def shrunk(value: float, amount: float) -> float:
-    """Moved towards 0 by `amount`, stopping there."""
-    return value - min(max(value, -amount), amount)
 
 
 @bare_inline

@@ -11,7 +11,7 @@ from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.rows import Sums
 from hingeline.losses import Curvature, Loss
 
-_SAFE_DISTANCE = 0.3  # past the margin
+_SAFE_DISTANCE = 0.3  # past the margin; late in a fit, scores move less than this
 
 
 @dataclass(frozen=True)
@@ -37,13 +37,7 @@ class Probe:
         for chunk, X, scores in self.scores(block):
             targets = form.targets(chunk.labels, scores)
             excess = form.excess(scores, targets)
-            anchor = None
-            if self.sigma:
-                anchor = (
-                    namespace(scores).zeros_like(scores)
-                    if chunk.anchor is None
-                    else like(chunk.anchor, scores)
-                )
+            anchor = chunk.anchors_like(scores) if self.sigma else None
             costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
             ready = Block(X, chunk.labels, like(chunk.weights, scores), None, anchor)
             yield ready, targets, excess, costs, multipliers
@@ -54,27 +48,22 @@ class Probe:
             yield chunk, self.loss.curvature(a, targets, chunk.weights * (self.sigma or 1.0))
 
     def sums(self, block: Block) -> Sums:
-        pull, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
+        product, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
         terms = []
         for chunk, targets, excess, costs, a in self.visit(block):
             gradient = self.loss.form.gradient(a, targets, chunk.weights)
-            pull.add(chunk.X, gradient)
-            parts = (
-                [costs, shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2]
-                if self.sigma
-                else [costs]
-            )
-            sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in parts))
+            product.add(chunk.X, gradient)
+            kinked = [shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2] if self.sigma else []
+            sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in (costs, *kinked)))
             terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
-        return pull.total, *add_up(terms)
+        return product.total, *add_up(terms)
 
     def noting_near_rows(self, block: Block) -> tuple[Block, Sums]:
         """Mark the rows that have an anchor, or are not safely past the margin."""
-        closeness = np.concatenate(
-            [(u + chunk.anchor * 1e3).max(axis=1) for chunk, _, u, _, _ in self.visit(block)]
-        )
-        count = np.count_nonzero(closeness > -1 - _SAFE_DISTANCE)
-        near = np.sort(np.argsort(-closeness)[: (count // 128 + 1) * 128])  # whole slabs multiply faster
+        excesses = (np.where(chunk.anchor > 0, 0, u) for chunk, _, u, _, _ in self.visit(block))
+        closeness = np.concatenate([excess.max(axis=1) for excess in excesses])
+        n_slabs = np.count_nonzero(closeness > -1 - _SAFE_DISTANCE) // matrix.SLAB + 1
+        near = np.sort(np.argsort(-closeness)[: n_slabs * matrix.SLAB])  # whole slabs multiply faster
         return block._replace(near=near), (len(near),)
 
     def moved_anchors(self, block: Block) -> tuple[Block, Sums]:

@@ -15,9 +15,9 @@ from hingeline.errors import InputError
 from hingeline.fit import fitted_from, posed
 from hingeline.fitted import Fitted
 from hingeline.settings import Settings
+from hingeline.solvers.driver import Callback
 from hingeline.tuning.folds import Census, Split, make_splits
 from hingeline.tuning.ladder import Range, rung
-from hingeline.tuning.path import Callback
 from hingeline.tuning.search import checked_values, walk
 from hingeline.tuning.trials import Trials
 from hingeline.tuning.workspace import dense_if_small
@@ -70,7 +70,7 @@ def tune(
                 for C in values:
                     attempt(C)
             best, start, curve = trials.finish()
-            solution = trials.workspace.refit(best.C, settings, start, callback, saved)
+            solution, _ = trials.workspace.refit(best.C, settings, start, callback, saved)
     if not (untuned or best.beats_baseline):
         warnings.warn(
             "the model is no better than the majority baseline: on held-out rows, chance could explain all "

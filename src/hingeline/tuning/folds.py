@@ -64,7 +64,7 @@ def _describe(direction: np.ndarray, block: Block) -> Array:
     """Each row's fingerprint, label and weight. A matrix product would round equal rows unequally."""
     xp = namespace(block.weights)
     if is_sparse(block.X):
-        prints = block.X.times(direction[:, None])[:, 0]
+        prints = matrix.product(block.X, direction[:, None])[:, 0]
     else:
         along = like(direction, block.weights)
         prints = stacked([xp.vecdot(matrix.in_precision(chunk.X, 64), along) for chunk in block.chunks(1)])

@@ -15,7 +15,7 @@ from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.predicting import decision_scores, predicted_indices, probabilities
 from hingeline.problem import Problem
-from hingeline.tuning.path import Fold
+from hingeline.tuning.fold_fits import Fold
 from hingeline.tuning.scoring import RULES
 
 

@@ -1,167 +1,60 @@
-"""The folds' fits along a path of C, each starting from a forecast made from the two before."""
+"""A certified fit at each of many values of C, each started from a forecast made from those before."""
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, to_host
-from hingeline.certificate import Point
+from hingeline.arrays import like, namespace
 from hingeline.data import matrix
-from hingeline.data.block import Block, stacked
-from hingeline.fitted import Progress
+from hingeline.data.block import Block, add_up
+from hingeline.data.rows import Sums
+from hingeline.fit import fitted_from, posed
+from hingeline.fitted import Fitted
+from hingeline.losses import Loss
 from hingeline.problem import Problem
 from hingeline.settings import Settings
-from hingeline.solve import solve
-from hingeline.solvers.iterate import Proposal
-from hingeline.threads import Team
-from hingeline.tuning.calibration import HeldOut
-from hingeline.tuning.folds import Census, Split
+from hingeline.solvers.driver import Callback
+from hingeline.solvers.state import Path
+from hingeline.tuning.search import checked_values
+from hingeline.tuning.workspace import Workspace
 
-# The relative error that a fold's fit may have. It moves a held-out score by far less than chance does.
-ROUGH = 3e-3
-_FINEST = 1e-6
-_MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
-# A preconditioner from a much smaller C barely moves the small columns, and the fit then looks finished.
-_LONGEST_REUSE = 15
-# Below this many multiplications in a pass, most of a fit's time is Python's, which threads cannot share.
-_WORK_FOR_A_THREAD = 2_000_000
-
-Callback = Callable[[Progress], object] | None
+_COUNT, _RANGE = 20, 1_000  # three decades take most models from empty to overfitted
+_FIRST_SCORE = 0.1  # under L2, about how far one row moves its own score at the first C
 
 
-class Fold:
-    """One split. Its problem is the whole one, with no weight on the held-out rows.
-
-    It only ever starts from its own fits: another fold's have seen its held-out rows.
-    """
-
-    held_out: HeldOut
-
-    def __init__(self, problem: Problem, census: Census, split: Split) -> None:
-        self.trained = split.trained
-        self._problem = replace(problem, rows=problem.rows.reweighted(census.weights * split.trained))
-        weights = census.weights * split.scored
-        self.scored = np.flatnonzero(weights)
-        self._scored_rows = problem.rows.reweighted(weights)
-        self._labels, self._weights = census.labels[self.scored], weights[self.scored]
-        self._fits: list[tuple[float, Proposal]] = []  # the last two, each with its C
-        self._lowest: tuple[float, Proposal] | None = None
-
-    @property
-    def proposal(self) -> Proposal:
-        return self._fits[-1][1]
-
-    def move_to(self, C: float, settings: Settings, callback: Callback) -> None:
-        proposal, rough = self._forecast(C), ROUGH
-        while True:
-            solution = solve(self._problem.at(C), settings, proposal, callback, rough=rough)
-            proposal = solution.proposal
-            scores = self._scored_rows.each(partial(_scores_of_weighted_rows, proposal.point))
-            # Scores that barely vary have gained little of the objective, so the error must be less still.
-            wanted = max(_FINEST, ROUGH * 2 * scores.var(axis=0).sum())
-            if min(rough, solution.gap) <= 3 * wanted:
-                break
-            rough = max(wanted, rough / 100)
-        self._fits = [*((old, _bare(fit)) for old, fit in self._fits[-1:]), (C, proposal)]
-        if self._lowest is None or self._lowest[0] > C:
-            self._lowest = C, _bare(proposal)
-        self.held_out = HeldOut.of(scores, self._labels, self._weights)
-
-    def keep_to_one_thread(self) -> None:
-        team = Team()
-        self._scored_rows = replace(self._scored_rows, team=team)  # type: ignore[type-var]
-        self._problem = replace(self._problem, team=team, rows=replace(self._problem.rows, team=team))  # type: ignore[type-var]
-
-    def _forecast(self, C: float) -> Proposal | None:
-        """Weights grow about linearly in log C, and so do C times the dual solver's multipliers."""
-        if self._lowest is None:
-            return None
-        (old_C, old), (last_C, last) = self._fits[0], self._fits[-1]
-        if last_C > C:
-            lowest = self._lowest[1]
-            return lowest if _are_multipliers(lowest.memory) else lowest._replace(memory=last.memory)
-        reach = min(1, math.log(C / last_C) / math.log(last_C / old_C)) if old_C < last_C else 0
-        point = Point(
-            *(new + reach * (new - before) for new, before in zip(last.point, old.point, strict=True))
-        )
-        if self._problem.l1_ratio:
-            point.W[point.W * last.point.W <= 0] = 0
-        memory = last.memory
-        if _are_multipliers(memory):
-            growth = memory - old.memory * (old_C / last_C) if _are_multipliers(old.memory) else 0
-            memory = np.clip((memory + reach * growth) * (last_C / C), 0, memory)  # so they stay feasible
-        elif _LONGEST_REUSE * last_C < C:
-            memory = None
-        return Proposal(point, last.witness, memory)
+def fit_path(
+    X: Any, y: Any, settings: Settings, Cs: Any = None, sample_weight: Any = None, callback: Callback = None
+) -> list[Fitted]:
+    """The arguments are those of `hingeline.path`. `settings.C` is not used."""
+    values, path, fits = checked_values(_COUNT if Cs is None else Cs), Path(), {}
+    with posed(X, y, settings, sample_weight) as (problem, classes):
+        if isinstance(values, int):
+            Cs = values = (_first_C(problem) * np.geomspace(1, _RANGE, values)).tolist()
+        workspace = Workspace(problem, settings)
+        for C in values:
+            start = path.start_for(workspace.problem.at(C))
+            solution, state = workspace.refit(C, settings, start, callback, None)
+            path.add(state)
+            fits[C] = fitted_from(solution, problem.at(C), classes, settings)
+    return [fits[float(C)] for C in Cs]
 
 
-class Path:
-    """All the folds, moved together. Where it pays, each has a thread to itself."""
-
-    def __init__(self, problem: Problem, census: Census, splits: list[Split]) -> None:
-        self.folds, self._team = [Fold(problem, census, split) for split in splits], problem.team
-        threaded = (
-            problem.whole is not None and problem.rows.n_values * problem.shape[1] >= _WORK_FOR_A_THREAD
-        )
-        # Those left over from whole rounds of threads take turns, each with the whole team.
-        self._n_abreast = len(splits) // self._team.size * self._team.size if threaded else 0
-        for fold in self.folds[: self._n_abreast]:
-            fold.keep_to_one_thread()
-
-    def move_to(self, C: float, settings: Settings, callback: Callback) -> None:
-        if settings.max_iter is None and settings.solver != "sgd":
-            settings = replace(settings, max_iter=_MOST_ITERATIONS)
-        wanted = True
-
-        def report(progress: Progress) -> None:
-            if not wanted:
-                raise _Abandoned
-            if callback is not None:
-                callback(progress)
-
-        try:
-            self._team.map(lambda fold: fold.move_to(C, settings, report), self.folds[: self._n_abreast])
-        finally:
-            wanted = False  # after Ctrl-C the threads stop at their next step
-        for fold in self.folds[self._n_abreast :]:
-            fold.move_to(C, settings, callback)
-
-    def consensus(self) -> Proposal:
-        """The mean of the folds' fits, which is nearer than any of them to the fit on all rows."""
-        proposals = [fold.proposal for fold in self.folds]
-        W, b = zip(*(fit.point for fit in proposals), strict=True)
-        point = Point(np.asarray(sum(W) / len(W)), np.mean(b, axis=0))
-        memory = proposals[-1].memory
-        if all(_are_multipliers(fit.memory) for fit in proposals):
-            memory = sum(fold.proposal.memory * (fold.trained > 0)[:, None] for fold in self.folds) / len(
-                proposals
-            )
-        return Proposal(point, None, memory)
+def _first_C(problem: Problem) -> float:
+    """With a kinked penalty, where the first weight comes into use: exactly so for softmax, else roughly."""
+    if not problem.penalty.kinked:
+        mean_weight = problem.columns.total_weight / problem.rows.shape[0]
+        return _FIRST_SCORE / (float(problem.spread.sum()) * mean_weight or 1)
+    product, column_sums = problem.rows.sum(partial(_gradient_at_zero, problem.loss))
+    gradient = (product - np.outer(problem.centre, column_sums)) * (problem.spread > 0)[:, None]
+    return 1 / (problem.at(1.0).penalty.greatest_pressure(gradient) or 1)
 
 
-class _Abandoned(Exception):
-    """Ends a thread's fit when nobody is waiting for it any more."""
-
-
-def _are_multipliers(memory: object) -> bool:
-    return isinstance(memory, np.ndarray)
-
-
-def _bare(proposal: Proposal) -> Proposal:
-    """Only what a forecast needs of an older fit. A preconditioner is large."""
-    return Proposal(proposal.point, None, proposal.memory if _are_multipliers(proposal.memory) else None)
-
-
-def _scores_of_weighted_rows(point: Point, block: Block) -> Array:
-    W, b = (like(part, block.weights) for part in point)
-
-    def scores(chunk: Block) -> Array:
-        rows = np.flatnonzero(to_host(chunk.weights))
-        if is_sparse(chunk.X):
-            return matrix.scores(chunk.X, W, b)[rows]
-        return matrix.dense_rows(chunk.X, rows, 64) @ W + b
-
-    return stacked([scores(chunk) for chunk in block.chunks(W.shape[1])])
+def _gradient_at_zero(loss: Loss, block: Block) -> Sums:
+    product, sums = matrix.TransposedProduct(), []
+    for chunk in block.chunks(loss.n_outputs):
+        zeros = like(np.zeros((chunk.X.shape[0], loss.n_outputs)), chunk.weights)
+        gradient = loss.gradient(zeros, chunk.labels) * chunk.weights[:, None]
+        product.add(matrix.in_precision(chunk.X, 64), gradient)
+        sums.append((namespace(gradient).sum(gradient, axis=0),))
+    return product.total, *add_up(sums)

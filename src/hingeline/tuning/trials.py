@@ -10,11 +10,12 @@ from hingeline.errors import InputError
 from hingeline.fitted import Fitted, TuningCurve
 from hingeline.problem import Problem
 from hingeline.settings import Settings
-from hingeline.solvers.iterate import Proposal
+from hingeline.solvers.driver import Callback
+from hingeline.solvers.state import State
 from hingeline.tuning.baseline import beats_baseline
 from hingeline.tuning.calibration import best_sharpness
+from hingeline.tuning.fold_fits import Fold, FoldFits
 from hingeline.tuning.folds import Census, Split
-from hingeline.tuning.path import Callback, Fold, Path
 from hingeline.tuning.scoring import RULES, default_rule, score_name, tie_margin
 from hingeline.tuning.search import Trial, best_trial
 from hingeline.tuning.workspace import Workspace
@@ -36,30 +37,30 @@ class Trials:
         self._score, weighted = self._scorer(scoring, problem)
         self._score_name = score_name(self._name, weighted and bool(settings.class_weight))
         self.workspace = Workspace(problem, settings)
-        self._path = Path(self.workspace.problem, census, splits)
+        self._fits = FoldFits(self.workspace.problem, census, splits)
         self._sharpness = 1.0
         self.tried: list[Trial] = []
-        self._start: Proposal | None = None
+        self._start: State | None = None
 
     def attempt(self, callback: Callback, saved: Checkpoint | None, C: float) -> Trial:
         name = f"trial {C!r}"
         if (
             saved is not None
-            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._path.folds) + 5
+            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._fits.folds) + 5
         ):
             self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:-1], bool(kept[-1])]))
             return self.tried[-1]
-        self._path.move_to(C, self._settings, callback)
+        self._fits.move_to(C, self._settings, callback)
         self.tried.append(trial := self._judged(C))
         if best_trial(self.tried) is trial:
-            self._start = self._path.consensus()
+            self._start = self._fits.consensus()
         if saved is not None:
             saved.keep(**{name: [*trial[1:5], *trial.scores, trial.beats_baseline]})
         return trial
 
-    def finish(self) -> tuple[Trial, Proposal | None, TuningCurve]:
+    def finish(self) -> tuple[Trial, State | None, TuningCurve]:
         """The best trial, a start for its refit, and the curve. The folds' memory is given up."""
-        del self._path
+        del self._fits
         best, tried = best_trial(self.tried), sorted(self.tried, key=lambda trial: trial.C)
         if best.score == -np.inf:
             raise InputError(f"scoring={self._name!r} gave NaN on every fold")
@@ -67,7 +68,7 @@ class Trials:
         return best, self._start, TuningCurve(Cs, scores, self._score_name)
 
     def _judged(self, C: float) -> Trial:
-        folds, unit_weight = self._path.folds, self._census.unit_weight
+        folds, unit_weight = self._fits.folds, self._census.unit_weight
         held_out = [fold.held_out for fold in folds]
         self._sharpness = sharpness = best_sharpness(held_out, unit_weight, guess=self._sharpness)
         # The default rule judges calibrated probabilities, so with it even softmax must give those.
@@ -98,6 +99,6 @@ class Trials:
         blank = Fitted(self._settings, self._census.classes, None, None, np.nan, np.nan, 0, "")
         foreign = ForeignScorer(scoring, problem, blank)
         return (
-            lambda fold, sharpness: foreign(fold, self.workspace.outward(fold.proposal), sharpness),
+            lambda fold, sharpness: foreign(fold, self.workspace.outward(fold.state), sharpness),
             foreign.takes_weights,
         )

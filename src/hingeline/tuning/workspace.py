@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from hingeline.arrays import is_sparse
-from hingeline.certificate import Point, certify
+from hingeline.certificate import Point
 from hingeline.checkpoint import Checkpoint
 from hingeline.data.checks import check_matrix
 from hingeline.fit import resumed
 from hingeline.problem import Problem
 from hingeline.settings import Settings
-from hingeline.solve import Solution, solve
-from hingeline.solvers.iterate import Proposal
+from hingeline.solvers.driver import Callback, Solution, solve
 from hingeline.solvers.precision import with_working_copy, working_bits
 from hingeline.solvers.span import Span, span_is_affordable
-from hingeline.tuning.path import ROUGH, Callback
+from hingeline.solvers.state import State
+from hingeline.tuning.fold_fits import ROUGH
 
 _MOST_DENSE_WORK = 3_000_000
 
@@ -38,29 +38,29 @@ class Workspace:
         rows, _ = with_working_copy(problem, problem.rows, working_bits(replace(problem, C=0.0), ROUGH))
         self.problem = replace(problem, rows=rows)
 
-    def outward(self, proposal: Proposal) -> Point:
+    def outward(self, state: State) -> Point:
         """The weights on the original columns."""
-        return (self._span.outward(proposal) if self._span else proposal).point
+        return (self._span.outward(state) if self._span else state).point
 
     def refit(
         self,
         C: float,
         settings: Settings,
-        start: Proposal | None,
+        start: State | None,
         callback: Callback,
         saved: Checkpoint | None,
-    ) -> Solution:
-        """The fit on all rows, with a certificate on the user's own X."""
+    ) -> tuple[Solution, State]:
+        """The fit on all rows, with a certificate on the user's own X; and its state in the workspace."""
         if self._span is None:
-            return resumed(saved, self.problem.at(C), settings, start, callback)
+            solution = resumed(saved, self.problem.at(C), settings, start, callback)
+            return solution, solution.state
         original, inner = self._original.at(C), solve(self.problem.at(C), settings, start, callback)
-        proposal = self._span.outward(inner.proposal)
-        assert proposal.witness is not None and inner.proposal.witness is not None
-        source = inner.proposal.witness.point and proposal.point
-        proof = certify(original, proposal.point, replace(proposal.witness, point=source))
+        state = self._span.outward(inner.state)
+        proof = state.certificate(original)
         if proof.gap > settings.tol:
-            return resumed(saved, original, settings, proposal, callback)
+            return resumed(saved, original, settings, state, callback), inner.state
         if saved is not None:
             saved.finish()
-        history = [*inner.history[:-1], inner.history[-1]._replace(objective=C * proof.primal, gap=proof.gap)]
-        return replace(inner, proposal=proposal, objective=C * proof.primal, gap=proof.gap, history=history)
+        objective, gap = C * proof.primal, proof.gap
+        history = [*inner.history[:-1], inner.history[-1]._replace(objective=objective, gap=gap)]
+        return replace(inner, state=state, history=history, objective=objective, gap=gap), inner.state

@@ -1,0 +1,93 @@
+"""Made-up data in shapes that users bring and that no public set at hand has. Each function gives X and y."""
+
+import numpy as np
+from scipy import sparse
+
+
+def correlated(n_rows, n_features, n_classes, separation, seed=0):
+    """Dense float32 with a decaying spectrum, like embeddings."""
+    random = np.random.default_rng(seed)
+    y = np.arange(n_rows) % n_classes
+    centres = separation * random.normal(size=(n_classes, n_features))
+    mixing = random.normal(size=(n_features, n_features)) / np.arange(1, n_features + 1)[:, None] ** 0.7
+    latent = centres[y] + random.normal(size=(n_rows, n_features))
+    return (latent @ mixing / 2 + random.normal(size=n_features)).astype(np.float32), y
+
+
+def features(n_rows, n_features, n_causes=300, seed=0):
+    """Many rectified mixtures of a few causes, like the codes of image patches. Two classes."""
+    random = np.random.default_rng(seed)
+    causes = random.standard_normal((n_rows, n_causes), np.float32)
+    mixing = random.normal(size=(n_causes, n_features)) / np.arange(1, n_causes + 1)[:, None]
+    y = causes[:, :20].sum(axis=1) + random.logistic(size=n_rows) > 0
+    return np.maximum(causes @ mixing.astype(np.float32), 0) / 4, y
+
+
+def long_tail(n_rows, n_features, n_classes, seed=0):
+    """Dense, with class sizes that follow Zipf's law."""
+    random = np.random.default_rng(seed)
+    y = _zipf(random, n_classes, n_rows, power=1)
+    return random.normal(random.normal(0, 0.7, (n_classes, n_features))[y]), y
+
+
+def orders(n_rows, n_classes, seed=0):
+    """An unscaled table: the times of an order and its delivery, amounts, a serial number and categories."""
+    random = np.random.default_rng(seed)
+    placed = _timestamps(random, n_rows)
+    numbers = [
+        placed,
+        placed + random.exponential(24 * 3600, n_rows),
+        random.lognormal(4, 1.5, n_rows),
+        random.integers(1_000_000, 10_000_000, n_rows),
+        random.random(n_rows) / 100,
+        random.poisson(3, n_rows),
+    ]
+    categories = [_one_hot(random.integers(count, size=n_rows), count).toarray() for count in (8, 15)]
+    X = np.column_stack(numbers + categories)
+    return X, _drawn(random, _effects(random, X, n_classes) * 2 / np.sqrt(X.shape[1]))
+
+
+def clicks(n_rows, levels, n_classes=2, unscaled=False, seed=0):
+    """Sparse: a one-hot field with so many long-tailed `levels` each, and perhaps three unscaled numbers."""
+    random = np.random.default_rng(seed)
+    values = [_zipf(random, count, n_rows, power=1.3) for count in levels]
+    X = sparse.hstack(list(map(_one_hot, values, levels)), "csr")
+    scores = X @ random.normal(0, 0.3, (X.shape[1], n_classes))
+    if unscaled:
+        price, age = random.lognormal(10, 1, n_rows), random.integers(18, 90, n_rows)
+        numbers = np.column_stack([price, age, _timestamps(random, n_rows)])
+        X = sparse.hstack([X, sparse.csr_matrix(numbers)], "csr")
+        scores += _effects(random, numbers, n_classes)
+    return X, _drawn(random, scores - scores.mean(axis=0))
+
+
+def flags(n_rows, n_features, positive_share, seed=0):
+    """Sparse 0/1 columns of unequal frequency, and a rare positive class."""
+    random = np.random.default_rng(seed)
+    X = sparse.csr_matrix(random.random((n_rows, n_features)) < random.beta(0.5, 12, n_features), dtype=float)
+    scores = X @ random.normal(size=n_features) + random.logistic(size=n_rows)
+    return X, scores > np.quantile(scores, 1 - positive_share)
+
+
+def _zipf(random, count, n_rows, power):
+    cumulative = np.cumsum(np.arange(1.0, count + 1) ** -power)
+    return np.searchsorted(cumulative, random.random(n_rows) * cumulative[-1])
+
+
+def _one_hot(values, count):
+    return sparse.csr_matrix((np.ones(len(values)), (np.arange(len(values)), values)), (len(values), count))
+
+
+def _timestamps(random, n_rows):
+    """Seconds since 1970, within one year."""
+    return random.uniform(1.7e9, 1.73e9, n_rows)
+
+
+def _effects(random, X, n_classes):
+    """Scores in which every column counts alike, whatever its scale."""
+    return (X - X.mean(axis=0)) / X.std(axis=0) @ random.normal(size=(X.shape[1], n_classes))
+
+
+def _drawn(random, scores):
+    """Classes with the probabilities softmax(scores)."""
+    return np.argmax(scores + random.gumbel(size=scores.shape), axis=1)

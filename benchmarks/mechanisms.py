@@ -1,0 +1,101 @@
+"""The solvers' optional mechanisms, and how to switch each off from outside. The product has no switches."""
+
+import pkgutil
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
+
+NEVER = 1 << 60
+
+
+class Mechanism(NamedTuple):
+    """Names are dotted paths below `hingeline.solvers`."""
+
+    sign: str  # a function that runs only when the mechanism is in use
+    switch: str
+    off: Any  # the value of `switch` that turns it off
+
+
+def _nothing(*_, **__):
+    return None
+
+
+def _unaffordable(*_):
+    return _named("curvature.ledger.Price")(1, NEVER)
+
+
+def _instead(name):
+    return lambda *args: _named(name)(*args)
+
+
+def _named(name):
+    return pkgutil.resolve_name(f"hingeline.solvers.{name}")
+
+
+_PRECONDITIONERS, _BLOCKS = "curvature.preconditioners", "proximal.block_model"
+_CURVATURES, _PART = "curvature.hessians.Curvatures", "dual.part.Part"
+
+MECHANISMS = {
+    "span": Mechanism("span.Span.outward", "span.WIDE", NEVER),
+    "sample-start": Mechanism("primal.sample_start._sample", "primal.sample_start._FEWEST_ROWS", NEVER),
+    "screening": Mechanism("probe.Probe.noting_near_rows", "primal.anchors._FEWEST_SCREENED_VALUES", NEVER),
+    "sketch": Mechanism(f"{_CURVATURES}.times", f"{_PRECONDITIONERS}._CORRELATED", NEVER),
+    "shared": Mechanism(
+        f"{_PRECONDITIONERS}.in_shares_of_classes", f"{_PRECONDITIONERS}._MOST_SHARED_FEATURES", 0
+    ),
+    "class-means": Mechanism(
+        f"{_PRECONDITIONERS}.about_class_means", f"{_PRECONDITIONERS}._MANY_CLASSES", NEVER
+    ),
+    "whole": Mechanism(f"{_PRECONDITIONERS}._whole", f"{_PRECONDITIONERS}._MOST_WHOLE_WEIGHTS", 0),
+    "rare-columns": Mechanism(
+        f"{_CURVATURES}.missed", f"{_CURVATURES}.missed", lambda _, sampled: np.zeros(sampled.shape)
+    ),
+    "sparse-grams": Mechanism("curvature.costs._stored_row_cost", "curvature.costs._SCATTER", NEVER),
+    "stages": Mechanism("proximal.stages.first_within", "proximal.stages._NOISE", 0),
+    "l1-whole": Mechanism(f"{_BLOCKS}.whole_price", f"{_BLOCKS}.BlockModel._renew_whole", _nothing),
+    "pairs": Mechanism(f"{_CURVATURES}.write_hessian_by_pairs", f"{_BLOCKS}.pairs_price", _unaffordable),
+    "bfgs-blocks": Mechanism(f"{_BLOCKS}.BlockModel.remember", f"{_BLOCKS}.BlockModel.remember", _nothing),
+    "faces": Mechanism("proximal.lasso._solve_on_signs", "proximal.lasso._solve_on_signs", _nothing),
+    "kept-factor": Mechanism(
+        "proximal.lasso._solve_on_signs", "proximal.lasso_face._MOST_FLOAT64_WEIGHTS", NEVER
+    ),
+    "columns": Mechanism("proximal.newton.ColumnModel", "proximal.newton._block_cost", lambda *_: 0),
+    "blocks-on-columns": Mechanism(
+        "proximal.newton._block_cost", "proximal.newton._block_cost", lambda *_: NEVER
+    ),
+    "polish": Mechanism(f"{_PART}._polish", f"{_PART}._polish", _nothing),
+    "revisits": Mechanism(f"{_PART}._revisit", f"{_PART}._revisit", _nothing),
+    "by-rows": Mechanism(
+        "interior.systems.by_rows", "interior.systems.by_rows", _instead("interior.systems.by_class")
+    ),
+    "corrections": Mechanism("interior.steps._centred", "interior.steps._CORRECTIONS", 0),
+}
+
+
+@contextmanager
+def switched_off(name):
+    with ExitStack() as stack:
+        if name:
+            stack.enter_context(patch(f"hingeline.solvers.{MECHANISMS[name].switch}", MECHANISMS[name].off))
+        yield
+
+
+@contextmanager
+def watched(names):
+    """Gives a set, which gains each of these mechanisms as it is used."""
+    used = set()
+
+    def noting(name, function):
+        def noted(*args, **options):
+            used.add(name)
+            return function(*args, **options)
+
+        return noted
+
+    with ExitStack() as stack:
+        for name in names:
+            sign = MECHANISMS[name].sign
+            stack.enter_context(patch(f"hingeline.solvers.{sign}", noting(name, _named(sign))))
+        yield used

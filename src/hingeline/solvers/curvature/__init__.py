@@ -1,0 +1,1 @@
+"""Estimates of the Hessian, their inverses, and when each is worth its cost."""

@@ -1,0 +1,128 @@
+"""Inverses of positive definite matrices, as factors that are applied by matrix products."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.threads import Team
+
+Apply = Callable[[np.ndarray], np.ndarray]
+
+_DIRECT_SIZE = 48  # LAPACK's general inverse is slow on anything larger
+_PANEL = 128  # wide enough for full-speed products; a matrix of up to two is inverted whole, to save calls
+_FIRST_JITTER, _JITTER_GROWTH = 20, 30  # in units of the last place; each retry costs a factorisation
+_WORK_FOR_A_THREAD, _CLASSES_FOR_A_THREAD = 1 << 24, 32  # with less, reading the factor is the cost
+
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """1 over each positive value, and 0 for the rest."""
+    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
+
+
+class Inverse:
+    """(matrix + diag(extra))⁻¹ on the free coordinates, and 0 on the rest. It overwrites `matrix`.
+
+    Any leading axes hold independent matrices.
+    """
+
+    def __init__(self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True) -> None:
+        on_diagonal = np.einsum("...ii->...i", matrix)
+        diagonal = np.maximum(on_diagonal, 0) + extra
+        # A unit diagonal makes rounding independent of the columns' scales.
+        self._scale = (free * reciprocal(np.sqrt(diagonal)))[..., None]
+        scale = self._scale.astype(matrix.dtype, copy=False)
+        matrix *= scale
+        matrix *= scale.mT
+        self._dtype, jitter = matrix.dtype, _FIRST_JITTER * np.finfo(matrix.dtype).eps
+        while True:
+            on_diagonal[:] = 1 + jitter
+            try:
+                self._panels = _cholesky(matrix)
+                return
+            except np.linalg.LinAlgError:  # rounding made it indefinite
+                if jitter > 1:
+                    raise
+                jitter *= _JITTER_GROWTH
+
+    def times(self, columns: np.ndarray) -> np.ndarray:
+        scaled = columns * self._scale
+        if self._dtype == np.float64:
+            return self._substitute(scaled) * self._scale
+        size = np.abs(scaled).max() or 1.0  # keeps a tiny gradient within float32's range
+        return self._substitute((scaled / size).astype(self._dtype)) * (self._scale * size)
+
+    def columns(self, places: list[int]) -> np.ndarray:
+        """These columns of the inverse, as rows."""
+        return self.times(np.arange(len(self._scale))[:, None] == places).T
+
+    def _substitute(self, x: np.ndarray) -> np.ndarray:
+        """Solve L·Lᵀ·result = x, which is overwritten."""
+        if len(self._panels) == 1:  # a small matrix, where the calls are the cost
+            return self._panels[0].corner.mT @ (self._panels[0].corner @ x)
+        for run, corner, below in self._panels:
+            x[..., run, :] = corner @ x[..., run, :]
+            x[..., run.stop :, :] -= below @ x[..., run, :]
+        for run, corner, below in reversed(self._panels):
+            x[..., run, :] = corner.mT @ (x[..., run, :] - below.mT @ x[..., run.stop :, :])
+        return x
+
+
+def in_shares_of_classes(team: Team, solve: Callable[[np.ndarray, slice], np.ndarray]) -> Apply:
+    """`solve(some columns, which they are)` on all the columns, a share for each thread."""
+
+    def apply(columns: np.ndarray) -> np.ndarray:
+        result = np.empty_like(columns)
+
+        def fill(share: slice) -> None:
+            result[:, share] = solve(columns[:, share], share)
+
+        least = max(_CLASSES_FOR_A_THREAD, _WORK_FOR_A_THREAD // len(columns) ** 2)
+        team.map(fill, team.shares(columns.shape[1], least))
+        return result
+
+    return apply
+
+
+class _Panel(NamedTuple):
+    """A run of the columns of a Cholesky factor."""
+
+    run: slice
+    corner: np.ndarray  # the inverse of its block on the diagonal
+    below: np.ndarray
+
+
+def _cholesky(matrix: np.ndarray) -> list[_Panel]:
+    """L, where L·Lᵀ = matrix. NumPy has no triangular solve, and SciPy's would bring in a second BLAS."""
+    if (size := matrix.shape[-1]) <= _DIRECT_SIZE:  # the calls are the cost
+        return [_Panel(slice(0, size), _inverse_factor(matrix), matrix[..., size:, :])]
+    step = size if size <= 2 * _PANEL else _PANEL
+    factor, panels = np.empty(matrix.shape, matrix.dtype), []
+    for start in range(0, size, step):
+        run = slice(start, stop := min(start + step, size))
+        panel = matrix[..., start:, run]
+        if start:
+            panel = panel - factor[..., start:, :start] @ factor[..., run, :start].mT
+        corner = np.zeros_like(panel[..., :step, :], order="C")
+        _invert_cholesky(panel[..., :step, :], corner)
+        if stop < size:
+            np.matmul(panel[..., step:, :], corner.mT, out=factor[..., stop:, run])
+        panels.append(_Panel(run, corner, factor[..., stop:, run]))
+    return panels
+
+
+def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:
+    """out = L⁻¹. By halves, so that it runs at the speed of a matrix product."""
+    if matrix.shape[-1] <= _DIRECT_SIZE:
+        out[:] = _inverse_factor(matrix)
+        return
+    half = matrix.shape[-1] // 2
+    first, second = out[..., :half, :half], out[..., half:, half:]
+    _invert_cholesky(matrix[..., :half, :half], first)
+    below = matrix[..., half:, :half] @ first.mT
+    _invert_cholesky(matrix[..., half:, half:] - below @ below.mT, second)
+    out[..., half:, :half] = -second @ (below @ first)
+
+
+def _inverse_factor(matrix: np.ndarray) -> np.ndarray:
+    return np.linalg.inv(np.linalg.cholesky(matrix))

@@ -1,0 +1,181 @@
+"""Estimates of the loss's Hessian in θ, from rows sampled in proportion to their curvature."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, pairwise
+from typing import Literal
+
+import numpy as np
+
+from hingeline.arrays import like, namespace, row_sums, to_host
+from hingeline.data import matrix
+from hingeline.data.block import Block, add_up, stacked
+from hingeline.data.grams import Design, square_zeros
+from hingeline.data.rows import Sums
+from hingeline.solvers.curvature.costs import ROWS_A_COLUMN, prefers_stored_rows
+from hingeline.solvers.curvature.joint import add_joint_hessian, link, link_factors
+from hingeline.solvers.probe import Probe
+from hingeline.solvers.smoothed import Evaluation
+
+# What is noted of each row: its total curvature, that of each class, or the total and the link factors.
+Detail = Literal["rows", "classes", "links"]
+
+_PAIRS_A_ROW = 2  # a link is in two classes' curvature
+_SHORT = 0.3  # a sampled diagonal below this share of the true one is more than chance
+# Of what a column's spread suggests: the rows there are seldom as spread as the rest.
+_SHORT_ON_A_MARGIN = 0.02
+_LOST = 1e-6  # a smaller share of a sum of squares, left after centring, may be rounding error
+_DAMPING = 0.01  # so no step moves a score by more than about 100, where nothing else curves
+
+
+def regulariser(here: Evaluation, gradient: np.ndarray) -> np.ndarray:
+    """What to add to the Hessian's diagonal: the ridge, and damping that fades with `gradient`."""
+    smooth = here.smooth
+    steepest = np.abs(gradient * smooth.free / np.where(smooth.free, smooth.scale, 1)).max(axis=0)
+    if smooth.problem.loss.joint:
+        steepest[:] = steepest.max()
+    extra = _DAMPING * steepest * smooth.scale**2
+    extra[:-1] += smooth.problem.penalty.l2
+    return extra
+
+
+class Curvatures:
+    """One sweep that notes each row's curvature. Estimates are then made from about `budget` rows."""
+
+    def __init__(self, here: Evaluation, detail: Detail, budget: int, n_moments: int = 0) -> None:
+        """One moment gives `moments`, and two give `diagonal` too."""
+        self._here, self.smooth, self._budget = here, here.smooth, budget
+        self._rows, (self.class_totals, curved, *moments) = self.smooth.rows.update(
+            partial(_note_curvature, self.smooth.probe(here.theta), detail, n_moments)
+        )
+        self.curved_rows = int(curved)
+        shift = 0 if self.smooth.shift is None else self.smooth.shift[:, None]
+        if n_moments > 0:  # Σ h·x over centred rows, for each class
+            self.moments = moments[0] - shift * self.class_totals
+        if n_moments > 1:  # the Hessian's, from all the rows
+            squares = moments[1] - shift * (moments[0] + self.moments)
+            self.diagonal = np.vstack([np.where(squares > _LOST * moments[1], squares, 0), self.class_totals])
+
+    def gram(self, output: int | None = None, places: np.ndarray | None = None) -> np.ndarray:
+        """Σ h·x·xᵀ over centred rows with a 1 appended, for one class or summed over all.
+
+        `places`, in rising order, are the only rows of θ to take.
+        """
+        total = self.class_totals.sum() if output is None else self.class_totals[output]
+        return self._rows.sum(self._sampler((output or 0,), total, places).gram)[0]
+
+    def missed(self, sampled: np.ndarray) -> np.ndarray:
+        """What to add to the diagonal of a sample's matrix, as when no sampled row has a rare feature.
+
+        Without it, steps along that feature would be far too long. `sampled` is (places, classes), or one
+        column for their sum, and infinite where a place is not in the matrix.
+        """
+
+        def as_sampled(diagonal: np.ndarray) -> np.ndarray:
+            return diagonal.reshape(*sampled.shape, -1).sum(axis=2)
+
+        share = _SHORT_ON_A_MARGIN if self.smooth.problem.loss.has_margin else _SHORT
+        suspect = (sampled < as_sampled(share * self.smooth.scale**2 * self.class_totals)) & self.smooth.free
+        if self._budget >= self.curved_rows or not suspect.any():  # the true diagonal costs a sweep
+            return np.zeros(sampled.shape)
+        true = as_sampled(Curvatures(self._here, "rows", 0, n_moments=2).diagonal)
+        # A thin sample also understates the flattest directions. An ample one knows them, and is spoilt.
+        thinness = np.minimum(ROWS_A_COLUMN * np.isfinite(sampled).sum(axis=0) / self._budget, 1) ** 2
+        return np.maximum(true - sampled, 0) * np.where(sampled < _SHORT * true, 1, suspect.any(0) * thinness)
+
+    def times(self, directions: np.ndarray) -> np.ndarray:
+        """The `gram` of all the rows and classes, times these directions. It needs the detail of "rows"."""
+        return self.smooth.gradient_of(
+            *self._rows.sum(partial(_curvature_times, self.smooth.probe(directions)))
+        )
+
+    def hessian(self, chosen: np.ndarray) -> np.ndarray:
+        """A joint loss's Hessian in the `chosen` weights, class by class. It needs the detail of "links"."""
+        places = np.flatnonzero(chosen.any(axis=1))
+        sampler = self._sampler((0,), self.class_totals.sum(), places)
+        return self._rows.sum(partial(sampler.hessian, chosen[places]))[0]
+
+    def write_hessian_by_pairs(self, chosen: np.ndarray, out: np.ndarray) -> None:
+        """The same, faster for many features: few of a row's links weigh much, so each pair picks rows."""
+        runs = [slice(*run) for run in pairwise(np.append(0, chosen.sum(axis=0).cumsum()))]
+        out[:] = 0
+        for pair in combinations(range(len(runs)), 2):
+            places = np.flatnonzero(chosen[:, pair].any(axis=1))
+            gram = self._rows.sum(self._sampler(pair, self.class_totals.sum() / _PAIRS_A_ROW, places).gram)[0]
+            (first, left), (second, right) = ((runs[k], np.flatnonzero(chosen[places, k])) for k in pair)
+            left_rows, right_rows = gram[left], gram[right]
+            out[first, first] += left_rows.take(left, axis=1)
+            out[second, second] += right_rows.take(right, axis=1)
+            out[first, second] -= left_rows.take(right, axis=1)
+            out[second, first] -= right_rows.take(left, axis=1)
+
+    def _sampler(self, classes: tuple[int, ...], total: float, places: np.ndarray | None) -> "_Sampler":
+        smooth, problem = self.smooth, self.smooth.problem
+        quantum = (
+            0.0 if self._budget >= self.curved_rows and len(classes) == 1 else float(total) / self._budget
+        )
+        design = Design(np.arange(len(smooth.free)) if places is None else places, smooth.shift)
+        as_stored = prefers_stored_rows(problem)
+        return _Sampler(classes, quantum, design, smooth.bits, as_stored, problem.loss.shape.coupled)
+
+
+def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) -> tuple[Block, Sums]:
+    xp = namespace(block.weights)
+    notes, totals, moments = [], [], [matrix.TransposedProduct() for _ in range(n_moments)]
+    for chunk, curvature in probe.curvatures(block):
+        h = curvature.diagonal()
+        whole = row_sums(h)
+        if detail == "links":
+            notes.append(xp.concat([whole, link_factors(curvature.h, probe.loss.shape.coupled)], axis=1))
+        else:
+            notes.append(h if detail == "classes" else whole)
+        curved = xp.sum(xp.sign(whole))  # CuPy takes seconds to compile `count_nonzero`
+        totals.append(tuple(matrix.in_precision(total, 64) for total in (xp.sum(h, axis=0), curved)))
+        for power, moment in enumerate(moments, 1):
+            moment.add(chunk.X if power == 1 else matrix.squared(chunk.X), h)
+    return block._replace(notes=stacked(notes)), (*add_up(totals), *(moment.total for moment in moments))
+
+
+def _curvature_times(directions: Probe, block: Block) -> Sums:
+    product, totals = matrix.TransposedProduct(), []
+    for chunk, X, changes in directions.scores(block):
+        changes *= like(chunk.notes, changes)
+        product.add(X, changes)
+        totals.append((namespace(changes).sum(changes, axis=0),))
+    return product.total, *add_up(totals)
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    classes: tuple[int, ...]  # whose curvature counts: a column of the notes, or a pair of classes
+    quantum: float  # a row with this much curvature is sure to be taken; 0 takes every row that has any
+    design: Design
+    bits: int
+    as_stored: bool
+    coupled: bool
+
+    def gram(self, block: Block) -> Sums:
+        rows, h, chance = self._choose(block)
+        return (self.design.gram(block, rows, h / chance, self.bits, self.as_stored),)
+
+    def hessian(self, chosen: np.ndarray, block: Block) -> Sums:
+        (rows, _, chance), labels = self._choose(block), to_host(block.labels)
+        order = np.argsort(labels[rows], kind="stable")
+        rows, boosts = rows[order], chance[order, None] ** (-0.5 if self.coupled else -1)
+        total = square_zeros(block, int(chosen.sum()), 64)
+        for run, X in self.design.runs(block, rows, 64, total.shape[0]):
+            factors = matrix.dense_rows(block.notes, rows[run], 64)[:, 1:] * like(boosts[run], X)
+            columns = [matrix.some_rows(X.T, np.flatnonzero(own)) for own in chosen.T]
+            add_joint_hessian(columns, factors, None if self.coupled else labels[rows[run]], total)
+        return (total,)
+
+    def _choose(self, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Systematic sampling: it needs no random numbers, and spreads the sample evenly."""
+        if len(self.classes) == 1:
+            h = to_host(block.notes[:, self.classes[0]])
+        else:
+            h = to_host(link(block.notes[:, 1:], None if self.coupled else block.labels, *self.classes))
+        chance = np.minimum(h.astype(np.float64) / self.quantum, 1) if self.quantum else (h > 0) * 1.0
+        taken = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) if self.quantum else chance
+        rows = np.flatnonzero(taken)
+        return rows, h[rows], chance[rows]

@@ -1,0 +1,50 @@
+"""A joint loss's Hessian in the weights.
+
+A row's Hessian in its scores is Σ w·(e_k − e_l)(e_k − e_l)ᵀ over the pairs of classes, and each *link* w ≥ 0
+comes from a *factor* f for each class. For a coupled loss it is f_k·f_l. Otherwise the true class alone has
+links: f_k with each rival k. A class's own block is a sum of links, as a difference would lose its digits.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from hingeline.arrays import Array, like, namespace, row_sums
+from hingeline.losses.forms import one_hot
+
+
+def link_factors(h: Array, coupled: bool) -> Array:
+    """From the weighted h of `Curvature`, which is (rows, classes)."""
+    xp = namespace(h)
+    return h / xp.sqrt(row_sums(h) + xp.finfo(h.dtype).smallest_normal) if coupled else h
+
+
+def link(factors: Array, labels: Array | None, first: int, second: int) -> Array:
+    """Each row's, between two classes. Here and below, `labels` is None for a coupled loss."""
+    if labels is None:
+        return factors[:, first] * factors[:, second]
+    is_first, is_second = (namespace(labels).astype(labels == k, factors.dtype) for k in (first, second))
+    return factors[:, first] * is_second + factors[:, second] * is_first
+
+
+def add_joint_hessian(
+    columns: Sequence[Array], factors: Array, labels: np.ndarray | None, out: Array
+) -> None:
+    """Class by class. `columns[k]` is Xᵀ in class k's own weights, and the labels are in rising order."""
+    xp, classes = namespace(factors), range(len(columns))
+    runs = [slice(*run) for run in pairwise([0, *accumulate(part.shape[0] for part in columns)])]
+    weighted = xp.concat([part * factors[:, k] for k, part in enumerate(columns)], axis=0)
+    if labels is None:
+        links = weighted @ weighted.T
+        own = factors * (like(1 - np.eye(len(classes)), factors) @ factors.T).T
+    else:
+        rows = [slice(*run) for run in pairwise(np.searchsorted(labels, range(len(classes) + 1)).tolist())]
+        links = xp.concat([columns[k][:, rows[k]] @ weighted[:, rows[k]].T for k in classes], axis=0)
+        links = links + links.T
+        own = factors + one_hot(like(labels, factors, xp.int64), classes, factors) * row_sums(factors)
+    roots = xp.sqrt(own)
+    for k, run in enumerate(runs):
+        scaled = columns[k] * roots[:, k]
+        links[run, run] = -(scaled @ scaled.T)
+    out -= links

@@ -1,0 +1,144 @@
+"""Approximate inverse Hessians, from a diagonal to the whole thing, and the choice among them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.data.block import stacked
+from hingeline.problem import Problem
+from hingeline.solvers.curvature.class_means import about_class_means
+from hingeline.solvers.curvature.costs import gram_price, pass_cost, whole_price
+from hingeline.solvers.curvature.factors import Apply, Inverse, in_shares_of_classes, reciprocal
+from hingeline.solvers.curvature.hessians import Curvatures, Detail, regulariser
+from hingeline.solvers.curvature.ledger import Ledger, Price
+from hingeline.solvers.curvature.sketch import sketch_price, sketched
+from hingeline.solvers.smoothed import Evaluation
+
+# What fits in memory: each limit is a few hundred megabytes.
+_MOST_FACTOR_VALUES, _MOST_SHARED_FEATURES, _MOST_WHOLE_WEIGHTS = 1 << 25, 10_000, 3_000
+_MANY_CLASSES = 32  # with fewer, L-BFGS soon learns each class's one stiff direction
+_EIGEN_COST = 8  # for each of the width³
+_MEANS_COST = 0.3  # in passes: one more product in the sweep
+_SHARED_WAITS, _MEANS_WAITS = (3, 20), (2, 20)  # an average over the classes changes slowly
+_SETTLED_EFFORT = 3  # a squared hinge's Hessian changes little once its rows are known, so repays more rows
+_CORRELATED = 30  # times the curvature that a diagonal expects; independent columns give a few times
+_ABRUPT_WAIT = 0.03  # over the cost: with few rows on the margin, an old Hessian misleads at once
+_STACKED_VALUES = 1 << 17  # small factors are made and applied together, as the calls are their cost
+
+
+class _Kind(NamedTuple):
+    build: Callable[[Curvatures, np.ndarray], Apply]
+    price: Price
+    detail: Detail = "rows"
+    n_moments: int = 0
+
+
+class Preconditioner:
+    def __init__(self, problem: Problem, earlier: "Preconditioner | None") -> None:
+        """An `earlier` one, from a similar problem, serves until it is due for renewal."""
+        self._shape, self.ledger = problem.shape, Ledger(problem.loss.has_margin, problem.rows.shape[0])
+        self._apply: Apply | None = None
+        self._correlated = False
+        if earlier is not None and earlier._shape == self._shape:
+            self.ledger = replace(earlier.ledger, curved_rows=self.ledger.curved_rows)
+            self._apply, self._correlated = earlier._apply, earlier._correlated
+
+    def note_step(self, step: np.ndarray, change: np.ndarray) -> None:
+        """Far more curvature along a step than the diagonal expects shows correlated columns."""
+        if self.ledger.price is _DIAGONAL.price and not self._correlated:
+            self._correlated = bool(np.vdot(change, self(change)) > _CORRELATED * np.vdot(step, change))
+            if self._correlated:
+                self.ledger.age = np.inf
+
+    def renew_if_due(self, here: Evaluation) -> bool:
+        ledger = self.ledger
+        if not (ledger.is_due() or (ledger.hurried and ledger.curved_rows < here.theta.size)):
+            return False
+        build, price, detail, n_moments = self._strongest(here.smooth.problem, bool(here.theta.any()))
+        if not (ledger.is_due() or (price.exact and ledger.age >= _ABRUPT_WAIT * price.cost)):
+            return False
+        self._apply = None  # free the old factors first
+        curvatures = Curvatures(here, detail, price.budget, n_moments)
+        self._apply = build(curvatures, regulariser(here, here.gradient))
+        ledger.renewed(price, curvatures.curved_rows)
+        return True
+
+    def __call__(self, gradient: np.ndarray) -> np.ndarray:
+        assert self._apply is not None
+        return self._apply(gradient)
+
+    def _strongest(self, problem: Problem, started: bool) -> _Kind:
+        kinds = _kinds(problem, self.ledger.curved_rows)
+        if self._correlated:
+            price = sketch_price(problem)
+            kinds.insert(0, _Kind(partial(sketched, price.budget), price))
+        if not started:  # every class has the same curvature
+            kinds = [kind for kind in kinds if kind.build is _shared or kind.price.cost <= 1] or kinds
+        return next((kind for kind in kinds[::-1] if kind.price.cost <= self.ledger.allowance), _DIAGONAL)
+
+
+def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
+    """Those that fit in memory, weakest first."""
+    size, n_outputs, joint = problem.shape[0] + 1, problem.shape[1], problem.loss.joint
+    kinds = []
+    if n_outputs > 1 and size <= _MOST_SHARED_FEATURES:
+        shared = gram_price(problem, curved_rows, 1, exact=False)
+        kinds.append(_Kind(_shared, replace(shared, waits=_SHARED_WAITS)))
+        if n_outputs >= _MANY_CLASSES:
+            cost = shared.cost + _MEANS_COST + _EIGEN_COST * size**3 / pass_cost(problem)
+            kinds.append(
+                _Kind(about_class_means, Price(shared.budget, cost, waits=_MEANS_WAITS), n_moments=1)
+            )
+    if n_outputs * size**2 <= _MOST_FACTOR_VALUES or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
+        effort = _SETTLED_EFFORT if n_outputs == 1 and problem.loss.degree == 2 else 1
+        kinds.append(
+            _Kind(_by_class, gram_price(problem, curved_rows, n_outputs, not joint, effort), "classes")
+        )
+    if joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
+        kinds.append(_Kind(_whole, whole_price(problem, curved_rows, n_outputs * size), "links"))
+    return kinds
+
+
+def _diagonal(curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    """As if the columns were uncorrelated, and unrelated to the curvature."""
+    smooth = curvatures.smooth
+    inverse = smooth.free * reciprocal(smooth.scale**2 * curvatures.class_totals + extra)
+    return lambda gradient: gradient * inverse
+
+
+_DIAGONAL = _Kind(_diagonal, Price(0, 5.0))  # priced above its one sweep, as a renewal also drops the pairs
+
+
+def _shared(curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    """One Gram matrix for all classes."""
+    smooth, gram, n_outputs = curvatures.smooth, curvatures.gram(), extra.shape[1]
+    extra = extra + curvatures.missed(gram.diagonal()[:, None]) / n_outputs
+    gram /= n_outputs
+    inverse = Inverse(gram, extra.mean(axis=1), smooth.free[:, 0])
+    return in_shares_of_classes(smooth.problem.team, lambda gradient, _: inverse.times(gradient))
+
+
+def _by_class(curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    """The Hessian's diagonal blocks, which for one-vs-rest is all of it."""
+    team, free, classes = curvatures.smooth.problem.team, curvatures.smooth.free[:, 0], range(extra.shape[1])
+    step = max(1, _STACKED_VALUES // len(extra) ** 2)
+    grams = {
+        k: stacked([curvatures.gram(each)[None] for each in classes[k : k + step]]) for k in classes[::step]
+    }
+    extra = extra + curvatures.missed(np.vstack([np.einsum("kii->ki", stack) for stack in grams.values()]).T)
+    inverses = team.map(lambda k: Inverse(grams.pop(k), extra.T[k : k + step], free), classes[::step])
+
+    def solve(gradient: np.ndarray, k: int) -> np.ndarray:
+        return inverses[k // step].times(gradient.T[k : k + step, :, None])[..., 0]
+
+    return lambda gradient: np.vstack(team.map(partial(solve, gradient), classes[::step])).T
+
+
+def _whole(curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    hessian = curvatures.hessian(np.ones(extra.shape, bool))
+    extra = extra + curvatures.missed(hessian.diagonal().reshape(extra.T.shape).T)
+    inverse = Inverse(hessian, extra.T.ravel(), np.tile(curvatures.smooth.free[:, 0], extra.shape[1]))
+    return lambda gradient: inverse.times(gradient.T.reshape(-1, 1)).reshape(gradient.T.shape).T

@@ -1,0 +1,83 @@
+"""The one loop over a solver's iterates. It owns limits, history and progress."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from hingeline.fitted import Progress
+from hingeline.problem import Problem
+from hingeline.settings import Settings
+from hingeline.solvers.choice import iteration_limit, solvers_for
+from hingeline.solvers.contract import Goal, Iterate
+from hingeline.solvers.state import State
+from hingeline.solvers.stopping import Certified, Rough, ToRounding, Verdict
+
+_ASTRAY = 0.5  # a gap at which a solver's last point is no better than a fresh start
+_NEAR_ROUNDING_GAP = 1e-9  # a solver that ends here has met its own rounding, and needs no successor
+
+Callback = Callable[[Progress], object] | None
+
+
+@dataclass(frozen=True)
+class Solution:
+    state: State
+    objective: float  # the user's: C times the problem's
+    gap: float
+    history: list[Progress]
+    solver: str
+    out_of_iterations: bool
+
+
+def solve(
+    problem: Problem,
+    settings: Settings,
+    start: State | None = None,
+    callback: Callback = None,
+    rough: float | None = None,
+    watch: Callable[[Iterate], None] | None = None,
+) -> Solution:
+    """Run solvers until the certified gap is at most `settings.tol`, or they can do no more.
+
+    With `rough`, stop when the solver estimates that its relative error is that small, and prove nothing.
+    """
+    proving = ToRounding if problem.is_small and settings.solver != "sgd" else Certified
+    policy = Rough(rough) if rough else proving(problem, settings.tol)
+    max_iter, began = iteration_limit(problem, settings), time.perf_counter()
+    history: list[Progress] = []
+
+    def record(verdict: Verdict) -> None:
+        seconds = time.perf_counter() - began
+        history.append(Progress(len(history) + 1, seconds, problem.C * verdict.objective, verdict.gap))
+        if callback is not None:
+            callback(history[-1])
+
+    for name, iterate in islice(_relay(problem, settings, start, policy.goal), max_iter):
+        if watch is not None:
+            watch(iterate)
+        record(policy.judge(iterate))
+        solver, last = name, iterate
+        if policy.is_met:
+            break
+    final = policy.conclude(last)
+    objective = problem.C * final.objective
+    if (objective, final.gap) != (history[-1].objective, history[-1].gap):
+        history.pop()
+        record(final)
+    assert final.state is not None
+    return Solution(final.state, objective, final.gap, history, solver, len(history) >= max_iter)
+
+
+def _relay(
+    problem: Problem, settings: Settings, start: State | None, goal: Goal
+) -> Iterator[tuple[str, Iterate]]:
+    """When a solver gives up, the next carries on from its last point, unless that has gone astray."""
+    solvers = solvers_for(problem, settings)
+    for solver in solvers:
+        goal.last_resort = solver is solvers[-1]
+        for iterate in solver.run(problem, start, goal):
+            yield solver.name, iterate
+        if not goal.last_resort and iterate.gap < _ASTRAY:
+            start = iterate.state()
+            if iterate.gap <= _NEAR_ROUNDING_GAP and start.certificate(problem).gap <= settings.tol:
+                return

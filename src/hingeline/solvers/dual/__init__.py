@@ -1,0 +1,21 @@
+"""Dual coordinate ascent, for a smooth penalty and the losses that have a compiled step in `steps.py`."""
+
+from collections.abc import Iterator
+
+from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
+from hingeline.problem import Problem
+from hingeline.solvers.contract import IN_MEMORY, SMOOTH_PENALTY, Goal, Iterate, Need, Solver
+from hingeline.solvers.state import State
+
+CHEAP_BLOCK = 200  # with no more columns, `newton` can afford a class's exact Hessian at every step
+_SHAPES = (Logistic, Softmax, SquaredHinge, Hinge, CrammerSinger)
+_A_STEP = Need("a loss with a compiled dual step", lambda problem: type(problem.loss.shape) in _SHAPES)
+
+
+def _run(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    from hingeline.solvers.dual.ascent import dual_ascent
+
+    return dual_ascent(problem, start, goal)
+
+
+DUAL = Solver("dual", _run, needs=(IN_MEMORY, SMOOTH_PENALTY, _A_STEP))

@@ -1,0 +1,110 @@
+"""Dual coordinate ascent under an L2 penalty (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013).
+
+It keeps W = −Xᵀ·(s·G)/l2 and improves one row's multipliers at a time. It needs a handful of sweeps when rows
+are nearly orthogonal, as in text, or when few of them matter; otherwise it gives up early.
+
+The intercept is the weight of a constant column whose penalty is re-centred on it after every sweep, which is
+the method of multipliers for the constraint that a free intercept adds.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from hingeline.certificate import Point, Witness
+from hingeline.data import matrix
+from hingeline.data.rows import anchored
+from hingeline.lanes import width_for
+from hingeline.problem import Problem
+from hingeline.solvers.contract import Goal, Iterate
+from hingeline.solvers.curvature.costs import pass_cost
+from hingeline.solvers.dual import CHEAP_BLOCK
+from hingeline.solvers.dual.part import Part, Walk
+from hingeline.solvers.state import State
+
+_FINEST_FLOAT32_GAP = 5e-6  # rounding builds up in W, which is never worked out afresh
+_FILLED_BY_A_THREAD = 1 << 17  # weights; fewer take about as long as waking it
+# Before a rate is judged: three for each third, and this of the patience.
+_FEWEST_SWEEPS, _TRIAL_SHARE = 9, 1 / 20
+# About how many sweeps `newton` would cost: with a Hessian, without one, and at its worst.
+_DENSE_SWEEPS, _SPARSE_SWEEPS, _WORST_SWEEPS = 60, 200, 2_000
+_FACTORINGS = 40  # of the whole Hessian, that `newton` needs for a joint hinge
+_LAST_SWEEPS = 5_000  # the patience when no solver follows
+
+
+def dual_ascent(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    rows = Walk.of(problem, 32 if goal.gap > _FINEST_FLOAT32_GAP else 64)
+    parts = [Part(problem, rows, columns, goal) for columns in _shares(problem)]
+    if start is not None:
+        multipliers, (W, b) = _starting_multipliers(problem, start), start.point
+        intercept = b + rows.centre @ W
+        problem.team.map(lambda part: part.start_from(multipliers, intercept), parts)
+    gaps: list[float] = []
+    while True:
+        objective, gap = map(float, np.sum(problem.team.map(Part.advance, parts), axis=0))
+        gaps.append(min(1.0, max(0.0, gap / objective)) if objective > 0 else 1.0)
+        yield Iterate(objective, gaps[-1], partial(_state, problem, rows, parts))
+        if len(gaps) >= _FEWEST_SWEEPS and _is_hopeless(gaps, goal, _patience(problem, parts)):
+            return
+
+
+def _shares(problem: Problem) -> list[slice]:
+    """Whole registers of columns for each thread."""
+    n_outputs = problem.shape[1]
+    registers = -(-n_outputs // len(width_for(n_outputs)))
+    count = 1 if problem.loss.joint else min(problem.team.size, registers)
+    step = min(-(-n_outputs // count), -(-registers // count) * len(width_for(n_outputs)))
+    return [slice(first, min(first + step, n_outputs)) for first in range(0, n_outputs, step)]
+
+
+def _starting_multipliers(problem: Problem, start: State) -> np.ndarray:
+    if start.multipliers is not None:
+        return start.multipliers.astype(np.float64)
+    whole, loss = problem.in_memory, problem.loss
+    if loss.shape.kinked:  # its slopes say nothing of the rows on the margin, which matter most
+        return np.zeros((len(whole.labels), loss.n_outputs))
+    scores = matrix.scores(whole.X, *start.point)
+    return loss.shape.at(loss.form.excess(scores, loss.form.targets(whole.labels, scores)))[1]
+
+
+def _state(problem: Problem, rows: Walk, parts: list[Part]) -> State:
+    W, multipliers = np.empty(problem.shape), np.empty((problem.rows.shape[0], problem.shape[1]), rows.dtype)
+    b = np.concatenate([part.intercept for part in parts], dtype=np.float64)
+
+    def fill(features: slice) -> None:
+        for part in parts:
+            W[features, part.columns] = part.W[features, : part.size]
+
+    problem.team.map(fill, problem.team.shares(len(W), least=_FILLED_BY_A_THREAD // W.shape[1]))
+    for part in parts:
+        multipliers[:, part.columns] = part.multipliers[:, : part.size]
+    constant = np.flatnonzero((problem.spread == 0) & (problem.centre != rows.centre))
+    b += problem.centre[constant] @ W[constant] - (rows.centre @ W if rows.centre.any() else 0)
+    W[constant] = 0
+    return State(problem.C, Point(W, b), Witness(anchored(problem.rows, multipliers), None), multipliers)
+
+
+def _patience(problem: Problem, parts: list[Part]) -> float:
+    """About how many of these iterations Newton's method would cost."""
+    loss = problem.loss
+    if not loss.has_margin:
+        return _SPARSE_SWEEPS if problem.is_sparse else _DENSE_SWEEPS
+    # It is at its worst when the multipliers in use are too few to give every weight some curvature.
+    few_in_use = sum(np.count_nonzero(part.multipliers) for part in parts) < problem.n_weights
+    if few_in_use and (loss.joint or problem.shape[0] > CHEAP_BLOCK):
+        return _WORST_SWEEPS
+    factorings = _FACTORINGS * problem.n_weights**3 if loss.joint and loss.shape.kinked else 0
+    return min(_WORST_SWEEPS, _DENSE_SWEEPS + factorings / pass_cost(problem))
+
+
+def _is_hopeless(gaps: list[float], goal: Goal, patience: float) -> bool:
+    """Whether, at the rate of the last third of the iterations, the goal is more than `patience` away."""
+    if len(gaps) < _TRIAL_SHARE * (_LAST_SWEEPS if goal.last_resort else patience):
+        return False
+    span = len(gaps) // 3
+    now, before = min(gaps[-span:]), min(gaps[:-span])
+    if not np.finfo(float).resolution < now < before:
+        return True
+    return not goal.last_resort and span * math.log(now / goal.gap) / math.log(before / now) > patience

@@ -1,0 +1,185 @@
+"""One thread's share of dual coordinate ascent: its columns of W, and which rows it visits when."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.data import matrix
+from hingeline.data.block import Block
+from hingeline.lanes import aligned_zeros, width_for
+from hingeline.losses.forms import NO_RIVAL
+from hingeline.problem import Problem
+from hingeline.solvers.contract import Goal
+from hingeline.solvers.dual.polish import polish
+from hingeline.solvers.dual.steps import step_for
+from hingeline.solvers.dual.sweep import shuffle, sweep, write_squared_norms
+
+# The square of the constant column that carries the intercept, over a row's: small, lest rows grow parallel.
+_BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
+_LEAST_BIAS = 0.05  # over the rows' mean step, so that the intercept still moves when C is small
+_SETTLED_GAP = 0.03  # below it the penalty barely moves, and working it out reads all of W
+_FASTEST_TREND, _STALENESS = 0.1, 0.7  # a row's gap is measured before its update: most of a sweep ago
+_FEW_ROWS = 0.1  # a smooth loss's gap is spread evenly, so revisits pay only if so few rows hold it
+_FREE_WORK, _VISIT_WORK = 1e7, 1_000  # in multiply-adds: what Python's calls cost anyway, and a visit's own
+_MOST_REPEATS, _DONE_SHARE = 30, 0.02  # of the same rows, and of the gap: beyond these, others matter more
+_ROUND_MEMORY = 0.1  # of its priority, which keeps in the next round a row whose gap has only just closed
+_POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pair; and of a sweep's visits
+
+
+class _Revisits(NamedTuple):
+    sweeps: int  # the visits to spend, in sweeps of all rows
+    rounds: int  # about how many times the rows are chosen again
+    least_share: float  # of the gap that a row must hold, as a multiple of the average
+    memory: float  # how much of a row's earlier share still counts
+
+
+# One pair cannot take a share from another, so Crammer-Singer with many in use relies on revisits alone.
+_BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The rows as the kernels walk them. Dense rows are a centred copy."""
+
+    block: Block
+    arrays: tuple[Any, Any, Any]
+    centre: np.ndarray
+    squared_norms: np.ndarray
+    bias: float  # the square of the constant column that carries the intercept
+    dtype: Any
+
+    @classmethod
+    def of(cls, problem: Problem, bits: int) -> "Walk":
+        X, arrays, centre = matrix.walkable(problem.in_memory.X, problem.centre, bits)
+        norms = np.empty(X.shape[0])
+        write_squared_norms(arrays[0], arrays[2], norms)
+        share = _DENSE_MARGIN_BIAS if _goes_by_pairs(problem) else _BIAS
+        least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
+        bias = max(share * float(norms.mean()), least) * problem.fit_intercept
+        return cls(problem.in_memory._replace(X=X), arrays, centre, norms, bias, np.dtype(f"f{bits // 8}"))
+
+
+def _goes_by_pairs(problem: Problem) -> bool:
+    """Whether most multipliers rest at 0, and a visit to one costs far less than a visit to its whole row."""
+    return problem.loss.has_margin and not problem.is_sparse
+
+
+class Part:
+    """Some of the columns of W: all of them for a joint loss, a thread's share for one-vs-rest."""
+
+    def __init__(self, problem: Problem, walk: Walk, columns: slice, goal: Goal) -> None:
+        self.columns, self.size = columns, columns.stop - columns.start
+        self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
+        self._row_Cs = self._weights / problem.penalty.l2
+        labels = walk.block.labels - problem.loss.form.classes[columns.start]
+        self._rows = labels, self._row_Cs, walk.squared_norms
+        self._weighted = np.flatnonzero(self._weights)
+        self._random = np.random.default_rng(problem.seed)
+        n_rows, n_features = problem.rows.shape
+        self.W, self._b, self.multipliers = (
+            aligned_zeros(n, self.size, walk.dtype) for n in (n_features, 1, n_rows)
+        )
+        self._settled_b = self._b.copy()
+        self._work = tuple(aligned_zeros(5, self.size, walk.dtype)[:, None])
+        self._work[-1][:, self.size :] = NO_RIVAL
+        self._costs, self._gaps, self._priority = np.zeros((3, n_rows))
+        self._last_gap, self._objective, self._penalty = math.inf, 0.0, 0.0
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return self._settled_b[0, : self.size]
+
+    def start_from(self, multipliers: np.ndarray, intercept: np.ndarray) -> None:
+        form, block = self._problem.loss.form, self._walk.block
+        gradient = form.gradient(multipliers, form.targets(block.labels, multipliers))[:, self.columns]
+        product = matrix.TransposedProduct()
+        product.add(block.X, (gradient * -self._row_Cs[:, None]).astype(self.W.dtype))
+        self.W[:, : self.size], self.multipliers[:, : self.size] = product.total, multipliers[:, self.columns]
+        self._settled_b[:, : self.size] = intercept[self.columns] * self._problem.fit_intercept
+        self._b[:] = self._settled_b
+        self._b[:, : self.size] -= self._walk.bias * (self._row_Cs @ gradient)
+
+    def advance(self) -> tuple[float, float]:
+        """Sweep all rows, then those that are furthest off. Gives the objective and the gap, roughly."""
+        loss = self._problem.loss
+        self._sweep(self._weighted)
+        shares = self._weights * self._gaps
+        gap, cost = float(shares.sum()), float(self._weights @ self._costs)
+        trend = gap / self._last_gap if self._last_gap else 1.0
+        if gap > 0:
+            by_pairs = _goes_by_pairs(self._problem)
+            crowded = by_pairs and loss.shape.coupled and np.count_nonzero(self.multipliers > 0) > self.W.size
+            plan = _THOROUGH if crowded else _BRIEF
+            self._priority = np.maximum(plan.memory * self._priority, shares / gap)
+            if by_pairs and not crowded and trend > 0:
+                self._polish(gap)
+            if not by_pairs or loss.shape.coupled:
+                self._revisit(gap, plan)
+        self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
+        if gap > _SETTLED_GAP * self._objective:
+            self._penalty = self._problem.penalty.value(self.W)
+        self._objective, self._last_gap = cost + self._penalty, gap
+        return self._objective, gap * min(1.0, max(_FASTEST_TREND, trend or 1.0)) ** _STALENESS
+
+    def _revisit(self, gap: float, plan: _Revisits) -> None:
+        """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""
+        n_rows = len(self._weighted)
+        least = plan.least_share / n_rows
+        worst = np.flatnonzero(self._priority > least)
+        if len(worst) > _FEW_ROWS * n_rows and not self._problem.loss.shape.kinked:
+            return
+        budget = n_rows + _FREE_WORK / (self._walk.arrays[0].size / n_rows * self.W.shape[1] + _VISIT_WORK)
+        budget *= plan.sweeps
+        for _ in range(2 * plan.rounds):
+            if not 0 < len(worst) <= budget:
+                break
+            repeats = int(max(1, min(_MOST_REPEATS, budget / (plan.rounds * len(worst)))))
+            self._sweep(np.tile(worst, repeats))
+            budget -= repeats * len(worst)
+            shares = self._weights[worst] * self._gaps[worst] / gap
+            if shares.sum() < _DONE_SHARE:
+                break
+            worst = worst[np.maximum(shares, _ROUND_MEMORY * self._priority[worst]) > least]
+
+    def _polish(self, gap: float) -> None:
+        loss = self._problem.loss
+        rows, outputs = np.divmod(np.flatnonzero(self.multipliers > 0), self.multipliers.shape[1])
+        order = np.argsort(outputs.astype(np.int16), kind="stable")
+        rows, outputs = rows[order], outputs[order]
+        count, every_pair = len(rows), len(self._weighted) * self.size
+        if not 0 < count <= max(2 * len(self._weighted), every_pair / 2):
+            return
+        groups = np.array([0, count]) if loss.joint else np.searchsorted(outputs, np.arange(self.size + 1))
+        W = np.ascontiguousarray(self.W[:, : self.size].T)
+        enough = _POLISHED * gap / (self._problem.penalty.l2 * count)
+        visits = _FREE_VISITS + _POLISH_SHARE * every_pair / count
+        polish(
+            self._walk.block.X,
+            np.array([rows, outputs]),
+            groups,
+            self._rows,
+            (W, self._b, self.multipliers),
+            self._walk.bias,
+            step_for(loss, self._goal.gap),
+            (enough, visits, int(self._random.integers(2**62))),
+            (np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)),
+        )
+        self.W[:, : self.size] = W.T
+
+    def _sweep(self, chosen: np.ndarray) -> None:
+        loss, order = self._problem.loss, chosen.copy()
+        shuffle(order, self._random.integers(2**62))
+        sweep(
+            self._walk.arrays,
+            order,
+            self._rows,
+            (self.W, self._b, self.multipliers, self._costs, self._gaps),
+            self._work,
+            self.size,
+            loss.joint,
+            self._walk.bias,
+            step_for(loss, self._goal.gap),
+            width_for(self.size),
+        )

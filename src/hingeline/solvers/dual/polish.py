@@ -1,0 +1,82 @@
+"""Dual coordinate ascent on single (row, class) pairs of dense rows, for the hinge losses.
+
+After a few sweeps nearly all of a hinge's multipliers rest at 0, and the few others need many more visits. A
+visit to one pair reads one or two classes' weights instead of all of them.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from hingeline.jit import bare_inline, bare_kernel
+from hingeline.solvers.loops import add, dot, random_below
+
+_LONGEST_REST = 15  # rounds, as a mask of bits; a pair at rest must still notice when the others move
+_TYPICAL = 0.5  # of the mean gap: a pair with more is visited again at once
+_SCAN_COST = 0.02  # of a visit, for passing over a pair at rest
+
+
+@bare_kernel
+def polish(
+    X: Any, pairs: Any, groups: Any, rows: Any, state: Any, bias: float, step: Any, limits: Any, work: Any
+) -> None:
+    """Visit each group of `pairs` in rounds, until its gap is under `enough` a pair or its visits are spent.
+
+    W is (classes, features) here. A pair with little to gain sits out ever more rounds.
+    """
+    enough, visits_per_pair, seed = limits
+    gaps, rests, due = work
+    random = np.uint64(seed)
+    for group in range(len(groups) - 1):
+        first, count = groups[group], groups[group + 1] - groups[group]
+        visits, turn, gap = 0.0, 0, np.inf
+        while visits < visits_per_pair * count and gap > enough * count:
+            n_due = 0
+            for pair in range(first, first + count):
+                if turn & rests[pair] == 0:  # put it at a random place among those due
+                    random, place = random_below(random, n_due + 1)
+                    due[n_due] = due[place]
+                    due[place] = pair
+                    n_due += 1
+            typical = _TYPICAL * gap / count if turn else enough
+            for place in range(n_due):
+                pair = due[place]
+                gaps[pair] = _visit(X, pairs[0, pair], pairs[1, pair], rows, state, bias, step)
+                rests[pair] = 0 if gaps[pair] > typical else min(2 * rests[pair] + 1, _LONGEST_REST)
+            gap = _sum(gaps[first : first + count])
+            visits, turn = visits + n_due + _SCAN_COST * count, turn + 1
+
+
+@bare_inline
+def _visit(X: Any, row: int, output: int, rows: Any, state: Any, bias: float, step: Any) -> float:
+    """Update one multiplier, and give its share of the gap before that."""
+    labels, row_Cs, squared_norms = rows
+    W, b, multipliers = state
+    label, old, steepest = labels[row], multipliers[row, output], step.steepest
+    sign = -1.0 if label == output else 1.0
+    excess = sign * (dot(X[row], W[output]) + b[0, output])
+    q = row_Cs[row] * (squared_norms[row] + bias) / step.relaxation
+    if step.joint:
+        excess -= dot(X[row], W[label]) + b[0, label]
+        q *= 2
+    if step.coupled:
+        steepest = old + max(1 - _sum(multipliers[row]), 0.0)
+    slope = 1 + step.overshoot + excess - step.softness * old
+    multipliers[row, output] = min(max(old + slope / (q + step.softness + 1e-12), 0.0), steepest)
+    change = row_Cs[row] * (old - multipliers[row, output])
+    if change != 0:
+        add(X[row], W[output], sign * change)
+        b[0, output] += sign * change * bias
+        if step.joint:
+            add(X[row], W[label], -change)
+            b[0, label] -= change * bias
+    best = min(max(old + slope / (step.softness + 1e-30), 0.0), steepest) - old
+    return row_Cs[row] * best * (slope - step.softness * best / 2)
+
+
+@bare_inline
+def _sum(values: Any) -> float:
+    total = 0.0
+    for place in range(len(values)):
+        total += values[place]
+    return total

@@ -1,0 +1,110 @@
+"""One compiled sweep of dual coordinate ascent: each row is read once, for all classes at once."""
+
+from typing import Any
+
+import numpy as np
+
+from hingeline.data.csr import add_row, row_times
+from hingeline.jit import bare_inline, bare_kernel
+from hingeline.lanes import higher, largest, load, prefetch, store, total, zeros
+from hingeline.losses.forms import NO_RIVAL
+from hingeline.solvers.dual.steps import row_step
+from hingeline.solvers.loops import shuffled_next
+
+_FETCHED_VALUES, _FETCHED_WEIGHTS = 256, 200  # further along a row, the processor has caught on by itself
+
+
+@bare_kernel
+def sweep(
+    matrix: Any,
+    order: Any,
+    rows: Any,
+    state: Any,
+    work: Any,
+    n_columns: int,
+    joint: bool,
+    bias: float,
+    step: Any,
+    width: Any,
+) -> None:
+    """Update the rows in `order`. `bias` is the square of the constant column that carries the intercept."""
+    data, indices, indptr = matrix
+    labels, row_Cs, squared_norms = rows  # a row's C is its weight over l2
+    W, b, multipliers, costs, gaps = state
+    u, old, new, scratch, padding = work
+    columns = range(0, W.shape[1], len(width))
+    last = len(order) - 1
+    for turn in range(len(order)):
+        # Rows come in random order, so the reads for later ones are started while this one is worked on.
+        far, near, row = order[min(turn + 4, last)], order[min(turn + 2, last)], order[turn]
+        prefetch(indptr, far)
+        prefetch(labels, far)
+        prefetch(row_Cs, far)
+        prefetch(squared_norms, far)
+        for column in columns:
+            prefetch(multipliers, far * W.shape[1] + column)
+        _prefetch_row(data, indices, indptr[near], indptr[near + 1])
+        _prefetch_weights(indices, indptr[order[min(turn + 1, last)] :], W, width)
+        start, stop, label = indptr[row], indptr[row + 1], labels[row]
+        for column in columns:
+            scores = row_times(data, indices, start, stop, W, column, width) + load(b, 0, column, width)
+            store(u, 0, column, scores + load(padding, 0, column, width))
+            store(old, 0, column, load(multipliers, row, column, width))
+        own = 0 <= label < n_columns
+        if joint:
+            own_score, u[0, label] = u[0, label], NO_RIVAL
+            for column in columns:
+                store(u, 0, column, load(u, 0, column, width) - own_score)
+        elif own:
+            u[0, label] = -u[0, label]
+
+        q = max(row_Cs[row] * (squared_norms[row] + bias), 1e-12)
+        costs[row], gaps[row] = row_step(step, u, old, new, scratch, q, width)
+
+        moved = zeros(W, width)
+        for column in columns:
+            a = load(new, 0, column, width)
+            store(multipliers, row, column, a)
+            change = (load(old, 0, column, width) - a) * row_Cs[row]
+            store(scratch, 0, column, change)
+            moved += change
+        if own:
+            scratch[0, label] = -total(moved) if joint else -scratch[0, label]
+        for column in columns:
+            change = load(scratch, 0, column, width)
+            if largest(higher(change, 0 - change)) > 0:
+                add_row(data, indices, start, stop, W, column, change, width)
+                store(b, 0, column, load(b, 0, column, width) + change * bias)
+
+
+@bare_inline
+def _prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
+    for entry in range(start, min(stop + 7, start + _FETCHED_VALUES), 8):
+        prefetch(data, entry)
+        if indices is not None:
+            prefetch(indices, entry)
+
+
+@bare_inline
+def _prefetch_weights(indices: Any, bounds: Any, W: Any, width: Any) -> None:
+    if indices is not None and len(width) > 1:
+        for entry in range(bounds[0], min(bounds[1], bounds[0] + _FETCHED_WEIGHTS)):
+            for column in range(0, W.shape[1], len(width)):
+                prefetch(W, np.int64(indices[np.uint64(entry)]) * W.shape[1] + column)
+
+
+@bare_kernel
+def shuffle(order: Any, seed: int) -> None:
+    """Several times as fast as NumPy's, which takes an eighth as long as a two-class sweep."""
+    random = np.uint64(seed)
+    for turn in range(len(order)):
+        random, _ = shuffled_next(random, order, turn, len(order))
+
+
+@bare_kernel
+def write_squared_norms(data: Any, indptr: Any, norms: Any) -> None:
+    for row in range(len(norms)):
+        norm = 0.0
+        for entry in range(indptr[row], indptr[row + 1]):
+            norm += data[np.uint64(entry)] ** 2
+        norms[row] = norm

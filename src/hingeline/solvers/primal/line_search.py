@@ -1,0 +1,72 @@
+"""A step along a direction that meets Wolfe's conditions, for each independent problem at once."""
+
+import numpy as np
+
+from hingeline.solvers.smoothed import Evaluation
+
+_MOST_TRIALS = 25  # by then the bracket is rounding error
+# The textbook's, but a costly step earns a closer search.
+_ARMIJO, _FLATNESS, _NEWTON_FLATNESS = 1e-4, 0.9, 0.5
+_ROUNDING = {32: 3e-7, 64: 1e-14}  # of a value, by working precision
+# Problems that hold less of the slope are far nearer their optimum, and worth no more passes.
+_NEGLIGIBLE = 0.1
+_TRIALS_AT_ROUNDING = 3  # slopes still guide a search when values no longer do, but not for long
+_NIBBLE, _DEEPEST_CUT = 0.7, 1e-2  # a bracket that keeps so much of its width is bisected, on a log scale
+_LONGER = 1.5, 8  # limits on how a step that fell short grows, as the secant rule can give anything
+
+
+def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tuple[Evaluation, int]:
+    """The new point, and the passes it took.
+
+    A step of 1 is nearly always taken, so each trial is a whole pass that also gives the next gradient.
+    """
+    smooth, slope = here.smooth, here.slope(direction)
+    flatness = _NEWTON_FLATNESS if is_newton else _FLATNESS
+    rounding = _ROUNDING[smooth.bits] * np.abs(here.value)
+    step = np.ones_like(slope)
+    low = np.array([0 * step, here.value, slope])  # step, value and slope at each end of the bracket
+    high = np.full_like(low, np.inf)
+    for trial in range(1, _MOST_TRIALS + 1):
+        there = smooth.evaluate(here.theta + step * direction)
+        new_slope = there.slope(direction, behind=True)
+        lower = there.value <= here.value + _ARMIJO * step * slope + rounding
+        found = lower & (np.abs(new_slope) <= -flatness * slope)
+        if smooth.problem.penalty.kinked and trial == 1:  # a longer step would carry the new zeros past 0
+            found |= lower & (new_slope < 0)
+        if found.all() or (lower.all() and slope[~found].sum() > _NEGLIGIBLE * slope.sum()):
+            return there, trial
+        if trial > _TRIALS_AT_ROUNDING and lower.all() and (-slope * step <= rounding)[~found].all():
+            return there, trial
+        short = lower & (new_slope < 0)
+        width = high[0] - low[0]
+        low = np.where(short, [step, there.value, new_slope], low)
+        high = np.where(short | found, high, [step, there.value, new_slope])
+        guess = _next_trial(low, high, slope, rounding)
+        if trial % 2 == 0:
+            middle = np.sqrt(np.maximum(low[0], _DEEPEST_CUT * high[0]) * high[0])
+            guess = np.where(high[0] - low[0] > _NIBBLE * width, middle, guess)
+        step = np.where(found | (slope >= 0), step, guess)
+    return smooth.evaluate(here.theta + low[0] * direction), _MOST_TRIALS + 1
+
+
+def _next_trial(
+    low: np.ndarray, high: np.ndarray, first_slope: np.ndarray, rounding: np.ndarray
+) -> np.ndarray:
+    """The minimum of the cubic through both ends, or with no upper end yet, a longer step."""
+    with np.errstate(all="ignore"):
+        width = high[0] - low[0]
+        mean_slope = (high[1] - low[1]) / width
+        # Where the values differ by rounding alone, this turns the cubic into the secant rule on the slopes.
+        mean_slope = np.where(np.abs(high[1] - low[1]) > 10 * rounding, mean_slope, (low[2] + high[2]) / 2)
+        bend = low[2] + high[2] - 3 * mean_slope
+        root = np.sqrt(bend * bend - low[2] * high[2])
+        fraction = 1 - (high[2] + root - bend) / (high[2] - low[2] + 2 * root)
+        # Where the slope rises late, a hinge's wall is met better by a straight line and then a parabola.
+        rise = high[2] - low[2]
+        wall = 2 * (mean_slope - low[2]) / rise
+        fraction = np.where(wall < 1, 1 - wall - wall * low[2] / rise, fraction)
+        inside = low[0] + width * np.clip(np.nan_to_num(fraction, nan=0.1), 1e-6, 1 - 1e-6)
+        beyond = low[0] * np.clip(
+            np.nan_to_num(first_slope / np.minimum(first_slope - low[2], -0.0)), *_LONGER
+        )
+    return np.where(np.isfinite(high[0]), inside, beyond)

@@ -1,0 +1,125 @@
+"""Which solver `auto` starts with, and the pairings that are refused."""
+
+import numpy as np
+import pytest
+import torch
+from oracle import blobs
+from scipy import sparse
+from scipy.optimize import minimize
+
+from hingeline import InputError, LinearClassifier
+from hingeline.arrays import namespace
+from hingeline.fit import posed
+from hingeline.losses.shapes import SHAPES, Shape
+from hingeline.settings import LOSSES, SOLVERS, Settings
+from hingeline.solvers import choice
+
+L1, OVR = {"l1_ratio": 1}, {"multiclass": "ovr"}
+
+
+def dense(*shape):
+    return lambda: blobs(*shape)
+
+
+def words(n_features=2000, offset=0, layout=sparse.csr_array):
+    def make():
+        X, y = blobs(600, n_features, 3, density=0.02)
+        return layout(np.c_[X, offset + X[:, 0]]), y
+
+    return make
+
+
+def on_a_device():
+    X, y = blobs(100, 5, 2)
+    return torch.asarray(X), y
+
+
+# The data, the settings, and the position of the rule that decides, or None if none applies.
+CASES = {
+    "tiny": (dense(100, 5, 3), {}, 0, "interior"),
+    "tiny, L1": (dense(100, 5, 3), L1, 0, "interior"),
+    "few shots of wide rows": (dense(25, 384, 5), {}, 0, "interior"),
+    "tiny hinge": (dense(100, 5, 3), {"loss": "hinge"}, 1, "interior"),
+    "hinge under weak L1": (dense(1500, 32, 12), {"loss": "crammer_singer", "C": 10, **L1}, 2, "interior"),
+    "tiny hinge, cut short": (dense(100, 5, 3), {"loss": "hinge", "max_iter": 50}, 3, "newton"),
+    "small and wide under strong L1": (dense(40, 1000, 2), {"C": 0.1, **L1}, 3, "newton"),
+    "text, L1": (words(), L1, 4, "coordinate"),
+    "text stored dense, L1": (words(layout=np.array), L1, 4, "coordinate"),
+    "text": (words(), {}, 5, "dual"),
+    "many classes of embeddings": (dense(600, 100, 30), {}, 6, "dual"),
+    "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 6, "dual"),
+    "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 6, "dual"),
+    "tall": (dense(20_000, 20, 3), {}, None, "newton"),
+    "tall, L1": (dense(20_000, 20, 3), L1, None, "newton"),
+    "tall hinge under weak L1": (dense(100_000, 5, 2), {"loss": "hinge", **L1}, None, "newton"),
+    "tall one-vs-rest hinge": (dense(3000, 20, 5), {"loss": "hinge", **OVR}, None, "newton"),
+    "few sparse columns": (words(400), {}, None, "newton"),
+    "text beside a timestamp": (words(offset=1e9), {}, None, "newton"),
+    "on a device": (on_a_device, {}, 3, "newton"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_table(case):
+    make, options, place, name = CASES[case]
+    with posed(*make(), settings := Settings(**options)) as (problem, _):
+        assert choice.rule_for(problem, settings) is (None if place is None else choice.RULES[place])
+        names = [solver.name for solver in choice.solvers_for(problem, settings)]
+    assert names == list(dict.fromkeys([name, "newton"]))
+
+
+def test_every_rule_and_name_is_known():
+    assert {case[2] for case in CASES.values()} == {*range(len(choice.RULES)), None}
+    assert {solver.name for solver in choice.SOLVERS} == set(SOLVERS) - {"auto"}
+    assert tuple(SHAPES) == LOSSES
+
+
+@pytest.mark.parametrize(
+    ("make", "options", "message"),
+    [
+        (dense(30, 3, 2), {"solver": "dual", **L1}, "'dual' needs l1_ratio=0.* 'coordinate'"),
+        (dense(30, 3, 2), {"solver": "coordinate"}, "'coordinate' needs l1_ratio above 0.* 'dual'"),
+        (on_a_device, {"solver": "sgd"}, "'sgd' needs the data in this computer's memory.* or 'newton'$"),
+    ],
+)
+def test_a_bad_pairing_is_refused_with_the_solvers_that_would_do(make, options, message):
+    with pytest.raises(InputError, match=message):
+        LinearClassifier(**options).fit(*make())
+
+
+class Exponential(Shape):
+    """e^u"""
+
+    name = "exponential"
+    steepest = np.inf
+
+    def at(self, u):
+        costs = namespace(u).exp(np.minimum(u, 30))
+        return costs, costs
+
+    def curvature(self, a):
+        return a
+
+    def dual(self, a):
+        return a - a * np.log(np.maximum(a, 1e-300))
+
+
+@pytest.fixture
+def new_loss(monkeypatch):
+    monkeypatch.setitem(SHAPES, "exponential", (Exponential(), Exponential()))
+    monkeypatch.setattr("hingeline.settings.LOSSES", tuple(SHAPES))
+
+
+@pytest.mark.parametrize("solver", ["auto", "newton", "interior"])
+def test_a_new_smooth_loss_needs_only_a_shape(solver, new_loss):
+    X, y = blobs(80, 4, 2)
+    best = minimize(lambda w: np.exp((1 - 2 * y) * (X @ w[1:] + w[0])).sum() + w[1:] @ w[1:] / 2, np.zeros(5))
+    clf = LinearClassifier("exponential", solver=solver).fit(X, y)
+    assert clf.gap_ < 1e-9 and clf.objective_ == pytest.approx(best.fun, rel=1e-8)
+
+
+def test_a_new_loss_never_gets_the_dual_step_of_another(new_loss):
+    X, y = words()()
+    assert LinearClassifier("exponential").fit(X, y).solver_ == "newton"
+    with pytest.raises(InputError, match=r"'dual' needs a loss with a compiled dual step.*'exponential'"):
+        LinearClassifier("exponential", solver="dual").fit(X, y)

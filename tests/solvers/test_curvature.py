@@ -1,0 +1,48 @@
+"""Estimates of the Hessian, against differences of the gradient."""
+
+import numpy as np
+import pytest
+from oracle import blobs
+from scipy import sparse
+
+from hingeline.fit import posed
+from hingeline.settings import LOSSES, Settings
+from hingeline.solvers.curvature.hessians import Curvatures
+from hingeline.solvers.curvature.joint import add_joint_hessian, link_factors
+from hingeline.solvers.proximal.working_set import working_set
+from hingeline.solvers.smoothed import Smoothed
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+def test_each_way_to_a_joint_hessian(loss, layout, as_if_large):
+    X, y = blobs(60, 5, 4, density=0.4)
+    random = np.random.default_rng(0)
+    theta, chosen = random.normal(size=(6, 4)), random.random((6, 4)) < 0.7
+    chosen[:, 2] = False
+    with posed(layout(X), y, Settings(loss=loss, l1_ratio=1, n_jobs=2), 1.0 + y) as (problem, _):
+        smooth = Smoothed.of(problem, None, 64)
+        steps = 1e-6 * np.eye(24)[chosen.T.ravel()].reshape(-1, 4, 6).mT
+        changes = [smooth.evaluate(theta + h).gradient - smooth.evaluate(theta - h).gradient for h in steps]
+        expected = np.array([change.T[chosen.T] / 2e-6 for change in changes])
+        curvatures, by_pairs = Curvatures(smooth.evaluate(theta), "links", 10**12), np.empty_like(expected)
+        curvatures.write_hessian_by_pairs(chosen, by_pairs)
+        for hessian in (curvatures.hessian(chosen), by_pairs):
+            np.testing.assert_allclose(hessian, expected, atol=1e-6)
+
+
+def test_a_dominant_class_keeps_its_digits():
+    hessian, ones = np.zeros((3, 3)), np.ones((1, 1))
+    add_joint_hessian([ones] * 3, link_factors(np.array([[1e20, 1, 2]]), coupled=True), None, hessian)
+    np.testing.assert_allclose(hessian, [[3, -1, -2], [-1, 1, 0], [-2, 0, 2]], atol=1e-12)
+
+
+def test_a_working_set_keeps_the_weights_in_use_and_adds_the_worst_violators():
+    X, y = blobs(40, 200, 2)
+    with posed(X / X.std(axis=0), y, Settings(l1_ratio=1)) as (problem, _):
+        theta = np.zeros((201, 1))
+        theta[:20] = 1e-3
+        here = Smoothed.of(problem, None, 64).evaluate(theta)
+    chosen, steepness = working_set(here, spare=1)[:, 0], np.abs(here.gradient[20:-1, 0])
+    assert chosen[:20].all() and chosen[-1] and chosen.sum() == 42
+    assert steepness[chosen[20:-1]].min() > steepness[~chosen[20:-1]].max()
