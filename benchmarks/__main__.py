@@ -11,10 +11,10 @@ from benchmarks.duel import shown
 from benchmarks.matrices import matrix
 from benchmarks.mechanisms import MECHANISMS
 from benchmarks.stopwatch import Stopwatch
-from benchmarks.suite import SET_ASIDE, TUNING
+from benchmarks.suite import RACES, SET_ASIDE, TUNING
 from benchmarks.timing import print_table
 
-PARTS = {"tuning": TUNING, "set-aside": SET_ASIDE, "all": TUNING + SET_ASIDE}
+PARTS = {"tuning": TUNING, "set-aside": SET_ASIDE, "all": TUNING + SET_ASIDE, "races": RACES}
 SOLVERS = ("newton", "dual", "coordinate", "interior")
 TURNS = 4
 RESULTS = Path("benchmarks/results")
@@ -74,8 +74,8 @@ def time_defaults(tasks, args):
 
     extra = ["memory"] * args.memory + ["steps before", "time before", "now over before"] * bool(args.against)
     print_table(("problem", "solver", "steps", "time", *extra), rows())
-    for part, members in PARTS.items():
-        if own := {task: timings[task] for task in members if task in timings}:
+    for part in ("tuning", "set-aside", "all") if args.part == "all" else (args.part,):
+        if own := {task: timings[task] for task in PARTS[part] if task in timings}:
             print(f"\n{part}: {_summary(own, before)}")
 
 

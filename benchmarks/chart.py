@@ -1,4 +1,4 @@
-"""Draw the README's chart from the results that `python -m benchmarks --peers` left."""
+"""Draw the README's chart from the results that `python -m benchmarks --part races --peers` left."""
 
 import json
 from pathlib import Path

@@ -69,6 +69,13 @@ def flags(n_rows, n_features, positive_share, seed=0):
     return X, scores > np.quantile(scores, 1 - positive_share)
 
 
+def rare_flags(n_rows, n_classes, seed=0):
+    """A standardised table in which some flags are set in only a few rows."""
+    X, y = correlated(n_rows, 20, n_classes, separation=0.4, seed=seed)
+    X = np.c_[X, np.random.default_rng(seed).random((n_rows, 5)) < 5 / n_rows]
+    return (X - X.mean(axis=0)) / X.std(axis=0), y
+
+
 def _zipf(random, count, n_rows, power):
     cumulative = np.cumsum(np.arange(1.0, count + 1) ** -power)
     return np.searchsorted(cumulative, random.random(n_rows) * cumulative[-1])

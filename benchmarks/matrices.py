@@ -174,6 +174,8 @@ _MAKERS = {
     "wide-1200": lambda: made_up.correlated(1_200, 3_000, 3, separation=0.05, seed=1),
     "wide-600": lambda: made_up.correlated(600, 2_000, 2, separation=0.1),
     "features-11k": lambda: made_up.features(8_000, 11_000),
+    "features-2k": lambda: made_up.correlated(15_000, 2_000, 10, separation=0.1),
+    "rare-flags": lambda: made_up.rare_flags(50_000, 4),
     "blobs": lambda: made_up.correlated(150, 8, 3, separation=0.8),
     "classes-12": lambda: made_up.correlated(1_500, 32, 12, separation=0.6),
     "classes-500": lambda: made_up.correlated(45_000, 384, 500, separation=0.25),

@@ -25,6 +25,25 @@ HEADLINE = [
     Task("banking77", C=10),
 ]
 
+# The published races against peers. The suite's own problems can be raced too.
+RACES = [
+    *HEADLINE,
+    Task("letter"),
+    *(Task("letter", loss, **OVR, **BARE) for loss in ("squared_hinge", "hinge")),
+    *(
+        Task(data, loss, **BARE)
+        for data in ("a9a", "heart_scale", "svmguide1")
+        for loss in ("softmax", "squared_hinge", "hinge")
+    ),
+    *(Task(data, "crammer_singer", **BARE) for data in ("20news", "letter")),
+    *(
+        Task(data, loss, **BARE, **L1)
+        for data in ("20news-halves", "a9a")
+        for loss in ("softmax", "squared_hinge")
+    ),
+    *(Task(data, **L1) for data in ("20news", "banking77", "fashion")),
+]
+
 TUNING = [
     *HEADLINE,
     # Many classes
@@ -43,6 +62,8 @@ TUNING = [
     Task("long-tail", "squared_hinge", C=0.1, **NET),
     Task("long-tail", "hinge", C=0.1, **OVR),
     Task("classes-500"),
+    Task("features-2k"),
+    Task("rare-flags", **OVR),
     Task("classes-12", "crammer_singer", C=10, **L1),
     # Two classes, sparse
     Task("sentences-pairs", **BARE),
@@ -87,6 +108,7 @@ SET_ASIDE = [
     Task("tall-400k"),
     Task("tall-400k", **L1),
     Task("wide-1200", "squared_hinge"),
+    Task("wide-1200", **NET),
     Task("vehicle", "crammer_singer", **L1),
     # Two classes, sparse
     Task("neutral-characters", "hinge", **BARE),

@@ -14,7 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model, type_callable
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _CACHE_LINE = 64
 _INT = ir.IntType(32)
@@ -220,11 +220,4 @@ for _plain, _in_place, _name in (
         _define(_function, lambda b, x, y, name=_name: getattr(b, name)(x, y, flags=["contract"]))  # type: ignore[misc]
 _define(higher, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _define(lower, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
-# So that a formula written for arrays compiles for lanes too.
-overload(np.maximum)(
-    lambda left, right: (lambda left, right: higher(left, right)) if isinstance(left, Lanes) else None
-)
-overload(np.minimum)(
-    lambda left, right: (lambda left, right: lower(left, right)) if isinstance(left, Lanes) else None
-)
 _define(exceeds, lambda b, x, y: b.uitofp(b.fcmp_ordered(">", x, y), x.type))

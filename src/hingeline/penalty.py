@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.arrays import at_least, at_most
+
 
 @dataclass(frozen=True)
 class Penalty:
@@ -73,7 +75,7 @@ class Penalty:
 
 def soft_threshold(values: Any, amount: Any) -> Any:
     """Move every value towards 0 by `amount`, stopping there. Kernels compile this too."""
-    return values - np.minimum(np.maximum(values, -amount), amount)
+    return values - at_most(at_least(values, -amount), amount)
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> float:

@@ -64,6 +64,8 @@ class Problem:
     @cached_property
     def is_sparse(self) -> bool:
         """Whether a pass skips zeros. That changes what things cost; how they are done is up to `data/`."""
+        if self.whole is not None:
+            return is_sparse(self.whole.X)
         return self.rows.n_values < self.rows.shape[0] * self.rows.shape[1]
 
     @cached_property

@@ -31,10 +31,21 @@ def test_each_way_to_a_joint_hessian(loss, layout, as_if_large):
             np.testing.assert_allclose(hessian, expected, atol=1e-6)
 
 
-def test_a_dominant_class_keeps_its_digits():
-    hessian, ones = np.zeros((3, 3)), np.ones((1, 1))
-    add_joint_hessian([ones] * 3, link_factors(np.array([[1e20, 1, 2]]), coupled=True), None, hessian)
+shared_or_not = pytest.mark.parametrize("columns", [[np.ones((1, 1))] * 3, list(np.ones((3, 1, 1)))])
+
+
+@shared_or_not
+def test_a_dominant_class_keeps_its_digits(columns):
+    hessian = np.zeros((3, 3))
+    add_joint_hessian(columns, link_factors(np.array([[1e20, 1, 2]]), coupled=True), None, hessian)
     np.testing.assert_allclose(hessian, [[3, -1, -2], [-1, 1, 0], [-2, 0, 2]], atol=1e-12)
+
+
+@shared_or_not
+def test_the_true_class_has_no_link_with_itself(columns):
+    hessian = np.zeros((3, 3))
+    add_joint_hessian(columns, np.array([[7.0, 1, 2]]), np.array([0]), hessian)
+    np.testing.assert_allclose(hessian, [[3, -1, -2], [-1, 1, 0], [-2, 0, 2]])
 
 
 def test_a_working_set_keeps_the_weights_in_use_and_adds_the_worst_violators():

@@ -43,14 +43,14 @@ def float_type(X: Array, bits: int) -> Any:
 
 def product(X: Array, W: Array) -> Array:
     """X·W in the precision of W, where X lives. A large X on the host is never converted whole."""
+    if isinstance(X, np.ndarray) and X.size <= min(_CACHED_VALUES, _UNPACKED_WORK // W.shape[1]):
+        return np.asarray(X, dtype=W.dtype) @ W
     if is_sparse(X):
         return X @ W
     if not isinstance(X, np.ndarray):
         return namespace(X).astype(X, W.dtype, copy=False) @ W
     if X.dtype == W.dtype and (slab := _slab_rows(X, W.shape[1])):
         return (X.reshape(-1, slab, X.shape[1]) @ W).reshape(X.shape[0], -1)
-    if X.size <= _CACHED_VALUES:
-        return np.asarray(X, dtype=W.dtype) @ W
     step = min(_UNPACKED_WORK // W.size, _CACHED_VALUES // len(W) if X.dtype != W.dtype else len(X))
     if step < FEW_COLUMNS:  # BLAS will copy W, so take enough rows to repay that
         step = len(X) if X.dtype == W.dtype else max(FEW_COLUMNS, 2 * W.shape[1])

@@ -21,7 +21,8 @@ SOLVERS = (LBFGS, PROXIMAL_NEWTON, DUAL, COORDINATE, INTERIOR, SGD)
 _MOST_ITERATIONS = 5_000  # a fit that needs more is as good as stuck
 _MANY_COLUMNS = 500  # with fewer, a Gram matrix costs only a few passes, and `newton` takes few steps
 _WEAK = 2  # the `weakness` from which most weights come into use
-# The rest are where the two solvers' times crossed. These are costs of an interior step, in passes.
+# The rest guess where `newton` draws level, which `python -m benchmarks --solver` puts to the test.
+# The most that an interior step may cost, in passes: more where `newton` would need more steps.
 _SMOOTH_STEP, _KINKED_STEP, _WEAK_L1_STEP = 25, 80, 500
 _TALL_STEP = 1_200  # times the rows for each weight, as many rows on the margin make a hinge nearly smooth
 # Rows for each weight, up to which few enough rows matter for `dual`.

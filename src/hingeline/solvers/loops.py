@@ -3,11 +3,24 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
+from hingeline.arrays import at_least, at_most
 from hingeline.jit import bare_inline
+from hingeline.lanes import Lanes, higher, lower
 from hingeline.penalty import soft_threshold
 
-shrunk = bare_inline(soft_threshold)  # for a number, or for `Lanes`
+
+def _compile_as(function: Any, on_lanes: Any, on_numbers: Any) -> None:
+    @overload(function, jit_options={"_nrt": False, "forceinline": True})
+    def _choose(values, limit):  # type: ignore[no-untyped-def]
+        chosen = on_lanes if isinstance(values, Lanes) else on_numbers
+        return lambda values, limit: chosen(values, limit)
+
+
+_compile_as(at_least, higher, max)
+_compile_as(at_most, lower, min)
+shrunk = bare_inline(soft_threshold)  # the penalty's own formula, for a number or for `Lanes`
 
 
 @bare_inline

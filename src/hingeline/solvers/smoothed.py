@@ -97,16 +97,18 @@ class Evaluation(NamedTuple):
     slack: float  # the part of the gap that only moving the anchors removes
     moved: float  # ‖multipliers − anchors‖²/(2σ)
 
+    @property
+    def point(self) -> Point:
+        return Point(self.theta[:-1], self.theta[-1] - self.smooth.problem.centre @ self.theta[:-1])
+
     def state(self, **memory: Any) -> State:
         """`memory` is the solver's own fields."""
-        smooth, problem, W = self.smooth, self.smooth.problem, self.theta[:-1]
-        point = Point(W, self.theta[-1] - problem.centre @ W)
+        smooth, problem, point = self.smooth, self.smooth.problem, self.point
         witness = Witness(smooth.rows, point, smooth.sigma)
         if smooth.bits == 64 and smooth.copied and (smooth.sigma or problem.penalty.kinked):
             # Worked out again from columns that are not centred, the multipliers would lose digits.
-            witness = Witness(
-                smooth.rows.update(smooth.probe(self.theta).moved_anchors)[0], None, smooth.sigma
-            )
+            rows, _ = smooth.rows.update(smooth.probe(self.theta).moved_anchors)
+            witness = Witness(rows, None, smooth.sigma)
         return State(problem.C, point, witness, **memory)
 
     def slope(self, direction: np.ndarray, behind: bool = False) -> np.ndarray:

@@ -10,6 +10,7 @@ _HEADROOM = 0.9  # a solver aims this far below `tol`, as a certificate that jus
 _LEAST_CUT, _DEEPEST_CUT = 0.7, 0.01  # of the goal after a failed certificate, so that the next differs
 _ROUNDING_GAP = 1e-13  # what float64 usually allows
 _NO_GAP = 1e-15  # an estimate below this can guide no further step
+_WORTH_KEEPING = 0.1  # a point with a larger gap is not worth a copy
 _PATIENCE = 100  # iterations of chasing digits beyond `tol` with no gain
 
 
@@ -64,7 +65,7 @@ class ToRounding(Certified):
     def __init__(self, problem: Problem, tol: float) -> None:
         super().__init__(problem, min(tol, _ROUNDING_GAP))
         self._enough, self._idle = tol, 0
-        self._best = Verdict(0.0, 0.1)  # a point with a larger gap is not worth a copy
+        self._best = Verdict(0.0, _WORTH_KEEPING)
 
     def judge(self, iterate: Iterate) -> Verdict:
         self._idle += 1

@@ -7,7 +7,7 @@ import numpy as np
 from hingeline.problem import Problem
 from hingeline.solvers.curvature.ledger import Price
 
-# Each is a measured time, over that of one multiply-add in a dense float32 product.
+# Each is a rough time, over that of one multiply-add in a dense float32 product.
 CALL = 5e6  # Python's own time in a pass
 SCORE = 300  # the loss's arithmetic on one score
 READ = 20  # fetching one value, whatever is then done with it
@@ -15,6 +15,8 @@ _SCATTER = 35  # adding to one entry of a Gram matrix, out of order
 _GATHER = 5 * READ  # copying a value of a sampled row, centring it and weighting it
 _SPARSE = 4  # a product with one stored value of a sparse row
 _CHOLESKY = 0.8  # for each of the width³, in panels
+_FACTOR_CALLS, _COLUMNS_A_CALL = 0.3, 50  # Python's time in a factorisation, which goes by halves
+_ROW_EXTRAS, _SKIP = 3, 3 * READ  # a sparse row's own cost in values, and that of looking up one to skip it
 _WHOLE = 4  # a joint loss's whole Hessian is in float64, and has a block for each class on top
 
 _NOTING = 0.7  # of a pass, for the sweep that notes each row's curvature
@@ -49,9 +51,9 @@ def prefers_stored_rows(problem: Problem) -> bool:
 
 
 def _stored_row_cost(problem: Problem, share: float = 1) -> float:
-    """When that `share` of a row's values is in the matrix. The others are read, looked up and skipped."""
+    """When that `share` of a row's values is in the matrix."""
     length = problem.rows.n_values / problem.rows.shape[0]
-    return _SCATTER * (share * length + 3) ** 2 / 2 + (1 - share) * length * 3 * READ
+    return _SCATTER * (share * length + _ROW_EXTRAS) ** 2 / 2 + (1 - share) * length * _SKIP
 
 
 def _row_cost(problem: Problem, width: float, share: float = 1) -> float:
@@ -59,7 +61,7 @@ def _row_cost(problem: Problem, width: float, share: float = 1) -> float:
 
 
 def _factoring_cost(width: float, slowness: float = 1) -> float:
-    return slowness * _CHOLESKY * width**3 + CALL * (0.3 + width / 50)  # a few calls for each panel
+    return slowness * _CHOLESKY * width**3 + CALL * (_FACTOR_CALLS + width / _COLUMNS_A_CALL)
 
 
 # A sample takes `effort` passes, and an estimate is `exact` if it would be the Hessian from all the rows.

@@ -165,7 +165,8 @@ class _Sampler:
         total = square_zeros(block, int(chosen.sum()), 64)
         for run, X in self.design.runs(block, rows, 64, total.shape[0]):
             factors = matrix.dense_rows(block.notes, rows[run], 64)[:, 1:] * like(boosts[run], X)
-            columns = [matrix.some_rows(X.T, np.flatnonzero(own)) for own in chosen.T]
+            full = X.T
+            columns = [full if own.all() else matrix.some_rows(full, np.flatnonzero(own)) for own in chosen.T]
             add_joint_hessian(columns, factors, None if self.coupled else labels[rows[run]], total)
         return (total,)
 

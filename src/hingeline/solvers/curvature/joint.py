@@ -34,17 +34,33 @@ def add_joint_hessian(
     """Class by class. `columns[k]` is Xᵀ in class k's own weights, and the labels are in rising order."""
     xp, classes = namespace(factors), range(len(columns))
     runs = [slice(*run) for run in pairwise([0, *accumulate(part.shape[0] for part in columns)])]
-    weighted = xp.concat([part * factors[:, k] for k, part in enumerate(columns)], axis=0)
+    if shared := all(part is columns[0] for part in columns):
+        weighted = xp.reshape(factors.T[:, None, :] * columns[0], (runs[-1].stop, -1))
+    else:
+        weighted = xp.concat([part * factors[:, k] for k, part in enumerate(columns)], axis=0)
     if labels is None:
         links = weighted @ weighted.T
-        own = factors * (like(1 - np.eye(len(classes)), factors) @ factors.T).T
     else:
         rows = [slice(*run) for run in pairwise(np.searchsorted(labels, range(len(classes) + 1)).tolist())]
         links = xp.concat([columns[k][:, rows[k]] @ weighted[:, rows[k]].T for k in classes], axis=0)
         links = links + links.T
-        own = factors + one_hot(like(labels, factors, xp.int64), classes, factors) * row_sums(factors)
-    roots = xp.sqrt(own)
+    roots = None if shared else xp.sqrt(_summed_links(factors, labels))  # or sum the blocks
     for k, run in enumerate(runs):
-        scaled = columns[k] * roots[:, k]
-        links[run, run] = -(scaled @ scaled.T)
+        if roots is None:
+            links[run, run] = 0.0
+            blocks = xp.reshape(links[run, :], (run.stop - run.start, len(runs), -1))
+            links[run, run] = -xp.sum(blocks, axis=1)
+        else:
+            scaled = columns[k] * roots[:, k]
+            links[run, run] = -(scaled @ scaled.T)
     out -= links
+
+
+def _summed_links(factors: Array, labels: np.ndarray | None) -> Array:
+    """Of each class with all the others."""
+    n_classes = factors.shape[1]
+    if labels is None:
+        return factors * (factors @ like(1 - np.eye(n_classes), factors))
+    is_true = one_hot(like(labels, factors, namespace(factors).int64), range(n_classes), factors)
+    rivals = factors * (1 - is_true)
+    return rivals + is_true * row_sums(rivals)

@@ -11,6 +11,7 @@ from hingeline.solvers.curvature.ledger import Price
 
 _LEAST_RANK, _MOST_RANK, _COLUMNS_A_RANK = 128, 512, 12  # so it costs a few tens of passes
 _MOST_VALUES = 1 << 23  # or applying it would cost more than a pass
+_SWEEPS = 20  # over the sketch, to draw, scale and convert it
 _REST = 0.3  # the curvature that the sketch misses, on average, over the least that it sees
 _WAITS = (2, 2.5)  # the largest directions change slowly
 
@@ -20,7 +21,7 @@ def sketch_price(problem: Problem) -> Price:
     size = problem.shape[0] + 1
     side = min(problem.rows.shape[0], size)
     rank = max(1, min(max(_LEAST_RANK, side // _COLUMNS_A_RANK), _MOST_RANK, side // 4, _MOST_VALUES // size))
-    work = product_cost(problem, 2 * rank) + size * rank * (4 * rank + 20 * READ)
+    work = product_cost(problem, 2 * rank) + size * rank * (4 * rank + _SWEEPS * READ)
     return Price(rank, 1 + work / pass_cost(problem), waits=_WAITS)
 
 

@@ -19,7 +19,13 @@ from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, Squ
 _MOST_STEPS = 40  # of Newton's method within a row; bisection alone would be done by then
 _PRECISION = 1e-2  # of that method's last step, which leaves an error of its square
 _OVERSHOOT, _LOOSEST_GAP = 0.25, 1e-3  # the overshoot's own cost is this share of the goal, or of a rough one
-_RELAXATION, _SMOOTH_RELAXATION = 1.3, 1.15  # about where the count of sweeps is least
+_RELAXATION, _SMOOTH_RELAXATION = (
+    1.3,
+    1.15,
+)  # a row's neighbours undo part of its step, less so under a square
+_SOLVED_BITS = 5.6  # for each byte of precision: a row's equation is solved to 70% of its digits
+_LOG_BEND = 0.45  # x/(1 + 0.45x) is within 1% of log(1 + x) from 0 to 1
+_NO_SLOPE = -30  # an excess whose multiplier is too small to be worth settling
 _UNBOUNDED = 1e30  # and finite in float32
 
 
@@ -93,7 +99,7 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
             break
         new_total = total(taken)
         surplus = new_total - old_total - min(level, spare)
-        if abs(surplus) <= 2.0 ** (-5.6 * u.itemsize) * (new_total + old_total):
+        if abs(surplus) <= 2.0 ** (-_SOLVED_BITS * u.itemsize) * (new_total + old_total):
             break
         low, high = (level, high) if surplus > 0 else (low, level)
         level += surplus / max(rate * total(moving) + (level < spare), rate)
@@ -112,7 +118,7 @@ def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, wid
         unlikely = odds / (odds + 1)
         slope = unlikely + exceeds(excess, 0) * (1 - unlikely * 2)
         # Rational stand-ins for the logarithms: they only tell the driver when to ask for a certificate.
-        costs += higher(excess, 0) + odds / (odds * 0.45 + 1)
+        costs += higher(excess, 0) + odds / (odds * _LOG_BEND + 1)
         gaps += (a - slope) * (a - slope) / ((a + slope) * (2 - a - slope) * 0.5 + 1e-20)
         target = excess + a * q
         mirrored = exceeds(target, q / 2)
@@ -126,7 +132,7 @@ def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, wid
             change = lower((target - t - a * q) / (bend * q + 1), 0 - t)
             t += change
             a += bend * change
-            if largest(higher(change, 0 - change) * exceeds(t, -30)) < step.precision:
+            if largest(higher(change, 0 - change) * exceeds(t, _NO_SLOPE)) < step.precision:
                 break
         store(new, 0, column, mirrored + sign * higher(a, 0))
     return float(total(costs)), float(total(gaps))
@@ -162,15 +168,15 @@ def _softmax(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, widt
 
     log_own, level, rivals = -cost, cost, 1.0 - own
     for _ in range(_MOST_STEPS):
-        pull, give = zeros(u, width), zeros(u, width)
+        residual, softness = zeros(u, width), zeros(u, width)
         for column in columns:
             p = load(new, 0, column, width)
             error = load(u, 0, column, width) - load(scratch, 0, column, width) - level
             share = p / (p * q + 1)
-            pull += share * (error - (p - load(old, 0, column, width)) * q)
-            give += share
+            residual += share * (error - (p - load(old, 0, column, width)) * q)
+            softness += share
         own_error, own_share = -log_own - level - q * (own - own_old), own / (own * q + 1)
-        rise = (total(pull) + own_share * own_error + rivals + own - 1) / (total(give) + own_share + 1e-30)
+        rise = (total(residual) + own_share * own_error + rivals + own - 1) / (total(softness) + own_share + 1e-30)
         level += rise
         own_change = (own_error - rise) / (own * q + 1)
         log_own = min(log_own + own_change, 0.0)

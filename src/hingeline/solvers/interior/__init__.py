@@ -10,7 +10,7 @@ from hingeline.solvers.interior.steps import interior_method
 from hingeline.solvers.span import WIDE, in_row_span, span_is_affordable
 
 MOST_COPIED_VALUES = 1 << 24  # 128 MiB in float64
-_ARRAYS = 20  # of rows × outputs, that a step works through; about half of them are held at once
+_ARRAYS, _HELD_ARRAYS = 20, 8  # of rows × outputs, that a step works through and that it holds at once
 _CHOLESKY = 0.2  # for each of the width³; copying and scaling the matrix cost `_ARRAYS` reads of each entry
 
 
@@ -32,7 +32,7 @@ def _fits(problem: Problem) -> bool:
     n_rows, n_features, n_outputs = problem.rows.shape[0], _n_features(problem), problem.shape[1]
     side = n_features * n_outputs if problem.loss.joint else min(n_features, WIDE * n_rows)
     matrices = side**2 * (1 if problem.loss.joint else n_outputs)
-    return max(n_rows * n_features, 0.4 * _ARRAYS * n_rows * n_outputs, matrices) <= MOST_COPIED_VALUES
+    return max(n_rows * n_features, _HELD_ARRAYS * n_rows * n_outputs, matrices) <= MOST_COPIED_VALUES
 
 
 def _has_known_kinks(problem: Problem) -> bool:

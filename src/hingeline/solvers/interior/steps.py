@@ -24,6 +24,7 @@ _USUAL_CENTRING, _CAUTIOUS_CENTRING = 0.04, 0.4
 _CLEARANCE = 0.05  # the share of the way to the boundary that a step leaves
 _SHORTEST_STEP = 1e-6  # only rounding error leaves less room
 _CORRECTIONS, _AMPLE_ROOM, _LEAST_GAIN = 3, 0.9, 1.01  # each costs a solve, so it has to lengthen the step
+_LONGER, _FURTHER = 1.5, 0.2  # the step that a correction hopes for; an outlier further off cannot be mended
 _SPREAD = 10  # a p·t further than this factor from the rest is an outlier
 _CHEAP_FACTOR = 60  # with so few columns × linked outputs, a correction costs as much as a new step
 
@@ -78,7 +79,7 @@ def _step_inside(point: InteriorPoint, last_length: float, refine: bool) -> tupl
 
 def _centred(term: Maxima, move: Move, products: np.ndarray, product: float, room: float) -> np.ndarray:
     """New aims for the few p·t that a longer step would leave far from the rest (Gondzio 1996)."""
-    reached = np.multiply(*term.after(move, min(1, 1.5 * room + 0.2)))
+    reached = np.multiply(*term.after(move, min(1, _LONGER * room + _FURTHER)))
     return products + np.maximum(
         np.clip(reached, product / _SPREAD, product * _SPREAD) - reached, -_SPREAD * product
     )

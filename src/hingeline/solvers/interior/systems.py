@@ -14,6 +14,7 @@ from hingeline.threads import Team
 _LEAST_EXTRA = 1e-6  # of the Hessian's diagonal; dividing by less would lose too many digits
 _KEPT_FOR_A_ROW = 3  # an optimum has at most one weight in use for each row, and the way there a few more
 _CACHED_VALUES = 1 << 17  # a run of weighted rows stays in the cache until it is multiplied
+_ROWS_A_WEIGHT = 6  # in a run, to repay putting its links together
 _WORK_FOR_A_THREAD = 1 << 23  # less takes about as long as waking it
 
 
@@ -54,10 +55,8 @@ def joint(
     X: np.ndarray, labels: np.ndarray | None, curvature: np.ndarray, extra: np.ndarray, team: Team
 ) -> Apply:
     """`labels` is None for a coupled loss, and otherwise in rising order."""
-    factors, step = (
-        link_factors(curvature.T, labels is None),
-        max(_CACHED_VALUES // extra.size, 2 * extra.size),
-    )
+    factors = link_factors(curvature.T, labels is None)
+    step = max(_CACHED_VALUES // extra.size, _ROWS_A_WEIGHT * extra.size)
 
     def hessian(share: slice) -> np.ndarray:
         total = np.zeros((extra.size, extra.size))

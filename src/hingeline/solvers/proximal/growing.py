@@ -1,22 +1,21 @@
 """On wide data few columns come into use, so a solver runs on a growing set of them, cut out of X."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from hingeline.certificate import Point
+from hingeline.certificate import Point, Witness
 from hingeline.data import matrix
 from hingeline.data.rows import anchor_of, anchored, for_products
 from hingeline.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate, Run, first_within
 from hingeline.solvers.primal.descent import StallWatch
 from hingeline.solvers.proximal.working_set import working_set
-from hingeline.solvers.smoothed import Smoothed
+from hingeline.solvers.smoothed import Evaluation, Smoothed
 from hingeline.solvers.state import State
 
-_SPARE = 2  # a new cut costs several passes, so it leaves much room
+_SPARE = 3  # a new cut costs several passes, so it leaves much room
 # Idle rounds, and steps in a round before all the columns are looked at again.
 _PATIENCE, _MOST_STEPS = 3, 100
 _GOAL_SHARE = 0.5  # the columns that are left out may add to the gap
@@ -25,39 +24,41 @@ _GROWING, _DOUBT = 0.02, 33  # while a larger share is missed, the objective nee
 
 
 def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    here = Smoothed.of(problem, start, bits=64).begin(start)
-    watch, present, passes = StallWatch(), np.zeros(problem.shape[0], bool), 0.0
+    here, watch, cut = Smoothed.of(problem, start, bits=64).begin(start), StallWatch(), None
     while True:
         yield Iterate(here.objective, here.gap, here.state)
         if watch.stalled(here, _PATIENCE):
             return
-        violators = problem.penalty.pressure(here.gradient[:-1]).max(axis=1) > 1
-        missed = np.count_nonzero(violators & ~present)
-        if missed or not present.any():
-            present = working_set(here, _SPARE)[:-1].max(axis=1)
-            present[0] |= not present.any()  # the intercept still needs a problem to be fitted in
-            features, whole = np.flatnonzero(present), problem.in_memory
-            X = for_products(matrix.sparse_columns(whole.X, features))
-            cut, state = (
-                problem.on(whole._replace(X=X), problem.columns.only(features)),
-                here.state(passes=passes),
-            )
-            steps = run(cut, _carried(state, state.point.W[features], cut), goal)
-            iterate = next(steps)
-        share = missed / len(features)
+        violators = np.flatnonzero(problem.penalty.pressure(here.gradient[:-1]).max(axis=1) > 1)
+        missed = len(np.setdiff1d(violators, cut.features, assume_unique=True) if cut else violators)
+        if cut is None or missed:
+            cut = _Cut(run, here, goal, passes=cut.passes if cut else 0.0)
+        share = missed / len(cut.features)
         enough = max(_GOAL_SHARE * goal.gap, min(_LOOSEST, share) * here.gap)
-        later = chain([next(steps, iterate)], steps)  # at least one more step, if the solver has one
-        iterate = first_within(later, enough, _MOST_STEPS, _DOUBT if share > _GROWING else np.inf)
-        W, state = np.zeros(problem.shape), iterate.state()
-        W[features], passes = state.point.W, state.passes
-        state = _carried(state, W, replace(problem, rows=here.smooth.rows))
+        state = cut.improved(enough, doubt=_DOUBT if share > _GROWING else np.inf)
         here = Smoothed.of(problem, state, bits=64).begin(state)
 
 
-def _carried(state: State, W: np.ndarray, problem: Problem) -> State:
-    """To a problem with other columns, where the same scores come from this W."""
-    assert state.witness is not None
-    rows = anchored(problem.rows, anchor_of(state.witness.rows))
-    return replace(
-        state, point=Point(W, state.point.b), witness=replace(state.witness, rows=rows, point=None)
-    )
+class _Cut:
+    """A solver at work on the columns of the working set."""
+
+    def __init__(self, run: Run, here: Evaluation, goal: Goal, passes: float) -> None:
+        self._full, self.passes, (W, b) = here.smooth, passes, here.point
+        problem, wanted = here.smooth.problem, working_set(here, _SPARE)[:-1].any(axis=1)
+        # With no column wanted, the intercept still needs a problem to be fitted in.
+        self.features = np.flatnonzero(wanted) if wanted.any() else np.zeros(1, np.intp)
+        X = for_products(matrix.sparse_columns(problem.in_memory.X, self.features))
+        cut = problem.on(problem.in_memory._replace(X=X), problem.columns.only(self.features))
+        witness = Witness(anchored(cut.rows, anchor_of(here.smooth.rows)), None, here.smooth.sigma)
+        self._steps = run(cut, State(problem.C, Point(W[self.features], b), witness, passes=passes), goal)
+        self._last = next(self._steps)
+
+    def improved(self, enough: float, doubt: float) -> State:
+        """A start for the whole problem, at least one step further if the solver has one."""
+        steps = chain([next(self._steps, self._last)], self._steps)
+        self._last = first_within(steps, enough, _MOST_STEPS, doubt)
+        inner, W = self._last.state(), np.zeros(self._full.problem.shape)
+        assert inner.witness is not None
+        W[self.features], self.passes = inner.point.W, inner.passes
+        rows = anchored(self._full.rows, anchor_of(inner.witness.rows))
+        return State(inner.C, Point(W, inner.point.b), Witness(rows, None, inner.witness.sigma))

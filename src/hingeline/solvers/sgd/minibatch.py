@@ -22,6 +22,7 @@ from hingeline.solvers.sgd.weights import CENTRE, UNIT, LazyWeights
 _REACH = 6.0  # about how far the default step moves a score, before it starts to decay
 _COLD_ROWS, _WARM_ROWS = 32, 1000  # the default step starts as if it had decayed over this many rows
 _STOPS = np.array([0.2, 0.4, 0.6])[:, None, None]  # where on a row's way its gradient is taken again
+_CAUTION = 1.5  # a power, found by trial: at 1, a fit of a hundred classes still loses points
 _CENTRED_DENSITY = 0.5  # centring a sparse column that is this full no more than doubles its cost
 _LEAST_INFLUENCE, _MOST_INFLUENCE = 0.05, 2.0  # below, stops change nothing; above, they land far too far
 
@@ -99,9 +100,9 @@ class Sgd:
         n_rows = n_rows or _WARM_ROWS
         self._average.start_from(n_rows)
         # Under a joint hinge a wrong row has a slope for every rival. That is rare after a fit, so the step
-        # cannot learn of it in time. The power was found by trial: at 1, a hundred classes still lose points.
+        # cannot learn of it in time.
         slope = self.loss.gradient(np.zeros((1, self.loss.n_outputs)), np.zeros(1, np.intp))
-        self._rows_before = max(_COLD_ROWS, round(n_rows * np.vdot(slope, slope) ** 1.5))
+        self._rows_before = max(_COLD_ROWS, round(n_rows * np.vdot(slope, slope) ** _CAUTION))
 
     def epoch(self, X: Any, labels: np.ndarray, weights: np.ndarray, new_rows: bool = True) -> None:
         """One shuffled pass. `new_rows` adds the rows to the objective; pass False when they come again."""
