@@ -42,6 +42,7 @@ MECHANISMS = {
     "sample-start": Mechanism("primal.sample_start._sample", "primal.sample_start._FEWEST_ROWS", NEVER),
     "screening": Mechanism("probe.Probe.noting_near_rows", "primal.anchors._FEWEST_SCREENED_VALUES", NEVER),
     "sketch": Mechanism(f"{_CURVATURES}.times", f"{_PRECONDITIONERS}._CORRELATED", NEVER),
+    # This takes "class-means" with it, and the Gram matrix of a two-class problem with over 5,800 columns.
     "shared": Mechanism(
         f"{_PRECONDITIONERS}.in_shares_of_classes", f"{_PRECONDITIONERS}._MOST_SHARED_FEATURES", 0
     ),
@@ -58,9 +59,6 @@ MECHANISMS = {
     "pairs": Mechanism(f"{_CURVATURES}.write_hessian_by_pairs", f"{_BLOCKS}.pairs_price", _unaffordable),
     "bfgs-blocks": Mechanism(f"{_BLOCKS}.BlockModel.remember", f"{_BLOCKS}.BlockModel.remember", _nothing),
     "faces": Mechanism("proximal.lasso._solve_on_signs", "proximal.lasso._solve_on_signs", _nothing),
-    "kept-factor": Mechanism(
-        "proximal.lasso._solve_on_signs", "proximal.lasso_face._MOST_FLOAT64_WEIGHTS", NEVER
-    ),
     "columns": Mechanism("proximal.newton.ColumnModel", "proximal.newton._block_cost", lambda *_: 0),
     "blocks-on-columns": Mechanism(
         "proximal.newton._block_cost", "proximal.newton._block_cost", lambda *_: NEVER

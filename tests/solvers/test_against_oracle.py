@@ -125,7 +125,7 @@ def test_a_weak_l1_on_wide_data_takes_few_steps(loss):
 
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("detail", ["rows", "pairs", "classes"])
-def test_each_model_of_a_joint_l1_fit_with_a_kept_factor(loss, detail, as_if_large, monkeypatch):
+def test_each_model_of_a_joint_l1_fit_with_float32_factors(loss, detail, as_if_large, monkeypatch):
     for kind, price in {"rows": "whole_price", "pairs": "pairs_price"}.items():
         if kind != detail:
             monkeypatch.setattr(f"hingeline.solvers.proximal.block_model.{price}", lambda *_: Price(1, 1e9))

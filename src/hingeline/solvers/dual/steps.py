@@ -176,7 +176,9 @@ def _softmax(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, widt
             residual += share * (error - (p - load(old, 0, column, width)) * q)
             softness += share
         own_error, own_share = -log_own - level - q * (own - own_old), own / (own * q + 1)
-        rise = (total(residual) + own_share * own_error + rivals + own - 1) / (total(softness) + own_share + 1e-30)
+        rise = (total(residual) + own_share * own_error + rivals + own - 1) / (
+            total(softness) + own_share + 1e-30
+        )
         level += rise
         own_change = (own_error - rise) / (own * q + 1)
         log_own = min(log_own + own_change, 0.0)

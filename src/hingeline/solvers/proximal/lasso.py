@@ -15,7 +15,6 @@ from hingeline.solvers.proximal.lasso_face import Face, Slice
 _MOST_ROUNDS = 8  # by then, a new model is worth more than a better minimum of this one
 _LAST_GAIN = 0.1  # stop when the last sweep gains this share of the average sweep's
 _SWEEPS_A_FACTOR = 40  # they cost about the same, at any size
-_SWEEPS_A_SOLVE = 8  # likewise, with a factor that was kept
 _LEAST_DIAGONAL = 1e-8  # of the blocks' own; less is what rounding left of a difference
 
 
@@ -47,10 +46,9 @@ def minimum(
     state = x, _, _ = start.copy(), gradient.copy(), np.zeros(len(quadratic.signs))
     order, tally, solving = np.arange(len(x)), np.zeros(2), 0
     for _ in range(_MOST_ROUNDS):
-        n_sweeps = _SWEEPS_A_SOLVE if faces[0].is_factored else _SWEEPS_A_FACTOR
-        if _descend(quadratic, diagonal, thresholds, state, order, n_sweeps, enough, tally):
+        if _descend(quadratic, diagonal, thresholds, state, order, _SWEEPS_A_FACTOR, enough, tally):
             break
-        solving += n_sweeps
+        solving += _SWEEPS_A_FACTOR
         for face in faces:
             _solve_on_signs(quadratic, face, thresholds[face.run], state)
     return x, (tally[0] + solving) * (len(quadratic.entries) + 4 * quadratic.low.size)

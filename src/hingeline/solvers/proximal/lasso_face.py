@@ -7,8 +7,7 @@ import numpy as np
 
 from hingeline.solvers.curvature.factors import Inverse
 
-_MOST_FLOAT64_WEIGHTS = 1_200  # a larger block is factored in its own precision, and the factor is kept
-_NEARLY_IN_USE = 0.8  # of the gradient that would bring a weight into use
+_MOST_FLOAT64_WEIGHTS = 1_200  # a larger block is factored in its own precision, in half the time and memory
 
 
 class Slice(NamedTuple):
@@ -19,44 +18,28 @@ class Slice(NamedTuple):
     signs: np.ndarray
 
 
-class Face:
-    def __init__(self, run: slice, block: np.ndarray) -> None:
-        self.run, self.block = run, block
-        self._covered = np.zeros(len(block), bool)
-        self._inverse: Inverse | None = None
-
-    @property
-    def is_factored(self) -> bool:
-        return self._inverse is not None
+class Face(NamedTuple):
+    run: slice  # of the quadratic's weights
+    block: np.ndarray
 
     def step(self, terms: Slice, x: np.ndarray, gradient: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """The change of x. Rounding can spoil it where the block is nearly singular, so check its worth."""
-        used, change = (x != 0) | (thresholds == 0), np.zeros(len(x))
-        if not used.any():
+        used, change = np.flatnonzero((x != 0) | (thresholds == 0)), np.zeros(len(x))
+        if not len(used):
             return change
-        inverse, large = self._inverse, used.sum() > _MOST_FLOAT64_WEIGHTS
-        if inverse is None or (used & ~self._covered).any():
-            self._inverse = inverse = None  # free the old factor first
-            self._covered = used | (large & (np.abs(gradient) > _NEARLY_IN_USE * thresholds))
-            places = np.flatnonzero(self._covered)
-            matrix = self.block.take(places, axis=0).take(places, axis=1)
-            matrix = matrix if large else matrix.astype(np.float64, copy=False)
-            inverse = Inverse(matrix, terms.extra[places])
-            self._inverse = inverse if large else None
-        places = np.flatnonzero(self._covered)
-        residual, low = (gradient + thresholds * np.sign(x))[places] * used[places], terms.low[places]
+        matrix = self.block.take(used, axis=0).take(used, axis=1)
+        matrix = matrix if len(used) > _MOST_FLOAT64_WEIGHTS else matrix.astype(np.float64, copy=False)
+        inverse = Inverse(matrix, terms.extra[used])
+        residual, low = (gradient + thresholds * np.sign(x))[used], terms.low[used]
         # The term of low rank enters by Woodbury's identity.
         solved = inverse.times(np.column_stack([residual, low]))
         step, bent = -solved[:, 0], solved[:, 1:]
         mixed = np.linalg.solve(np.diag(terms.signs) + low.T @ bent, bent.T)
         step += bent @ (mixed @ residual)
         end = _walk(
-            x[places],
-            step,
-            thresholds[places] > 0,
-            lambda picks: inverse.columns(picks) - bent[picks] @ mixed,
+            x[used], step, thresholds[used] > 0, lambda picks: inverse.columns(picks) - bent[picks] @ mixed
         )
-        change[places] = end - x[places]
+        change[used] = end - x[used]
         return change
 
 
