@@ -62,7 +62,9 @@ def test_tuning_carries_on_after_a_kill(cli, monkeypatch):
         [sys.executable, "-c", KILLED_WHILE_REFITTING, *line.split()], capture_output=True
     )
     assert killed.returncode == -9
-    monkeypatch.setattr("hingeline.tuning.path.Path.move_to", lambda *_: pytest.fail("a trial was repeated"))
+    monkeypatch.setattr(
+        "hingeline.tuning.fold_fits.FoldFits.move_to", lambda *_: pytest.fail("a trial was repeated")
+    )
     resumed = cli(f"{line} --json").json
     assert (resumed["C"], resumed["objective"]) == pytest.approx((whole["C"], whole["objective"]))
     assert not Path("m.ckpt").exists()

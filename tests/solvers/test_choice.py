@@ -79,7 +79,11 @@ def test_every_rule_and_name_is_known():
     [
         (dense(30, 3, 2), {"solver": "dual", **L1}, "'dual' needs l1_ratio=0.* 'coordinate'"),
         (dense(30, 3, 2), {"solver": "coordinate"}, "'coordinate' needs l1_ratio above 0.* 'dual'"),
-        (on_a_device, {"solver": "sgd"}, "'sgd' needs the data in this computer's memory.* or 'newton'$"),
+        (
+            on_a_device,
+            {"solver": "sgd"},
+            "'sgd' needs the data in this computer's memory.* 'auto', 'newton'$",
+        ),
     ],
 )
 def test_a_bad_pairing_is_refused_with_the_solvers_that_would_do(make, options, message):

@@ -121,8 +121,8 @@ def _named(name: str, problem: Problem, settings: Settings) -> Solver:
     for solver in SOLVERS:
         if solver.name == name and not (need := solver.unmet(problem)):
             return solver
-    others = " or ".join(repr(solver.name) for solver in SOLVERS if not solver.unmet(problem))
+    others = ", ".join(repr(solver.name) for solver in SOLVERS if not solver.unmet(problem))
     assert need is not None
     raise InputError(
-        f"solver={name!r} needs {need.words}: for loss={settings.loss!r} on this data use 'auto' or {others}"
+        f"solver={name!r} needs {need.words}: for loss={settings.loss!r} on this data use 'auto', {others}"
     )

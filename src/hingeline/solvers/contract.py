@@ -41,7 +41,7 @@ KINKED_PENALTY = Need("l1_ratio above 0", lambda problem: problem.penalty.kinked
 
 
 class Solver(NamedTuple):
-    """`run` imports its compiled kernels itself, so that only a solver that is chosen loads Numba."""
+    """`run` imports what it needs itself, so that start-up pays only for the solver that is chosen."""
 
     name: str
     run: Run

@@ -1,10 +1,19 @@
 """`newton` under a smooth penalty, and the descent loop that the proximal solvers share."""
 
+from collections.abc import Iterator
 from functools import partial
 
-from hingeline.solvers.contract import SMOOTH_PENALTY, Solver
-from hingeline.solvers.primal.lbfgs import lbfgs
-from hingeline.solvers.primal.sample_start import from_a_sample
+from hingeline.problem import Problem
+from hingeline.solvers.contract import SMOOTH_PENALTY, Goal, Iterate, Solver
 from hingeline.solvers.span import in_row_span
+from hingeline.solvers.state import State
 
-LBFGS = Solver("newton", partial(in_row_span, partial(from_a_sample, lbfgs)), needs=(SMOOTH_PENALTY,))
+
+def _run(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    from hingeline.solvers.primal.lbfgs import lbfgs
+    from hingeline.solvers.primal.sample_start import from_a_sample
+
+    return from_a_sample(lbfgs, problem, start, goal)
+
+
+LBFGS = Solver("newton", partial(in_row_span, _run), needs=(SMOOTH_PENALTY,))

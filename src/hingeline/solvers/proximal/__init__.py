@@ -5,21 +5,20 @@ from functools import partial
 
 from hingeline.problem import Problem
 from hingeline.solvers.contract import IN_MEMORY, KINKED_PENALTY, Goal, Iterate, Solver
-from hingeline.solvers.primal.sample_start import from_a_sample
-from hingeline.solvers.proximal.growing import on_growing_columns
 from hingeline.solvers.proximal.stages import in_stages
 from hingeline.solvers.state import State
 
 
-def _run(problem: Problem, start: State | None, goal: Goal, by_columns: bool = False) -> Iterator[Iterate]:
+def _run(by_columns: bool, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    from hingeline.solvers.primal.sample_start import from_a_sample
+    from hingeline.solvers.proximal.growing import on_growing_columns
     from hingeline.solvers.proximal.newton import proximal_newton
 
-    return proximal_newton(problem, start, goal, by_columns)
+    run = partial(proximal_newton, by_columns=by_columns)
+    if by_columns:
+        return in_stages(partial(on_growing_columns, run), problem, start, goal)
+    return from_a_sample(partial(in_stages, run), problem, start, goal)
 
 
-PROXIMAL_NEWTON = Solver("newton", partial(from_a_sample, partial(in_stages, _run)), needs=(KINKED_PENALTY,))
-COORDINATE = Solver(
-    "coordinate",
-    partial(in_stages, partial(on_growing_columns, partial(_run, by_columns=True))),
-    needs=(IN_MEMORY, KINKED_PENALTY),
-)
+PROXIMAL_NEWTON = Solver("newton", partial(_run, False), needs=(KINKED_PENALTY,))
+COORDINATE = Solver("coordinate", partial(_run, True), needs=(IN_MEMORY, KINKED_PENALTY))

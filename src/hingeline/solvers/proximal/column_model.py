@@ -56,7 +56,7 @@ class ColumnModel:
         smooth, joint, gradient = here.smooth, here.smooth.problem.loss.joint, here.gradient.copy()
         gradient[:-1] += np.outer(self._rest_of_centre, gradient[-1])
         here = here._replace(gradient=gradient)
-        violation, wanted = here.violation(), working_set(here, _SPARE)
+        violation, wanted = here.violation(), working_set(here, _SPARE, padded=False)
         extra = regulariser(here, violation)
         thresholds = smooth.problem.penalty.thresholds(np.arange(len(gradient)) < len(gradient) - 1)
         theta, (n_rows, n_outputs) = here.theta.copy(), (smooth.rows.shape[0], gradient.shape[1])

@@ -15,7 +15,7 @@ from hingeline.solvers.proximal.working_set import working_set
 from hingeline.solvers.smoothed import Evaluation, Smoothed
 from hingeline.solvers.state import State
 
-_SPARE = 3  # a new cut costs several passes, so it leaves much room
+_SPARE = 2  # a new cut costs several passes, so it leaves much room
 # Idle rounds, and steps in a round before all the columns are looked at again.
 _PATIENCE, _MOST_STEPS = 3, 100
 _GOAL_SHARE = 0.5  # the columns that are left out may add to the gap

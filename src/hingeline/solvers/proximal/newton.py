@@ -39,7 +39,7 @@ def proximal_newton(problem: Problem, start: State | None, goal: Goal, by_column
 
 def _block_cost(problem: Problem, column_lengths: np.ndarray, in_use: np.ndarray) -> float:
     """Of a sweep on a block for each class, over that of one on the columns."""
-    if problem.shape[1] > 1 and not problem.loss.joint:  # making each class's block would read every row
-        return np.inf
+    if not problem.loss.joint and (problem.shape[1] > 1 or problem.loss.shape.kinked):
+        return np.inf  # making the blocks would be the cost: for each class, or at each move of the anchors
     walk = (_JOINT_VALUE_COST if problem.loss.joint else _VALUE_COST) * (column_lengths @ in_use[:-1]).sum()
     return float((in_use[:-1].sum(axis=0) ** 2).sum() / (walk or 1))

@@ -9,22 +9,24 @@ _ROWS_A_FIRST_WEIGHT = 4  # more weights than rows make a block singular, and th
 _NEARLY_IN_USE = 0.7  # a weight under less pressure seldom comes into use before the set is chosen again
 
 
-def working_set(here: Evaluation, spare: float) -> np.ndarray:
+def working_set(here: Evaluation, spare: float, padded: bool = True) -> np.ndarray:
     """A mask shaped like θ. Each class has its weights in use, its worst violators and a `spare` share more.
 
     Most violators go quiet once the worst have moved, so a set at most doubles, or grows by `spare`.
+    A small one is `padded` with more, if it has to serve for several steps.
     """
     smooth, (n_places, n_outputs) = here.smooth, here.theta.shape
     first = min(_FIRST_WEIGHTS // n_outputs, smooth.problem.rows.shape[0] // _ROWS_A_FIRST_WEIGHT)
     fewest, chosen = max(_FEWEST_FEATURES, first), here.theta != 0
     chosen[-1] = True
-    if n_places <= fewest:
+    if padded and n_places <= fewest:
         return np.repeat(smooth.free, n_outputs, axis=1)
     pressure = smooth.problem.penalty.pressure(here.gradient)
     near = (pressure > _NEARLY_IN_USE) & ~chosen & smooth.free
     for output, used in enumerate(np.count_nonzero(chosen, axis=0)):
         places = np.flatnonzero(near[:, output])
         excess = (pressure[places, output] - 1) / smooth.scale[places, 0]
-        room = min(max(1, spare) * used, np.count_nonzero(excess > 0) + spare * used)
-        chosen[places[np.argsort(-excess)[: max(fewest - used, int(room))]], output] = True
+        wanted = max(np.count_nonzero(excess > 0) + spare * used, padded * (fewest - used))
+        room = min(wanted, max(max(1, spare) * used, fewest - used))
+        chosen[places[np.argsort(-excess)[: int(room)]], output] = True
     return chosen & smooth.free
