@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.datasets import FASHION, unpacked
 from benchmarks.duel import limited
 from benchmarks.timing import best_time, print_table
-from hingeline.evaluation import evaluate
+from hingeline.base.threads import thread_count
 from hingeline.features import HOG, Backbone
-from hingeline.readers.images import open_images
-from hingeline.threads import thread_count
+from hingeline.readers.images.sources import open_images
+from hingeline.results.evaluation import evaluate
 from hingeline.training import train
 
 CORES = thread_count(None)

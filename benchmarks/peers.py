@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from hingeline.threads import thread_count
+from hingeline.base.threads import thread_count
 
 CORES = thread_count(None)
 

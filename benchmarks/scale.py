@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks import scale_peers as peers
 from benchmarks.datasets import load
 from benchmarks.timing import best_time, print_table
-from hingeline.fit import fit
+from hingeline.fitting.fit import fit
 from hingeline.settings import Settings
 
 WIDTH = 768

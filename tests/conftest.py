@@ -1,6 +1,6 @@
 import pytest
 
-from hingeline import problem
+from hingeline.objective import problem
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from hingeline import InputError, tuning
-from hingeline.fit import fit
+from hingeline.fitting.fit import fit
 from hingeline.recipes.base import Examples
 from hingeline.recipes.matrix import MatrixRecipe
 from hingeline.settings import Settings

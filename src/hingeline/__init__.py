@@ -1,6 +1,5 @@
 """Linear classifiers trained to the proven optimum."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,23 +22,35 @@ __all__ = [
     "train",
 ]
 
-# Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run.
-_HOMES = {
-    "ConvergenceWarning": "errors",
-    "InputError": "errors",
-    "LinearClassifier": "estimators.classifier",
-    "LinearClassifierCV": "estimators.cv",
-    "Model": "model",
-    "load": "model",
-    "path": "estimators.path",
-    "train": "training",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hingeline' has no attribute {name!r}")
-    return getattr(import_module(f"hingeline.{_HOMES[name]}"), name)
+    """Imported on first use: scikit-learn alone takes longer to load than a small fit takes to run."""
+    match name:
+        case "ConvergenceWarning" | "InputError":
+            import hingeline.errors
+
+            return getattr(hingeline.errors, name)
+        case "LinearClassifier":
+            import hingeline.estimators.classifier
+
+            return getattr(hingeline.estimators.classifier, name)
+        case "LinearClassifierCV":
+            import hingeline.estimators.cv
+
+            return getattr(hingeline.estimators.cv, name)
+        case "path":
+            import hingeline.estimators.path
+
+            return getattr(hingeline.estimators.path, name)
+        case "Model" | "load":
+            import hingeline.model
+
+            return getattr(hingeline.model, name)
+        case "train":
+            import hingeline.training
+
+            return getattr(hingeline.training, name)
+    raise AttributeError(f"module 'hingeline' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

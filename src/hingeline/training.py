@@ -13,16 +13,16 @@ import numpy as np
 
 from hingeline.data.dask_arrays import connected
 from hingeline.data.devices import to_device, torch_device
+from hingeline.data.labels import list_fault
 from hingeline.errors import InputError
-from hingeline.evaluation import scored_rows
 from hingeline.fitted import Progress
-from hingeline.labels import list_fault
 from hingeline.model import Model
 from hingeline.readers import file_kind, is_records
 from hingeline.readers.arrays import holds_images
 from hingeline.readers.shard_folders import is_parquet, shard_kind
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe
+from hingeline.results.evaluation import scored_rows
 from hingeline.settings import Settings
 
 _MOST_FRACTIONAL_CLASSES = 100
@@ -154,7 +154,7 @@ def fit_model(
     if device is not None and device != "cpu":
         X = to_device(X, device)
     if not tuned:
-        from hingeline.fit import fit
+        from hingeline.fitting.fit import fit
 
         return Model(fit(X, y, settings, callback=callback, checkpoint=checkpoint), recipe)
     from hingeline.tuning import tune

@@ -10,7 +10,8 @@ from hingeline import load
 
 KILLED_WHILE_REFITTING = """
 import os, sys
-from hingeline import checkpoint, cli
+from hingeline import cli
+from hingeline.fitting import checkpoint
 checkpoint._TIME_PER_WRITE = 0
 watch = checkpoint.Checkpoint.watch
 checkpoint.Checkpoint.watch = lambda *arguments: (watch(*arguments), os.kill(os.getpid(), 9))
@@ -29,7 +30,7 @@ def shards(blobs):
 
 def test_every_command_streams_shards_in_order(cli, shards, monkeypatch):
     monkeypatch.setenv("HINGELINE_MEMORY_MB", "0")
-    monkeypatch.setattr("hingeline.predicting._BATCH_SCORES", 21)
+    monkeypatch.setattr("hingeline.model.predicting._BATCH_SCORES", 21)
     assert cli("train shards -o m.hl --report r.html --json").json["train"]["accuracy"] == 1
     rows = cli("predict m.hl shards --proba").rows
     assert [int(row["prediction"]) for row in rows] == shards[1].tolist()

@@ -30,7 +30,7 @@ from released_inputs import read_input
 
 from hingeline import LinearClassifier, LinearClassifierCV, train
 from hingeline.features import HOG, ColorHistogram, TableFeatures, to_model
-from hingeline.model_file import FORMAT_VERSION
+from hingeline.model.file import FORMAT_VERSION
 
 N_ROWS, N_NEW = 160, 10
 TWO, THREE = ("no", "yes"), ("high", "low", "middle")

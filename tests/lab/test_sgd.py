@@ -8,8 +8,8 @@ from scipy import sparse
 
 from hingeline import ConvergenceWarning, LinearClassifier
 from hingeline.lab import Objective, exact, sgd
-from hingeline.losses import make_loss
-from hingeline.penalty import Penalty
+from hingeline.objective.losses import make_loss
+from hingeline.objective.penalty import Penalty
 from hingeline.settings import LOSSES
 from hingeline.solvers.sgd.minibatch import Sgd
 

@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from hingeline import InputError, LinearClassifier
-from hingeline.arrays import namespace
-from hingeline.fit import posed
-from hingeline.losses.shapes import SHAPES, Shape
+from hingeline.base.arrays import namespace
+from hingeline.fitting.fit import posed
+from hingeline.objective.losses.shapes import SHAPES, Shape
 from hingeline.settings import LOSSES, SOLVERS, Settings
 from hingeline.solvers import choice
 

@@ -5,7 +5,7 @@ import pytest
 from oracle import blobs
 from scipy import sparse
 
-from hingeline.fit import posed
+from hingeline.fitting.fit import posed
 from hingeline.settings import LOSSES, Settings
 from hingeline.solvers.curvature.hessians import Curvatures
 from hingeline.solvers.curvature.joint import add_joint_hessian, link_factors

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from oracle import blobs
 
-from hingeline.certificate import Point
-from hingeline.fit import posed
+from hingeline.fitting.fit import posed
+from hingeline.objective.certificate import Point
 from hingeline.settings import Settings
 from hingeline.solvers.state import Path, State, mean_state
 

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 
 from hingeline import InputError
-from hingeline.fit import fit
-from hingeline.predicting import decision_scores, predicted_indices, probabilities
+from hingeline.fitting.fit import fit
+from hingeline.model.predicting import decision_scores
+from hingeline.objective.decisions import predicted_indices, probabilities
 from hingeline.settings import LOSSES, Settings
 from hingeline.tuning import tune
 from hingeline.tuning.ladder import Range

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from itertools import count
 from pathlib import Path
 
+from hingeline.base.output import atomic_write
 from hingeline.cli import options, train
 from hingeline.cli.terminal import note, say
 from hingeline.errors import InputError
-from hingeline.output import atomic_write
 
 
 def add_arguments(parser: ArgumentParser) -> None:

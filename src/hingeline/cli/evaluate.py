@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from hingeline.cli import options
+from hingeline.cli.outputs import check_outputs
 from hingeline.cli.terminal import about, print_json
-from hingeline.output import check_outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def run(args: Namespace) -> None:
     check_outputs([args.report], [args.model, args.data, args.labels])
     from hingeline.cli import summaries
     from hingeline.cli.loading import model_and_examples
-    from hingeline.evaluation import evaluate
+    from hingeline.results.evaluation import evaluate
 
     model, examples = model_and_examples(args, labelled=True)
     with about(args.data):

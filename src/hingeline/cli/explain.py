@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
+from hingeline.base.wording import counted
 from hingeline.cli import options
 from hingeline.cli.terminal import about, note, print_json, print_table, say
-from hingeline.text import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,8 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from hingeline.cli.loading import model_and_examples
-    from hingeline.explanation import costliest
-    from hingeline.labels import label_names
+    from hingeline.data.labels import label_names
+    from hingeline.results.explanation import costliest
 
     model, examples = model_and_examples(args, labelled=True)
     with about(args.data):

@@ -2,12 +2,13 @@
 
 from argparse import ArgumentParser, Namespace
 
+from hingeline.base.output import atomic_write
+from hingeline.base.wording import counted
 from hingeline.cli import options
+from hingeline.cli.outputs import check_outputs
 from hingeline.cli.terminal import say
 from hingeline.errors import InputError
-from hingeline.output import atomic_write, check_outputs
 from hingeline.settings import Settings
-from hingeline.text import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,8 +30,8 @@ def run(args: Namespace) -> None:
     check_outputs([args.output, args.test_output], inputs)
     options.check_inputs(*inputs)
     from hingeline.cli.loading import learnt_examples, read_examples
-    from hingeline.feature_file import write_features
     from hingeline.model import load
+    from hingeline.results.feature_file import write_features
 
     if args.model:
         recipe = load(args.model).recipe

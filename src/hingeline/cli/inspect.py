@@ -16,8 +16,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from hingeline.cli import summaries
-    from hingeline.evaluation import strongest_features
     from hingeline.model import load
+    from hingeline.results.evaluation import strongest_features
 
     model = load(args.model)
     strongest = strongest_features(model, args.top)

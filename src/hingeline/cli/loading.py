@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from hingeline.base.wording import counted
 from hingeline.cli.options import check_inputs, recipe_options
 from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import note
@@ -11,7 +12,6 @@ from hingeline.errors import InputError
 from hingeline.model import Model, load
 from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
-from hingeline.text import counted
 
 _UNREADABLE_SHOWN = 10
 _LABEL_HINTS = {

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any
 
+from hingeline.base.output import atomic_write
 from hingeline.cli import options
+from hingeline.cli.outputs import check_outputs
 from hingeline.cli.terminal import about, note
-from hingeline.output import atomic_write, check_outputs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,8 +25,8 @@ def run(args: Namespace) -> None:
     from hingeline.cli.loading import read_examples
     from hingeline.fitted import CLASS_WEIGHTED_NOTE
     from hingeline.model import load
-    from hingeline.predicting import require_probabilities
-    from hingeline.prediction_csv import write_predictions
+    from hingeline.objective.decisions import require_probabilities
+    from hingeline.results.prediction_csv import write_predictions
 
     model = load(args.model)
     if args.proba:

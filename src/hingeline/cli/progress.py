@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from hingeline.base.wording import plain
 from hingeline.cli.terminal import note
-from hingeline.text import plain
 
 if TYPE_CHECKING:
     from hingeline.fitted import Progress
@@ -95,7 +95,7 @@ class _CompileNotice(logging.Handler):
 @contextmanager
 def compile_notice() -> Iterator[None]:
     """Say once that Numba is compiling, if it has to."""
-    logger, handler = logging.getLogger("hingeline.jit"), _CompileNotice()
+    logger, handler = logging.getLogger("hingeline.base.jit"), _CompileNotice()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
     try:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.wording import counted
 from hingeline.cli.terminal import print_table, say
-from hingeline.evaluation import Evaluation, held_out_score
+from hingeline.data.labels import label_names
 from hingeline.fitted import CLASS_WEIGHTED_NOTE
-from hingeline.labels import label_names
 from hingeline.model import Model
-from hingeline.text import counted
+from hingeline.results.evaluation import Evaluation, held_out_score
 
 _MATRIX_CLASSES = 12  # with more, a confusion matrix is wider than a terminal
 _CONFUSIONS_SHOWN = 10

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from hingeline.base.wording import plain
 from hingeline.errors import InputError
-from hingeline.text import plain
 
 
 def say(line: str = "") -> None:

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from hingeline.cli import options
+from hingeline.cli.outputs import check_outputs
 from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import about, print_json, say
 from hingeline.errors import InputError
-from hingeline.output import check_outputs
 from hingeline.settings import LOSSES, MULTICLASS_FORMS, SOLVERS, Settings
 
 _CLASSES_SHOWN = 12
@@ -70,7 +70,7 @@ def run(args: Namespace) -> None:
     from hingeline.cli import summaries
     from hingeline.cli.loading import learnt_examples, read_examples
     from hingeline.data.dask_arrays import connected
-    from hingeline.evaluation import evaluate
+    from hingeline.results.evaluation import evaluate
     from hingeline.training import fit_model
 
     with connected(args.scheduler) as client:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.base.arrays import Array, is_sparse, like, namespace
 from hingeline.data.matrix import FEW_COLUMNS, SLAB, some_rows
 
 # A chunk of X stays in the processor's cache from X·W to Xᵀ·G, and so do its scores.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, namespace, on_host, to_host
+from hingeline.base.arrays import Array, is_sparse, namespace, on_host, to_host
 from hingeline.errors import InputError
 
 MAX_CLASSES = 20_000

@@ -14,7 +14,7 @@ import cloudpickle
 import dask
 import numpy as np
 
-from hingeline.arrays import Array
+from hingeline.base.arrays import Array
 from hingeline.data import cluster_tasks as tasks
 from hingeline.data.block import Block, add_up
 from hingeline.data.dask_arrays import Chunk

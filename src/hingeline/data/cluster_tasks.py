@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, to_host
+from hingeline.base.arrays import Array, is_sparse, to_host
+from hingeline.base.threads import team
 from hingeline.data.block import Block, add_up
 from hingeline.data.checks import check_matrix
 from hingeline.data.matrix import n_values
 from hingeline.data.rows import Sums, first_weighted_row, for_products, host_total
 from hingeline.data.shards import Mapped, Shards, merged
 from hingeline.errors import InputError
-from hingeline.threads import team
 
 Stored = list[Any]  # a part's matrices, or pieces that are mapped afresh in each pass
 # The rest of its blocks, apart from X so that Dask does not count X twice, and the sums of the last update.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.jit import bare_inline, bare_kernel
-from hingeline.lanes import load, store, width_for, zeros
+from hingeline.base.jit import bare_inline, bare_kernel
+from hingeline.base.lanes import load, store, width_for, zeros
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, on_host, plain_array
+from hingeline.base.arrays import Array, on_host, plain_array
 from hingeline.data.checks import check_matrix
 from hingeline.data.dask_shuffles import has_random_order, in_fixed_order
 from hingeline.data.shards import Shards

@@ -11,7 +11,7 @@ from dask.core import flatten
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from hingeline.arrays import Array
+from hingeline.base.arrays import Array
 from hingeline.data.checks import check_matrix
 from hingeline.data.dask_arrays import Chunk, by_rows, current_client, is_dask, is_frame
 from hingeline.data.dask_shuffles import has_random_order, in_fixed_order, shuffled_partitions

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, is_tensor
+from hingeline.base.arrays import Array, is_sparse, is_tensor
 from hingeline.data.shards import Shards, batches
 from hingeline.errors import InputError, import_extra
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.base.arrays import Array, is_sparse, like, namespace
+from hingeline.base.threads import Team
 from hingeline.data import matrix
 from hingeline.data.block import Block, device_rows
-from hingeline.threads import Team
 
 _GATHERED_VALUES = 1 << 19  # they stay in the cache until they are multiplied
 _FEWEST_GATHERED_ROWS = 1024  # enough to repay adding their product to a wide total

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.jit import exact_kernel
+from hingeline.base.jit import exact_kernel
 
 _REBIAS = np.uint32(112 << 23)  # the two formats' exponents are offset by 15 and 127
 

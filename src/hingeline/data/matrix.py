@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.base.arrays import Array, is_sparse, like, namespace
 
 # With this few classes, NumPy's sums along a row are slow unless the scores are stored by column.
 FEW_COLUMNS = 32

@@ -8,11 +8,11 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, namespace, to_host
+from hingeline.base.arrays import Array, is_sparse, like, namespace, to_host
+from hingeline.base.threads import Team, even_runs
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.matrix import n_values
 from hingeline.data.scratch import Scratch
-from hingeline.threads import Team, even_runs
 
 Sums = tuple[Any, ...]
 

@@ -9,8 +9,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from hingeline.base.limits import memory_limit
 from hingeline.errors import InputError
-from hingeline.limits import memory_limit
 
 _ALIGNMENT = 64
 _MOST_MAPS = 20_000  # Linux allows a process 65,530 by default

@@ -11,7 +11,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse
+from hingeline.base.arrays import Array, is_sparse
 from hingeline.data.scratch import Scratch, fits_in_memory, may_keep_open
 
 BATCH_VALUES = 1 << 22  # read, merged or copied at once

@@ -16,12 +16,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from hingeline.arrays import is_sparse, on_host, plain_array
+from hingeline.base.arrays import is_sparse, on_host, plain_array
 from hingeline.data.checks import OneClassError
 from hingeline.data.dask_arrays import is_dask, is_frame, lazily, paired
-from hingeline.fit import constant_fit
 from hingeline.fitted import Fitted
-from hingeline.predicting import decision_scores, predicted_probabilities, predicted_rows
+from hingeline.fitting.fit import constant_fit
+from hingeline.model.predicting import decision_scores, predicted_probabilities, predicted_rows
 from hingeline.settings import Settings
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import Any, Self
 from sklearn.utils.metaestimators import available_if
 
 from hingeline.estimators.base import LinearBase
-from hingeline.fit import fit
 from hingeline.fitted import Progress
-from hingeline.stream import Stream
+from hingeline.fitting.fit import fit
+from hingeline.fitting.online import Stream
 
 
 class LinearClassifier(LinearBase):

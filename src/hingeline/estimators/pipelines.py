@@ -7,8 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline.errors import InputError
 from hingeline.estimators.base import LinearBase
+from hingeline.estimators.image_features import ImageTransformer
 from hingeline.estimators.table_features import TableFeatures
-from hingeline.features.transformers import ImageTransformer
 from hingeline.model import Model
 from hingeline.recipes.image import ImageRecipe
 

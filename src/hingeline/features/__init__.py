@@ -1,12 +1,11 @@
 """scikit-learn transformers from images and tables to features."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hingeline.estimators.image_features import HOG, Backbone, BagOfWords, ColorHistogram, ConvNet, Pixels
     from hingeline.estimators.pipelines import to_model
     from hingeline.estimators.table_features import TableFeatures
-    from hingeline.features.transformers import HOG, Backbone, BagOfWords, ColorHistogram, ConvNet, Pixels
 
 __all__ = [
     "HOG",
@@ -18,14 +17,15 @@ __all__ = [
     "TableFeatures",
     "to_model",
 ]
-_OTHER_HOMES = {"TableFeatures": "estimators.table_features", "to_model": "estimators.pipelines"}
 
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, since prediction needs this package but not scikit-learn."""
     if name not in __all__:
         raise AttributeError(f"module 'hingeline.features' has no attribute {name!r}")
-    return getattr(import_module(f"hingeline.{_OTHER_HOMES.get(name, 'features.transformers')}"), name)
+    from hingeline.estimators import image_features, pipelines, table_features
+
+    return getattr({"TableFeatures": table_features, "to_model": pipelines}.get(name, image_features), name)
 
 
 def __dir__() -> list[str]:

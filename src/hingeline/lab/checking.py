@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.base.arguments import require_choice, require_count, require_number
 from hingeline.errors import InputError
-from hingeline.lab.arguments import require_choice, require_count, require_number
 from hingeline.lab.objective import Objective
 from hingeline.lab.units import Units
 

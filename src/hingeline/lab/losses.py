@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.arguments import require_choice, require_number
 from hingeline.errors import InputError
-from hingeline.lab.arguments import require_choice, require_number
-from hingeline.losses import Loss, make_loss, output_count
-from hingeline.losses.shapes import Shape
+from hingeline.objective.losses import Loss, make_loss, output_count
+from hingeline.objective.losses.shapes import Shape
 from hingeline.settings import LOSSES, MULTICLASS_FORMS
 
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
+from hingeline.base.arguments import require_choice, require_number
+from hingeline.base.arrays import is_sparse
 from hingeline.data.checks import check_matrix, encode_labels, non_finite_error
 from hingeline.data.matrix import product
 from hingeline.errors import InputError
-from hingeline.explanation import Explanation
-from hingeline.lab.arguments import require_choice, require_number
 from hingeline.lab.losses import textbook_loss
-from hingeline.penalty import Penalty
-from hingeline.predicting import predicted_indices
+from hingeline.objective.decisions import predicted_indices
+from hingeline.objective.penalty import Penalty
+from hingeline.results.explanation import Explanation
 
 
 class Objective:

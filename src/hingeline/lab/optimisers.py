@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.arguments import require_choice, require_count, require_number
+from hingeline.base.threads import team
 from hingeline.errors import InputError
-from hingeline.lab.arguments import require_choice, require_count, require_number
 from hingeline.lab.checking import numerical_gradient
 from hingeline.lab.objective import Objective
 from hingeline.lab.runs import Points, Record, Run, follow
 from hingeline.lab.units import Units
-from hingeline.losses import make_loss
+from hingeline.objective.losses import make_loss
 from hingeline.settings import Settings
-from hingeline.threads import team
 
 _BATCH_VALUES = 1 << 24  # guesses are scored together, until their scores or weights are this many
 
@@ -182,7 +182,7 @@ def sgd(
 
 def exact(cost: Objective, *, tol: float = 1e-4) -> Run:
     """The optimum, from the solver behind `LinearClassifier`, with a proof that it is within `gap`."""
-    from hingeline.fit import fit
+    from hingeline.fitting.fit import fit
 
     if cost.loss_name is None:
         raise InputError("the exact solver knows only the built-in losses")

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
+from hingeline.base.arrays import is_sparse
+from hingeline.base.wording import plain
+from hingeline.data.labels import label_names
 from hingeline.errors import InputError, import_extra
 from hingeline.lab.losses import textbook_loss
 from hingeline.lab.objective import Objective
 from hingeline.lab.runs import Run
-from hingeline.labels import label_names
-from hingeline.text import plain
 
 _GRID = 200
 _MARKERS = "os^vDP*X<>"

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.base.threads import team
 from hingeline.errors import ConvergenceWarning
 from hingeline.lab.objective import Objective
-from hingeline.threads import team
 
 _PATH_VALUES = 10_000_000  # a longer path is not kept
 _THREADED_VALUES = 1_000_000

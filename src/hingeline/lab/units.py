@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
+from hingeline.base.arrays import is_sparse
 from hingeline.lab.objective import Objective
 
 

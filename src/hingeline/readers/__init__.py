@@ -7,7 +7,7 @@ from typing import Literal
 
 from hingeline.errors import InputError
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
-from hingeline.readers.image_folders import IMAGE_SUFFIXES
+from hingeline.readers.images.folders import IMAGE_SUFFIXES
 
 Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm"]
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.wording import counted
+from hingeline.data.labels import joined_labels
 from hingeline.data.scratch import fits_in_memory
 from hingeline.data.shards import BATCH_VALUES, Mapped, Piece, Shards
 from hingeline.errors import InputError
-from hingeline.labels import joined_labels
 from hingeline.readers import arrays, file_kind
 from hingeline.readers.shard_folders import paired_labels, shard_files
-from hingeline.text import counted
 
 
 @dataclass(frozen=True)

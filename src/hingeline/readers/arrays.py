@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.wording import counted, quoted
+from hingeline.data.labels import label_fault, list_fault, typed_labels
 from hingeline.errors import InputError
-from hingeline.labels import label_fault, list_fault, typed_labels
 from hingeline.readers import file_kind
 from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.idx import read_idx
-from hingeline.text import counted, quoted
 
 MAX_SPARSE_SIDE = 2**25
 _SPARSE_PARTS = {"data", "shape", "format"}

@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from hingeline.base.wording import quoted
+from hingeline.data.labels import label_fault, typed_labels
 from hingeline.data.scratch import Scratch, fits_in_memory
 from hingeline.errors import InputError
-from hingeline.labels import label_fault, typed_labels
 from hingeline.readers import libsvm_scan as scanner
 from hingeline.readers.files import open_input
-from hingeline.text import quoted
 
 CHUNK_BYTES = 2**20
 MAX_LINE_BYTES = 2**28
@@ -113,7 +113,7 @@ def _typed(labels: list[Any]) -> np.ndarray | None:
 
 def read_chunks(path: Path, n_jobs: int | None = None) -> Iterator[SparseRows]:
     """The rows in order, in bounded memory. Labels stay text: only the whole file tells their type."""
-    from hingeline.threads import team
+    from hingeline.base.threads import team
 
     labelled: bool | None = None
     line = 1

@@ -155,7 +155,7 @@ def compiled_scan() -> Scan:
     """`scan` as machine code that runs without the GIL."""
     from numba.extending import register_jitable
 
-    from hingeline.jit import exact_kernel
+    from hingeline.base.jit import exact_kernel
 
     for helper in (_ends_token, _number, _scaled, _product_error):
         register_jitable(forceinline=True, error_model="numpy")(helper)

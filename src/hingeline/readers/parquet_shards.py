@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
+from hingeline.base.wording import counted, plain
 from hingeline.data.shards import BATCH_VALUES, Piece, Shards
 from hingeline.errors import InputError
 from hingeline.readers.tables.typed import is_embedding, is_number
-from hingeline.text import counted, plain
 
 Widths = Mapping[str, int]  # the features that each column gives, in order
 

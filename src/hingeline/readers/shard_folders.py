@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
+from hingeline.base.wording import is_plain_integer
 from hingeline.errors import InputError
-from hingeline.readers.image_folders import IMAGE_SUFFIXES, by_number
-from hingeline.text import is_plain_integer
+from hingeline.readers.images.folders import IMAGE_SUFFIXES, by_number
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
+from hingeline.base.wording import counted
 from hingeline.errors import Caution
-from hingeline.text import counted
 
 
 @dataclass

@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.features.base import Extractor, Job
-from hingeline.features.catalogue import choose_features, extractor_class, parse_features
-from hingeline.features.extraction import column_blocks, extract
-from hingeline.features.frames import survey
-from hingeline.readers.image_arrays import ArrayStyle
-from hingeline.readers.images import Images, open_images
+from hingeline.features.images.base import Extractor, Job
+from hingeline.features.images.catalogue import choose_features, extractor_class, parse_features
+from hingeline.features.images.extraction import column_blocks, extract
+from hingeline.features.images.frames import survey
+from hingeline.readers.images.arrays import ArrayStyle
+from hingeline.readers.images.sources import Images, open_images
 from hingeline.recipes.base import Examples
 from hingeline.settings import Settings
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hingeline.base.wording import counted
 from hingeline.data.dask_arrays import dask_shards, is_dask, paired
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
@@ -18,7 +19,6 @@ from hingeline.readers.arrays import read_labels
 from hingeline.readers.libsvm import SparseRows, read_runs
 from hingeline.readers.shard_folders import shard_kind
 from hingeline.recipes.base import Examples
-from hingeline.text import counted
 
 # With indices beyond this and few of them in use (hashed features), only those in use get a column.
 _ALWAYS_KEPT_INDICES = 2**18

@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pyarrow as pa
 
+from hingeline.base.wording import counted
+from hingeline.data.labels import joined_labels
 from hingeline.data.scratch import fits_in_memory
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.labels import read_labels, with_gaps
 from hingeline.features.tables.roles import guess_role, is_index, is_named_id
 from hingeline.features.tables.values import ValueReader
-from hingeline.labels import joined_labels
 from hingeline.readers import arrays, is_records
 from hingeline.readers import parquet_shards as parquet
 from hingeline.readers.shard_folders import is_parquet, partition_values, shard_files
@@ -21,7 +22,6 @@ from hingeline.readers.tables.table import Column, Table
 from hingeline.readers.tables.typed import from_arrow, is_embedding, is_number, read_frame
 from hingeline.recipes.base import Examples
 from hingeline.recipes.matrix import MatrixRecipe
-from hingeline.text import counted
 
 _SAMPLED_ROWS = 2_000  # enough to tell an ID from a count
 

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from hingeline.base.arguments import require_choice
+from hingeline.base.wording import quoted
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables import ROLES
 from hingeline.features.tables.blocks import Block, Encoder, side_by_side
@@ -23,7 +25,6 @@ from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table
 from hingeline.recipes.base import Examples
-from hingeline.text import quoted
 
 _ENCODERS: dict[str, Any] = {
     "number": NumberEncoder,
@@ -233,10 +234,7 @@ def _encoder_from(role: str, values: dict[str, Any], table: dict[str, Any]) -> E
 def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) -> dict[Column, str]:
     given = {}
     for name, role in roles.items():
-        if role not in ROLES:
-            raise InputError(
-                f"the role of {quoted(str(name))} must be one of {', '.join(ROLES)}, not {role!r}"
-            )
+        require_choice(f"the role of {quoted(str(name))}", role, ROLES)
         column = table.column_for(name)
         if column is target:
             raise InputError(f"{table.source}: {quoted(column.name)} is the target, so it cannot have a role")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from hingeline.base.output import atomic_write
+from hingeline.base.wording import counted, plain
 from hingeline.model import Model
-from hingeline.output import atomic_write
 from hingeline.recipes.base import Examples
 from hingeline.report.content import page_content
-from hingeline.text import counted, plain
 
 
 def write_report(

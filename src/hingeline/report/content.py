@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline import __version__
-from hingeline.evaluation import Evaluation, evaluate, held_out_score, strongest_features
-from hingeline.explanation import costliest
+from hingeline.data.labels import label_names
 from hingeline.fitted import CLASS_WEIGHTED_NOTE
-from hingeline.labels import label_names
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
 from hingeline.report.charts import gap_chart, tuning_chart
+from hingeline.results.evaluation import Evaluation, evaluate, held_out_score, strongest_features
+from hingeline.results.explanation import costliest
 
 MOST_CLASSES = 120  # drawn in the matrix and given a card; those with the most errors are kept
 _MOST_CONFUSIONS = 12

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from hingeline.evaluation import weights_by_class
-from hingeline.features.extraction import column_blocks
-from hingeline.features.frames import array_shape
+from hingeline.features.images.extraction import column_blocks
+from hingeline.features.images.frames import array_shape
 from hingeline.model import Model
-from hingeline.readers.image_files import UnreadableImage
-from hingeline.readers.images import Images
+from hingeline.readers.images.files import UnreadableImage
+from hingeline.readers.images.sources import Images
+from hingeline.results.evaluation import weights_by_class
 
 _THUMBNAIL_SIDE = 96
 _TEMPLATE_SIDE = 160
@@ -45,7 +45,7 @@ def template_uris(model: Model) -> dict[str, str]:
 
 
 def _template(extractor: Any, weights: np.ndarray) -> Image.Image:
-    from hingeline.features.drawing import hog_picture, stretched
+    from hingeline.features.images.drawing import hog_picture, stretched
 
     if extractor.name == "hog":
         return hog_picture(extractor, weights)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hingeline.data.matrix import is_mostly_zeros
 from hingeline.errors import InputError
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.contract import Solver
 from hingeline.solvers.dual import CHEAP_BLOCK, DUAL

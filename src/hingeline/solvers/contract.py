@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.state import State
 
 

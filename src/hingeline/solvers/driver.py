@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from hingeline.fitted import Progress
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.choice import iteration_limit, solvers_for
 from hingeline.solvers.contract import Goal, Iterate

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hingeline.certificate import SCALES, Certificate, dual_bound
-from hingeline.penalty import Penalty
+from hingeline.objective.certificate import SCALES, Certificate, dual_bound
+from hingeline.objective.penalty import Penalty
 
 _BEND = 10  # how soon a smooth loss's dual leaves its tangent; too much only delays the certificate
 

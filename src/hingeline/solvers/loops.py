@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from hingeline.arrays import at_least, at_most
-from hingeline.jit import bare_inline
-from hingeline.lanes import Lanes, higher, lower
-from hingeline.penalty import soft_threshold
+from hingeline.base.arrays import at_least, at_most
+from hingeline.base.jit import bare_inline
+from hingeline.base.lanes import Lanes, higher, lower
+from hingeline.objective.penalty import soft_threshold
 
 
 def _compile_as(function: Any, on_lanes: Any, on_numbers: Any) -> None:

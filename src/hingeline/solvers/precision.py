@@ -7,7 +7,7 @@ import numpy as np
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.data.rows import Rows, Sums
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 
 _FREE_COPY_BYTES = 32 << 20  # nobody misses this much memory
 _FINEST_GAP = 1e-7  # float32's own rounding

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline.arrays import Array, like, namespace
+from hingeline.base.arrays import Array, like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.rows import Sums
-from hingeline.losses import Curvature, Loss
+from hingeline.objective.losses import Curvature, Loss
 
 _SAFE_DISTANCE = 0.3  # past the margin; late in a fit, scores move less than this
 

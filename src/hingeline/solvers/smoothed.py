@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.certificate import Point, Witness
 from hingeline.data.rows import Rows
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.problem import Problem
 from hingeline.solvers.gap import estimated_gap
 from hingeline.solvers.precision import with_working_copy
 from hingeline.solvers.probe import Probe

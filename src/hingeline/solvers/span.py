@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from hingeline.certificate import Point, Witness
 from hingeline.data import grams, matrix
 from hingeline.data.rows import anchor_of, anchored
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate, Run
 from hingeline.solvers.state import State
 

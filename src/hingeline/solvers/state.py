@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hingeline.certificate import Certificate, Point, Witness, certify
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Certificate, Point, Witness, certify
+from hingeline.objective.problem import Problem
 
 if TYPE_CHECKING:
     from hingeline.solvers.curvature.preconditioners import Preconditioner

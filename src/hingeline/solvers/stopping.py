@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.state import State
 

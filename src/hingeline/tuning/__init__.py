@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.checkpoint import checkpointed
 from hingeline.data.dask_arrays import paired
 from hingeline.errors import InputError
-from hingeline.fit import fitted_from, posed
 from hingeline.fitted import Fitted
+from hingeline.fitting.checkpoint import checkpointed
+from hingeline.fitting.fit import fitted_from, posed
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.tuning.folds import Census, Split, make_splits

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline.predicting import predicted_indices
+from hingeline.objective.decisions import predicted_indices
 
 _MOST_STEPS = 60
 _CHUNK_SCORES = 1 << 16

@@ -5,16 +5,16 @@ from functools import partial
 
 import numpy as np
 
-from hingeline.arrays import Array, like, to_host
-from hingeline.certificate import Point
+from hingeline.base.arrays import Array, like, to_host
+from hingeline.base.threads import Team
 from hingeline.data import matrix
 from hingeline.data.block import Block, stacked
 from hingeline.fitted import Progress
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point
+from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback, solve
 from hingeline.solvers.state import Path, State, mean_state
-from hingeline.threads import Team
 from hingeline.tuning.calibration import HeldOut
 from hingeline.tuning.folds import Census, Split
 

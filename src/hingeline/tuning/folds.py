@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.arrays import Array, is_sparse, like, namespace
+from hingeline.base.arrays import Array, is_sparse, like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block, stacked
 from hingeline.errors import InputError
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 
 _FOLDS = 5
 # One hold-out serves from this many multiplications in a pass and rows outside the largest class.

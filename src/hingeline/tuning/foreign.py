@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from hingeline.arrays import is_sparse
-from hingeline.certificate import Point
+from hingeline.base.arrays import is_sparse
 from hingeline.data import matrix
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
-from hingeline.predicting import decision_scores, predicted_indices, probabilities
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point
+from hingeline.objective.decisions import predicted_indices, probabilities
+from hingeline.objective.problem import Problem
 from hingeline.tuning.fold_fits import Fold
 from hingeline.tuning.scoring import RULES
 
@@ -72,4 +72,4 @@ class _FoldClassifier(ClassifierMixin, BaseEstimator):
         return probabilities(self._scores(X), self.fitted)
 
     def _scores(self, X: Any) -> np.ndarray:
-        return decision_scores(X, self.coef_, self.intercept_, self.fitted.settings.n_jobs)
+        return (X if is_sparse(X) else np.asarray(X)) @ self.coef_.T + self.intercept_

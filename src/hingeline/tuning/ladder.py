@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hingeline.arrays import like, namespace
+from hingeline.base.arrays import like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.data.rows import Sums
-from hingeline.losses.forms import one_hot
-from hingeline.problem import Problem
+from hingeline.objective.losses.forms import one_hot
+from hingeline.objective.problem import Problem
 
 _STEPS_A_DECADE = 2
 _THAWED_COLUMNS = 100

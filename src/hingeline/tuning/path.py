@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import like, namespace
+from hingeline.base.arrays import like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up
 from hingeline.data.rows import Sums
-from hingeline.fit import fitted_from, posed
 from hingeline.fitted import Fitted
-from hingeline.losses import Loss
-from hingeline.problem import Problem
+from hingeline.fitting.fit import fitted_from, posed
+from hingeline.objective.losses import Loss
+from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import Path

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.checkpoint import Checkpoint
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted, TuningCurve
-from hingeline.problem import Problem
+from hingeline.fitting.checkpoint import Checkpoint
+from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import State

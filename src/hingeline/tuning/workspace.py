@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from hingeline.arrays import is_sparse
-from hingeline.certificate import Point
-from hingeline.checkpoint import Checkpoint
+from hingeline.base.arrays import is_sparse
 from hingeline.data.checks import check_matrix
-from hingeline.fit import resumed
-from hingeline.problem import Problem
+from hingeline.fitting.checkpoint import Checkpoint
+from hingeline.fitting.fit import resumed
+from hingeline.objective.certificate import Point
+from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback, Solution, solve
 from hingeline.solvers.precision import with_working_copy, working_bits

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
+from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution
 from hingeline.features.tables.blocks import SparseBlock
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
 from hingeline.readers.tables.table import Column, Table, normalised
-from hingeline.text import counted, quoted
 
 MAX_LEVELS = 100_000
 _MANY_LEVELS = 50

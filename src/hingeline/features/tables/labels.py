@@ -6,12 +6,12 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 
+from hingeline.base.wording import is_plain_integer, quoted
+from hingeline.data.labels import MAX_LABEL_LENGTH
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.categories import level_key
-from hingeline.labels import MAX_LABEL_LENGTH
 from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.table import Column, Table, as_numpy
-from hingeline.text import is_plain_integer, quoted
 
 _MANY_CLASSES = 50
 _LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.strays import Judge, recurs, without_strays
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.layout import TOP_ROWS
 from hingeline.readers.tables.table import Column, Table, position_name
-from hingeline.text import counted, quoted
 
 
 class Wanted(NamedTuple):

@@ -7,12 +7,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution
 from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.values import YEAR, ValueReader
 from hingeline.readers.tables.cells import is_missing, is_quantity
 from hingeline.readers.tables.table import Column
-from hingeline.text import counted, quoted
 
 _LONG_TAIL = 2.0  # the skewness of an exponential distribution
 _WIDE_TABLE = 200  # pixels, spectra or embeddings, where twice the features cost more than they bring

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hingeline.base.wording import quoted
 from hingeline.errors import Caution
 from hingeline.readers.tables.cells import is_missing, is_quantity, read_number
 from hingeline.readers.tables.layout import TOP_ROWS, are_quantities
 from hingeline.readers.tables.table import Column, Table
-from hingeline.text import quoted
 
 _QUANTITIES = ("number", "date")
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)

@@ -8,14 +8,14 @@ from functools import cache, partial
 import numpy as np
 import pyarrow as pa
 
-from hingeline.errors import InputError
+from hingeline.base.arguments import require_choice
+from hingeline.base.threads import team
+from hingeline.base.wording import quoted
 from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS
 from hingeline.features.tables.readings import Readings, bare_numbers, date_readings, number_readings
 from hingeline.features.tables.spelling import Spelling, century_of, usual_answer, weigh
 from hingeline.readers.tables.cells import DURATION, POSIX_YEAR, is_missing, read_date
 from hingeline.readers.tables.table import Column, Table
-from hingeline.text import quoted
-from hingeline.threads import team
 
 YEAR = 365.2425
 LARGEST = 1e150  # its square is still finite
@@ -37,8 +37,8 @@ class ValueReader:
         self, table: Table, decimal: str | None = None, dates: str | None = None, *, training: bool = False
     ) -> None:
         for name, given, choices in (("decimal", decimal, DECIMAL_MARKS), ("dates", dates, DATE_ORDERS)):
-            if given not in (None, *choices):
-                raise InputError(f"{name} must be {' or '.join(choices)}, not {given!r}")
+            if given is not None:
+                require_choice(name, given, choices)
         self.table, self.options, self.training = table, {"number": decimal, "date": dates}, training
         self.roles: dict[Column, str] = {}
         self.bare, self._readings = cache(bare_numbers), dict[tuple[Column, str, int], Readings]()

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hingeline.base.wording import counted
 from hingeline.errors import Caution, InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
@@ -23,7 +24,6 @@ from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.encoding import UNICODE, detected
 from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts, find_layout
 from hingeline.readers.tables.table import MAX_BYTES, Column, Table, arrow_strings, check_width
-from hingeline.text import counted
 
 _DELIMITERS = "\t;,|"  # where several cut a model's columns, a comma is likelier to be inside a cell
 _SAMPLE_CHARACTERS = 8000

@@ -6,7 +6,7 @@ from itertools import islice
 
 import chardet
 
-from hingeline.text import quoted
+from hingeline.base.wording import quoted
 
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # What spreadsheets save. The first is by far the commonest, so it takes a close call.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
+from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution
 from hingeline.readers.tables.cells import is_missing, is_quantity
 from hingeline.readers.tables.table import (
@@ -19,7 +20,6 @@ from hingeline.readers.tables.table import (
     normalised,
     position_name,
 )
-from hingeline.text import counted, quoted
 
 TOP_ROWS = 100  # the header is looked for among these
 _PROBED_COLUMNS = 40

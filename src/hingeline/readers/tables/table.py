@@ -17,8 +17,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution, InputError
-from hingeline.text import counted, quoted
 
 MAX_BYTES = 2_000_000_000  # of text, after decompression; Arrow counts a column's bytes in 31 bits
 MAX_COLUMNS = 100_000

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hingeline.base.wording import plain
 from hingeline.errors import InputError
 from hingeline.readers import is_records
 from hingeline.readers.shard_folders import partition_values, shard_files
 from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table, arrow_strings, normalised
-from hingeline.text import plain
 
 FRAME = "the data frame"
 _PANDAS_TYPES = ("period[", "interval[")

@@ -6,6 +6,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from hingeline.base.wording import plain, quoted
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.tables import ReadOptions
@@ -13,7 +14,6 @@ from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts,
 from hingeline.readers.tables.ods_merges import Range, merged_ranges
 from hingeline.readers.tables.table import Table
 from hingeline.readers.tables.typed import cell_text, mixed_column
-from hingeline.text import plain, quoted
 
 
 def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -> Table:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.ledger import Price
 
 # Each is a rough time, over that of one multiply-add in a dense float32 product.

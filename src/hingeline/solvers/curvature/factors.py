@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hingeline.threads import Team
+from hingeline.base.threads import Team
 
 Apply = Callable[[np.ndarray], np.ndarray]
 

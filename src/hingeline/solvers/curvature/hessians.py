@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from hingeline.arrays import like, namespace, row_sums, to_host
+from hingeline.base.arrays import like, namespace, row_sums, to_host
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.grams import Design, square_zeros

@@ -10,8 +10,8 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from hingeline.arrays import Array, like, namespace, row_sums
-from hingeline.losses.forms import one_hot
+from hingeline.base.arrays import Array, like, namespace, row_sums
+from hingeline.objective.losses.forms import one_hot
 
 
 def link_factors(h: Array, coupled: bool) -> Array:

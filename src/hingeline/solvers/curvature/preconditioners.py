@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hingeline.data.block import stacked
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.class_means import about_class_means
 from hingeline.solvers.curvature.costs import gram_price, pass_cost, whole_price
 from hingeline.solvers.curvature.factors import Apply, Inverse, in_shares_of_classes, reciprocal

@@ -3,7 +3,7 @@ few random ones (Nyström's approximation), and a diagonal for the rest. All the
 
 import numpy as np
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.costs import READ, pass_cost, product_cost
 from hingeline.solvers.curvature.factors import Apply, Inverse, reciprocal
 from hingeline.solvers.curvature.hessians import Curvatures

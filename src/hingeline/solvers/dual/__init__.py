@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
-from hingeline.problem import Problem
+from hingeline.objective.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import IN_MEMORY, SMOOTH_PENALTY, Goal, Iterate, Need, Solver
 from hingeline.solvers.state import State
 

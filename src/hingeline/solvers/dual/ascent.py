@@ -13,11 +13,11 @@ from functools import partial
 
 import numpy as np
 
-from hingeline.certificate import Point, Witness
+from hingeline.base.lanes import width_for
 from hingeline.data import matrix
 from hingeline.data.rows import anchored
-from hingeline.lanes import width_for
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.costs import pass_cost
 from hingeline.solvers.dual import CHEAP_BLOCK

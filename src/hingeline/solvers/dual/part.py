@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.base.lanes import aligned_zeros, width_for
 from hingeline.data import matrix
 from hingeline.data.block import Block
-from hingeline.lanes import aligned_zeros, width_for
-from hingeline.losses.forms import NO_RIVAL
-from hingeline.problem import Problem
+from hingeline.objective.losses.forms import NO_RIVAL
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal
 from hingeline.solvers.dual.polish import polish
 from hingeline.solvers.dual.steps import step_for

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.jit import bare_inline, bare_kernel
+from hingeline.base.jit import bare_inline, bare_kernel
 from hingeline.solvers.loops import add, dot, random_below
 
 _LONGEST_REST = 15  # rounds, as a mask of bits; a pair at rest must still notice when the others move

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from numba.extending import overload
 
-from hingeline.jit import bare_inline
-from hingeline.lanes import exceeds, exp, higher, largest, load, lower, store, total, zeros
-from hingeline.losses import Loss
-from hingeline.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
+from hingeline.base.jit import bare_inline
+from hingeline.base.lanes import exceeds, exp, higher, largest, load, lower, store, total, zeros
+from hingeline.objective.losses import Loss
+from hingeline.objective.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
 
 _MOST_STEPS = 40  # of Newton's method within a row; bisection alone would be done by then
 _PRECISION = 1e-2  # of that method's last step, which leaves an error of its square

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.jit import bare_inline, bare_kernel
+from hingeline.base.lanes import higher, largest, load, prefetch, store, total, zeros
 from hingeline.data.csr import add_row, row_times
-from hingeline.jit import bare_inline, bare_kernel
-from hingeline.lanes import higher, largest, load, prefetch, store, total, zeros
-from hingeline.losses.forms import NO_RIVAL
+from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.solvers.dual.steps import row_step
 from hingeline.solvers.loops import shuffled_next
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from hingeline.losses.shapes import CrammerSinger, Hinge
-from hingeline.problem import Problem
+from hingeline.objective.losses.shapes import CrammerSinger, Hinge
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import IN_MEMORY, Need, Solver
 from hingeline.solvers.curvature.costs import CALL, READ, SCORE, dense_row_cost, pass_cost
 from hingeline.solvers.interior.steps import interior_method

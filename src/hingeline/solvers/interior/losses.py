@@ -5,12 +5,12 @@
 
 import numpy as np
 
-from hingeline.losses import Loss
+from hingeline.base.threads import Team
+from hingeline.objective.losses import Loss
 from hingeline.solvers.curvature.factors import Apply
 from hingeline.solvers.interior import systems
 from hingeline.solvers.interior.barrier import Maxima
 from hingeline.solvers.span import WIDE
-from hingeline.threads import Team
 
 
 class DenseLoss:

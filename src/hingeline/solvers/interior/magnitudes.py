@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hingeline.penalty import Penalty
+from hingeline.objective.penalty import Penalty
 from hingeline.solvers.interior.barrier import Maxima, Move
 
 _FIRST_SCORES = 1e4  # from much larger ones, rounding would leave the slacks adrift of the weights

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from hingeline.certificate import Point, Witness
 from hingeline.data import matrix
 from hingeline.data.rows import anchored
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Iterate
 from hingeline.solvers.curvature.factors import Apply
 from hingeline.solvers.gap import estimated_gap

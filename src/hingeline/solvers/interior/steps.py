@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.factors import Apply
 from hingeline.solvers.interior.barrier import Maxima, Move

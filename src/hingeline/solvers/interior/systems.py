@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hingeline.base.threads import Team
 from hingeline.solvers.curvature.factors import Apply, Inverse, reciprocal
 from hingeline.solvers.curvature.joint import add_joint_hessian, link_factors
-from hingeline.threads import Team
 
 _LEAST_EXTRA = 1e-6  # of the Hessian's diagonal; dividing by less would lose too many digits
 _KEPT_FOR_A_ROW = 3  # an optimum has at most one weight in use for each row, and the way there a few more

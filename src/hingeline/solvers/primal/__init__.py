@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import SMOOTH_PENALTY, Goal, Iterate, Solver
 from hingeline.solvers.span import in_row_span
 from hingeline.solvers.state import State

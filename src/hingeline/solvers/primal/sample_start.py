@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hingeline.arrays import to_host
+from hingeline.base.arrays import to_host
 from hingeline.data.block import Block
 from hingeline.data.rows import MemoryRows
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate, Run, first_within
 from hingeline.solvers.curvature.factors import reciprocal
 from hingeline.solvers.state import State

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import IN_MEMORY, KINKED_PENALTY, Goal, Iterate, Solver
 from hingeline.solvers.proximal.stages import in_stages
 from hingeline.solvers.state import State

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.costs import blocks_price, entries_cost, pairs_price, whole_price
 from hingeline.solvers.curvature.hessians import Curvatures, regulariser
 from hingeline.solvers.curvature.ledger import FIRST_ALLOWANCE, Ledger, Price

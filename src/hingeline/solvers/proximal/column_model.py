@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hingeline.base.jit import bare_kernel
 from hingeline.data.block import Block, stacked
-from hingeline.jit import bare_kernel
-from hingeline.losses import Curvature
-from hingeline.problem import Problem
+from hingeline.objective.losses import Curvature
+from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.hessians import regulariser
 from hingeline.solvers.curvature.ledger import Ledger
 from hingeline.solvers.loops import shrunk, shuffled_next

@@ -5,10 +5,10 @@ from itertools import chain
 
 import numpy as np
 
-from hingeline.certificate import Point, Witness
 from hingeline.data import matrix
 from hingeline.data.rows import anchor_of, anchored, for_products
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate, Run, first_within
 from hingeline.solvers.primal.descent import StallWatch
 from hingeline.solvers.proximal.working_set import working_set

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.jit import bare_kernel
+from hingeline.base.jit import bare_kernel
 from hingeline.solvers.loops import add, dot, shrunk, shuffled_next
 from hingeline.solvers.proximal.lasso_face import Face, Slice
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.precision import working_bits
 from hingeline.solvers.primal.descent import descent

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from hingeline.problem import Problem
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import IN_MEMORY, Goal, Iterate, Solver
 from hingeline.solvers.state import State
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.jit import kernel
 from hingeline.data.csr import Csr
-from hingeline.jit import kernel
 from hingeline.solvers.sgd.weights import CENTRE, PASSES, SHARE, LazyWeights
 
 

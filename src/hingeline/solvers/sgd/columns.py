@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.jit import kernel
 from hingeline.data.csr import Csr
-from hingeline.jit import kernel
 
 _BLOCK_VALUES = 1 << 16  # a float64 copy of these stays in the cache
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import count
 
-from hingeline.certificate import Point
-from hingeline.problem import Problem
+from hingeline.objective.certificate import Point
+from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Iterate
 from hingeline.solvers.sgd.minibatch import Sgd
 from hingeline.solvers.state import State

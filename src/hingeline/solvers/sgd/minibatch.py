@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.arrays import is_sparse
+from hingeline.base.arrays import is_sparse
 from hingeline.data.csr import Csr
-from hingeline.penalty import Penalty
+from hingeline.objective.penalty import Penalty
 from hingeline.solvers.sgd import default_batch_size
 from hingeline.solvers.sgd.average import Average
 from hingeline.solvers.sgd.batches import DenseBatches, SparseBatches

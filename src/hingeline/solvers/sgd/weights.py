@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.jit import kernel
+from hingeline.base.lanes import load, prefetch, store, width_for, zeros
 from hingeline.data.csr import Csr
-from hingeline.jit import kernel
-from hingeline.lanes import load, prefetch, store, width_for, zeros
-from hingeline.penalty import Penalty
+from hingeline.objective.penalty import Penalty
 from hingeline.solvers.loops import shrunk
 
 # What is kept for each column, side by side so that one cache line brings it all. A column's hold is its

@@ -1,0 +1,99 @@
+"""Class labels: how they are typed when read from text, named in output and matched between files."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from hingeline.base.wording import quoted
+
+MAX_LABEL_LENGTH = 256
+_INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
+_DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+# Missing values, a decimal comma, and binary data.
+_NOT_A_LABEL = re.compile(r"[+-]?(nan|inf|infinity)|[-+\d.]*[,;][-+\d.,;]*|.*[\x00-\x1f].*", re.I | re.S)
+_PAIR = re.compile(r"\d+[,;] ?\d+", re.ASCII)
+# Three numbers or more, since two in brackets name an interval.
+_LIST = re.compile(r"[\[({]?\d+(([,;|] ?| )\d+){2,}[\])}]?", re.ASCII)
+
+
+def label_value(text: str) -> int | float | str:
+    """The number that `text` spells, so that `+1`, `1` and `1.0` are equal; otherwise the text."""
+    if _INTEGER.fullmatch(text):
+        return int(text) if abs(int(text)) < 2**63 else text
+    if _DECIMAL.fullmatch(text) and math.isfinite(number := float(text)):
+        return int(number) if number.is_integer() and abs(number) < 2**53 else number
+    return text
+
+
+def label_fault(text: str) -> str | None:
+    """Why text read from a file cannot be a label, if it cannot."""
+    if not text:
+        return "the label is missing"
+    if len(text) > MAX_LABEL_LENGTH:
+        return f"the label {quoted(text)} is longer than {MAX_LABEL_LENGTH} characters"
+    if _PAIR.fullmatch(text) or _LIST.fullmatch(text):
+        return _looks_like_list(text)
+    if _NOT_A_LABEL.fullmatch(text):
+        return f"{quoted(text)} is not a label: each line needs one finite number (with a point) or one name"
+    return None
+
+
+def list_fault(names: Iterable[str]) -> str | None:
+    """The complaint about the first name that can only be a list of labels, if there is one."""
+    return next(map(_looks_like_list, filter(_LIST.fullmatch, names)), None)
+
+
+def _looks_like_list(text: str) -> str:
+    return (
+        f"{quoted(text)} is not a label: it looks like a list of labels, and each row needs one number "
+        "(with a point for decimals) or one name"
+    )
+
+
+def typed_labels(texts: Sequence[str]) -> np.ndarray:
+    """Integers, else floats, if every label is one; otherwise text, with each number as first spelled."""
+    codes = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+    values = [label_value(text) for text in codes]
+    typed = np.array(values)
+    if typed.tolist() != values:  # text beside numbers, or a float beside an integer that it would round
+        first: dict[object, str] = {}
+        typed = np.array([first.setdefault(value, text) for value, text in zip(values, codes, strict=True)])
+    return typed[[codes[text] for text in texts]]
+
+
+def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The labels of several files. Where some hold text and some numbers, 1 and "1" are one class."""
+    parts = [part for part in parts if len(part)] or parts
+    if len({part.dtype.kind == "U" for part in parts}) > 1:
+        return typed_labels([name for part in parts for name in label_names(part)])
+    return np.concatenate(parts)
+
+
+def label_names(labels: Any) -> list[str]:
+    """Labels as output shows them. A whole number has no decimal point, whatever its type."""
+    labels = np.asarray(labels)
+    names = [str(label.decode(errors="replace") if isinstance(label, bytes) else label) for label in labels]
+    return [name.removesuffix(".0") for name in names] if labels.dtype.kind == "f" else names
+
+
+def class_indices(classes: Any, y: Any) -> np.ndarray:
+    """The position in `classes` of each label, matched by name; -1 for a class that is not there."""
+    y = np.asarray(y)
+    distinct, inverse = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
+    names = label_names(classes)
+    by_name = {name: index for index, name in enumerate(names)}
+    # Failing that, match by loose form, unless several classes share it (7 and 007).
+    by_form: dict[object, int] = {}
+    for index, name in enumerate(names):
+        form = _loose_form(name)
+        by_form[form] = -1 if form in by_form else index
+    found = [by_name.get(name, by_form.get(_loose_form(name), -1)) for name in label_names(distinct)]
+    return np.array(found, dtype=np.intp)[inverse]
+
+
+def _loose_form(name: str) -> int | float | str:
+    """The same for 1.0 and 1, for TRUE and True, and for a name with and without quotation marks."""
+    return label_value(name.casefold().strip('"'))

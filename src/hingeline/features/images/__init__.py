@@ -1,0 +1,1 @@
+"""Pictures as features: one module for each extractor, and what they share."""

@@ -1,0 +1,102 @@
+"""The extractors by name: what `--features` means, and what is chosen without it."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from hingeline.errors import InputError
+from hingeline.features.images.base import Extractor, Options
+from hingeline.features.images.frames import Survey
+
+_KINDS = ("pixels", "color", "hog", "words", "convnet", "backbone")
+# The transformers default to the textbook descriptors; a name alone asks for what serves a classifier best.
+_BEST_OPTIONS: dict[str, dict[str, Any]] = {
+    "hog": {"cell": None, "interpolate": True},
+    "color": {"grid": 2},
+}
+_FEWEST_PIXELS_FOR_WORDS = 16
+
+
+def extractor_class(name: str) -> type[Extractor]:
+    if name not in _KINDS:
+        raise InputError(f"the model uses {name!r} features, which this Hingeline does not know: upgrade it")
+    return _classes(name)[1]
+
+
+def parse_features(features: str | Sequence[Any]) -> list[Options]:
+    """Each entry is a transformer, or a name with options, such as `hog:cell=4:interpolate=false`."""
+    entries = features.split(",") if isinstance(features, str) else features
+    if not entries:
+        raise InputError("features must name at least one extractor")
+    return [_parse(entry.strip()) if isinstance(entry, str) else entry for entry in entries]
+
+
+def choose_features(seen: Survey) -> tuple[list[str], str]:
+    """The strongest extractors that need no download, and the reason."""
+    colour = ["color"] if seen.colour else []
+    tone = "colour" if seen.colour else "grey"
+    if min(seen.height, seen.width) < _FEWEST_PIXELS_FOR_WORDS:
+        return ["pixels"], f"{tone} images too small for local descriptors"
+    if seen.tiny:
+        return ["words", *colour], f"tiny {tone} images"
+    return ["words", "hog", *colour], f"{tone} photos"
+
+
+def _parse(entry: str) -> Options:
+    parts = entry.split(":")
+    name = ":".join(part for part in parts if "=" not in part)  # a Windows path has a colon too
+    given = {key: _value(text) for key, _, text in (part.partition("=") for part in parts if "=" in part)}
+    kind = name.lower().replace("colour", "color")
+    if kind not in _KINDS:
+        if "/" not in name and not (Path(name) / "config.json").exists():
+            raise InputError(
+                f"{name!r} is not a kind of features: use pixels, color, hog, words, convnet, "
+                "or a network's folder or name, such as facebook/dinov2-small"
+            )
+        kind, given = "backbone", {"model": name, **given}
+    options = _classes(kind)[0]
+    known = [field.name for field in fields(options)]
+    if unknown := sorted(set(given) - set(known)):
+        raise InputError(f"{name} has no option {unknown[0]!r}: it has {', '.join(known)}")
+    return options(**(_BEST_OPTIONS.get(kind, {}) | given))
+
+
+def _value(text: str) -> Any:
+    """A number, true or false, numbers joined by x or +, or else a word."""
+    parts = text.replace("+", "x").split("x")
+    if len(parts) > 1 and all(part.isdecimal() for part in parts):
+        return tuple(map(int, parts))
+    try:
+        return json.loads(text.lower())
+    except ValueError:
+        return text
+
+
+def _classes(kind: str) -> tuple[Any, type[Extractor]]:
+    """Its options and its extractor. Imported on demand, as some bring Numba."""
+    match kind:
+        case "pixels":
+            from hingeline.features.images import pixels
+
+            return pixels.PixelOptions, pixels.PixelExtractor
+        case "color":
+            from hingeline.features.images import color
+
+            return color.ColorOptions, color.ColorExtractor
+        case "hog":
+            from hingeline.features.images import hog
+
+            return hog.HogOptions, hog.HogExtractor
+        case "words":
+            from hingeline.features.images import words
+
+            return words.WordsOptions, words.WordsExtractor
+        case "convnet":
+            from hingeline.features.images import convnet
+
+            return convnet.ConvNetOptions, convnet.ConvNetExtractor
+    from hingeline.features.images import backbone
+
+    return backbone.BackboneOptions, backbone.BackboneExtractor

@@ -1,0 +1,69 @@
+"""Pictures of what the extractors see."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from hingeline.features.images.descriptors import PATCH_SIDE, SIFT_BINS, SIFT_CELLS
+
+if TYPE_CHECKING:
+    from hingeline.features.images.hog import HogExtractor
+    from hingeline.features.images.words import WordsExtractor
+
+_PICTURE_SIDE = 320
+_MOST_WORDS = 400
+
+
+def hog_picture(hog: "HogExtractor", descriptor: np.ndarray) -> Image.Image:
+    """Each stroke lies along an edge, and is as bright as the mean of its values in the blocks."""
+    blocks = descriptor.reshape(hog.layout)
+    rows, columns = blocks.shape[:2]
+    sums = np.zeros((rows + hog.block - 1, columns + hog.block - 1, hog.orientations))
+    counts = np.zeros((*sums.shape[:2], 1))
+    for down, right in np.ndindex(hog.block, hog.block):
+        sums[down : down + rows, right : right + columns] += blocks[:, :, down, right]
+        counts[down : down + rows, right : right + columns] += 1
+    return Image.fromarray(_stars(sums / counts, max(9, _PICTURE_SIDE // max(sums.shape[:2]))))
+
+
+def vocabulary_picture(words: "WordsExtractor") -> Image.Image:
+    """The first words: each patch as it looks, or each SIFT word as its 4×4 stars of edges."""
+    looks = words.appearances()[:_MOST_WORDS]
+    if words.descriptor == "patches":
+        patches = (stretched(look).reshape(PATCH_SIDE, PATCH_SIDE, -1) for look in looks)
+        return _mosaic([patch.repeat(5, axis=0).repeat(5, axis=1) for patch in patches])
+    # Opposite gradients lie along the same edge.
+    cells = (looks.clip(min=0) ** 2).reshape(-1, SIFT_CELLS, SIFT_CELLS, 2, SIFT_BINS // 2).sum(axis=3)
+    return _mosaic([_stars(word, 11)[..., None] for word in cells])
+
+
+def stretched(values: np.ndarray) -> np.ndarray:
+    """Signed values as bytes, with zero mid-grey and the few largest clipped."""
+    reach = float(np.quantile(np.abs(values), 0.99)) or 1.0
+    return np.rint(127.5 + 127.5 * (values / reach).clip(-1, 1)).astype(np.uint8)
+
+
+def _stars(cells: np.ndarray, side: int) -> np.ndarray:
+    """`cells` is (rows, columns, orientations), over gradient directions from 0° to 180°."""
+    rows, columns, bins = cells.shape
+    y, x = np.mgrid[:side, :side] - (side - 1) / 2
+    angles = (np.arange(bins)[:, None, None] + 0.5) * np.pi / bins
+    off_line = np.abs(x * np.cos(angles) + y * np.sin(angles))
+    strokes = (1.2 - off_line).clip(0, 1) * (side / 2 - np.hypot(x, y)).clip(0, 1)
+    strengths = (cells.clip(min=0) / max(float(cells.max()), 1e-12)) ** 1.5
+    picture = np.zeros((rows, side, columns, side))
+    for direction, stroke in enumerate(strokes):
+        np.maximum(picture, strengths[:, None, :, None, direction] * stroke[:, None, :], out=picture)
+    return np.rint(255 * picture).astype(np.uint8).reshape(rows * side, columns * side)
+
+
+def _mosaic(tiles: Sequence[np.ndarray], gap: int = 2) -> Image.Image:
+    across, pitch = math.ceil(math.sqrt(len(tiles))), len(tiles[0]) + gap
+    sheet = np.full((math.ceil(len(tiles) / across) * pitch + gap, across * pitch + gap, 3), 255, np.uint8)
+    for index, tile in enumerate(tiles):
+        top, left = (gap + pitch * place for place in divmod(index, across))
+        sheet[top : top + len(tile), left : left + len(tile)] = tile
+    return Image.fromarray(sheet)

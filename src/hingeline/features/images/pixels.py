@@ -1,0 +1,42 @@
+"""The pixels themselves, from 0 to 1."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hingeline.features.images.base import Batch, Job
+from hingeline.features.images.frames import FramedExtractor, Size, survey
+from hingeline.readers.images.sources import Images
+
+_DEFAULT_SIDE = 32
+
+
+@dataclass(eq=False, repr=False)
+class PixelOptions:
+    size: Size = None
+
+    def learn(self, images: Images, job: Job) -> "PixelExtractor":
+        seen = survey(images)
+        return PixelExtractor(seen.shape(self.size, seen.side if seen.tiny else _DEFAULT_SIDE))
+
+
+@dataclass(frozen=True, eq=False)
+class PixelExtractor(FramedExtractor):
+    name = "pixels"
+    share = 0.04
+
+    @property
+    def n_features(self) -> int:
+        return math.prod(self.shape)
+
+    def encode(self, batch: Batch, out: np.ndarray) -> None:
+        np.divide(np.reshape(batch, out.shape), np.float32(255), out=out)
+
+    def describe(self) -> str:
+        return self.frame
+
+    def feature_name(self, column: int) -> str:
+        row, across, channel = np.unravel_index(column, self.shape)
+        colour = " " + ("red", "green", "blue")[channel] if self.shape[2] == 3 else ""
+        return f"row {row} column {across}{colour}"

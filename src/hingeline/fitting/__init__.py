@@ -1,0 +1,1 @@
+"""From X and y to weights: checking, placing, solving and resuming."""

@@ -1,0 +1,187 @@
+"""The model file: safetensors, with one JSON description and a checksum. See docs/model-format.md."""
+
+import json
+import math
+import re
+import zlib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from hingeline.base.output import atomic_write
+from hingeline.errors import InputError
+from hingeline.fitted import Fitted, Progress, TuningCurve
+from hingeline.objective.losses import output_count
+from hingeline.recipes import RECIPE_OPTIONS, recipe_class
+from hingeline.recipes.base import Recipe
+from hingeline.settings import Settings
+
+FORMAT_VERSION = 2
+MAX_HEADER_BYTES = 100_000_000  # the limit of safetensors itself
+_KEY = "hingeline"  # a single key, since safetensors writes several in a random order
+_RECIPE = "recipe."
+_CLASS_TYPE = re.compile(r"bool|str|bytes|object|(u?int|float)\d+|(datetime|timedelta)64\[\w+\]")
+_DAMAGE = (
+    SafetensorError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+)
+
+Arrays = dict[str, np.ndarray]
+
+
+def write_model(path: Path, fitted: Fitted, recipe: Recipe) -> None:
+    """Save atomically. Equal models give equal bytes."""
+    values, recipe_arrays = recipe.to_state()
+    description, arrays = _fitted_state(fitted)
+    description |= {"version": FORMAT_VERSION, "recipe": {"kind": recipe.kind, "values": values}}
+    arrays |= {_RECIPE + name: array for name, array in recipe_arrays.items()}
+    # safetensors writes an array's memory as it lies, which scrambles a transposed one.
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    description = json.loads(json.dumps(description, default=lambda number: number.item()))
+    text = json.dumps(description | {"checksum": _checksum(description, arrays)})
+    try:
+        content = safetensors.numpy.save(arrays, metadata={_KEY: text})
+    except SafetensorError as error:
+        raise InputError(f"{path}: the model cannot be saved: {error}") from error
+    with atomic_write(path) as file:
+        file.write(content)
+
+
+def read_model(path: Path) -> tuple[Fitted, Recipe]:
+    """Load and check a model, telling a foreign, newer or damaged file apart."""
+    try:
+        with path.open("rb") as file:
+            size = file.read(8)
+            length = int.from_bytes(size, "little")
+            header = file.read(length) if length <= MAX_HEADER_BYTES else b""
+            if not header.startswith(b"{") or f'"{_KEY}"'.encode() not in header:
+                raise InputError("not a Hingeline model file" if size else "the file is empty")
+            description = _description(header)
+            return _restore(description, size + header + file.read())
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except _DAMAGE as error:
+        raise InputError(f"{path}: the model file is damaged or cut short ({error!s:.100})") from error
+
+
+def _description(header: bytes) -> dict[str, Any]:
+    description = json.loads(json.loads(header)["__metadata__"][_KEY])
+    if description["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"the model has format version {description['version']}, and this Hingeline reads up to "
+            f"{FORMAT_VERSION}: upgrade Hingeline"
+        )
+    return description
+
+
+def _restore(description: dict[str, Any], content: bytes) -> tuple[Fitted, Recipe]:
+    arrays = safetensors.numpy.load(content)
+    _require(description.pop("checksum") == _checksum(description, arrays), "its checksum does not match")
+    kind, values = description["recipe"]["kind"], description["recipe"]["values"]
+    if kind not in RECIPE_OPTIONS:
+        raise InputError(f"the model reads {kind!r} input, which this Hingeline does not know: upgrade it")
+    own = {name.removeprefix(_RECIPE): array for name, array in arrays.items() if name.startswith(_RECIPE)}
+    fitted, recipe = _restore_fitted(description, arrays), recipe_class(kind).from_state(values, own)
+    _require(recipe.n_features == fitted.coef.shape[1], "its weights do not match its recipe")
+    return fitted, recipe
+
+
+def _checksum(description: dict[str, Any], arrays: Arrays) -> int:
+    layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    checksum = zlib.crc32(json.dumps([description, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
+    return checksum
+
+
+def _fitted_state(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
+    settings = {field.name: getattr(fitted.settings, field.name) for field in fields(Settings)}
+    del settings["n_jobs"]  # it belongs to the machine, not the model
+    if isinstance(settings["class_weight"], dict):  # JSON keys would lose the labels' types
+        settings["class_weight"] = list(settings["class_weight"].items())
+    description = {
+        "settings": settings,
+        "classes": _classes_state(fitted.classes),
+        "objective": fitted.objective,
+        "gap": fitted.gap,
+        "n_iter": fitted.n_iter,
+        "solver": fitted.solver,
+        "sharpness": fitted.sharpness,
+        "scoring": fitted.curve and fitted.curve.scoring,
+    }
+    history = [(point.iteration, point.objective, point.gap) for point in fitted.history]
+    arrays = {"coef": fitted.coef, "intercept": fitted.intercept, "history": np.reshape(history, (-1, 3))}
+    if fitted.curve is not None:
+        arrays |= {"curve.Cs": fitted.curve.Cs, "curve.scores": fitted.curve.scores}
+    return description, {name: np.asarray(array, dtype=np.float64) for name, array in arrays.items()}
+
+
+def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
+    settings = description["settings"]
+    if isinstance(settings["class_weight"], list):
+        settings["class_weight"] = dict(settings["class_weight"])
+    _require(isinstance(settings["random_state"], int | None), "its seed is not a whole number")
+    classes = _restore_classes(description["classes"])
+    coef, intercept = (arrays[name].astype(np.float64, copy=False) for name in ("coef", "intercept"))
+    outputs = output_count(len(classes))
+    _require(coef.ndim == 2 and coef.size > 0, "its weights are not a matrix")
+    _require(len(coef) == outputs and intercept.shape == (outputs,), "its weights do not match its classes")
+    _require(np.isfinite(coef).all() and np.isfinite(intercept).all(), "its weights are not finite")
+    sharpness = description["sharpness"]
+    _require(sharpness is None or 0 <= sharpness < math.inf, "its calibration is out of range")
+    curve = None
+    if description["scoring"] is not None:
+        curve = TuningCurve(arrays["curve.Cs"], arrays["curve.scores"], str(description["scoring"]))
+        _require(curve.scores.ndim == 2 and curve.Cs.shape == curve.scores.shape[:1], "bad tuning curve")
+    return Fitted(
+        settings=Settings(**settings),
+        classes=classes,
+        coef=np.asfortranarray(coef),  # prediction reads all the weights of a feature together
+        intercept=intercept,
+        objective=float(description["objective"]),
+        gap=float(description["gap"]),
+        n_iter=int(description["n_iter"]),
+        solver=str(description["solver"]),
+        history=[
+            Progress(int(step), math.nan, value, gap) for step, value, gap in arrays["history"].tolist()
+        ],
+        curve=curve,
+        sharpness=sharpness,
+    )
+
+
+def _classes_state(classes: np.ndarray) -> dict[str, Any]:
+    kind = classes.dtype.kind
+    if kind in "mM":
+        return {"type": classes.dtype.name, "values": classes.view(np.int64).tolist()}
+    if kind == "S":
+        return {"type": "bytes", "values": [value.decode("latin-1") for value in classes.tolist()]}
+    values = [value.item() if isinstance(value, np.generic) else value for value in classes.tolist()]
+    if not all(isinstance(value, bool | int | float | str) for value in values):
+        raise InputError(f"labels such as {classes[0]!r} cannot be saved: use numbers, booleans or text")
+    return {"type": {"U": "str", "T": "object"}.get(kind, classes.dtype.name), "values": values}
+
+
+def _restore_classes(state: dict[str, Any]) -> np.ndarray:
+    name, values = state["type"], state["values"]
+    _require(_CLASS_TYPE.fullmatch(name), "its labels have an unknown type")
+    _require(isinstance(values, list) and len(set(values)) == len(values) > 1, "its classes are not distinct")
+    classes = np.array([value.encode("latin-1") for value in values] if name == "bytes" else values, name)
+    _require(_classes_state(classes) == state, "its labels do not match their type")
+    return classes
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)

@@ -1,0 +1,37 @@
+"""Features as an .npz file that `numpy.load` and `hingeline train` both read, with no pickle."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from hingeline.data.shards import Shards
+from hingeline.errors import InputError
+from hingeline.recipes.base import Examples
+from hingeline.results.evaluation import scored_rows
+
+
+def write_features(file: BinaryIO, examples: Examples) -> int:
+    """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are."""
+    rows = scored_rows(examples)
+    X = examples.X.settled() if isinstance(examples.X, Shards) else examples.X
+    if isinstance(X, Shards):
+        raise InputError(
+            "the features are too large for one file; `hingeline train` streams them as they are"
+        )
+    X = X if len(rows) == X.shape[0] else X[rows]
+    arrays: dict[str, Any] = {"X": X}
+    if not isinstance(X, np.ndarray):  # the layout of scipy.sparse.save_npz
+        arrays = {
+            "format": b"csr",
+            "shape": X.shape,
+            "data": X.data,
+            "indices": X.indices,
+            "indptr": X.indptr,
+        }
+    if examples.y is not None:
+        y = np.asarray(examples.y)[rows]
+        arrays["y"] = np.array(y.tolist()) if y.dtype == object else y
+    if examples.echo:
+        arrays["ids"] = np.array(list(next(iter(examples.echo.values()))), dtype=str)[rows]
+    np.savez(file, **arrays)
+    return len(rows)
