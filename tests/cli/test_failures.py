@@ -80,8 +80,8 @@ ODD_NAMES = ["a [1] *.svm", "-dash", "naïve\n\x1b[2J", os.fsdecode(b"caf\xe9")]
 @pytest.mark.parametrize(("suffix", "write"), [(".csv", "to_csv"), (".parquet", "to_parquet")])
 def test_odd_names_of_tables(cli, blobs, name, suffix, write):
     X, y = blobs
-    with Path(name + suffix).open("wb") as file:
-        getattr(pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}), write)(file, index=False)
+    getattr(pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}), write)("plain", index=False)
+    Path("plain").rename(name + suffix)
     assert cli("train -C 1 --target y -o m --json --", name + suffix).json["train"]["accuracy"] == 1
 
 
