@@ -33,7 +33,7 @@ def main():
         "--patience", type=float, default=3, help="a rival's, in multiples of the default fit"
     )
     parser.add_argument(
-        "--budget", type=float, default=2, help="seconds of repeats, of which the best counts"
+        "--budget", type=float, default=1, help="seconds of repeats, of which the best counts"
     )
     parser.add_argument("--memory", action="store_true", help="add the peak memory beyond X, over X's size")
     rivals = parser.add_mutually_exclusive_group()

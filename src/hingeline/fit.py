@@ -16,8 +16,7 @@ from hingeline.data.dask_arrays import paired
 from hingeline.data.devices import full_precision
 from hingeline.data.shards import Shards
 from hingeline.errors import ConvergenceWarning, InputError
-from hingeline.fitted import Fitted, Progress
-from hingeline.losses import output_count
+from hingeline.fitted import Fitted, Progress, output_count
 from hingeline.placement import checked, first_bad_value, placed_rows
 from hingeline.problem import Problem, make_problem
 from hingeline.settings import Settings

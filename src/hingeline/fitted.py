@@ -10,6 +10,11 @@ from hingeline.settings import Settings
 CLASS_WEIGHTED_NOTE = "class-weighted, not calibrated: they overstate the classes that the weights favour"
 
 
+def output_count(n_classes: int) -> int:
+    """Two classes share one score, which is the second's."""
+    return 1 if n_classes == 2 else n_classes
+
+
 class Progress(NamedTuple):
     """One certified point of a fit: an entry of `history_`, and what a progress callback receives."""
 

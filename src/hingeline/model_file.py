@@ -13,8 +13,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from hingeline.errors import InputError
-from hingeline.fitted import Fitted, Progress, TuningCurve
-from hingeline.losses import output_count
+from hingeline.fitted import Fitted, Progress, TuningCurve, output_count
 from hingeline.output import atomic_write
 from hingeline.recipes import RECIPE_KINDS, recipe_class
 from hingeline.recipes.base import Recipe

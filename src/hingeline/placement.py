@@ -15,7 +15,7 @@ from hingeline.data.rows import BLOCK_SCORES, MOST_HELD_SCORES, LocalRows, Rows,
 from hingeline.data.scratch import fits_in_memory
 from hingeline.data.shards import Held, Shards, batches
 from hingeline.errors import InputError
-from hingeline.losses import output_count
+from hingeline.fitted import output_count
 from hingeline.problem import memory_rows
 from hingeline.settings import Settings
 from hingeline.threads import Team

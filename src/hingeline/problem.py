@@ -11,7 +11,8 @@ from hingeline.data.block import Block, add_up
 from hingeline.data.checks import MAX_WEIGHTS, non_finite_error
 from hingeline.data.rows import MemoryRows, Rows, Sums, for_products, in_host_memory
 from hingeline.errors import InputError
-from hingeline.losses import Loss, make_loss, output_count
+from hingeline.fitted import output_count
+from hingeline.losses import Loss, make_loss
 from hingeline.penalty import Penalty
 from hingeline.settings import Settings
 from hingeline.threads import Team

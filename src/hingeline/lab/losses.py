@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from hingeline.errors import InputError
+from hingeline.fitted import output_count
 from hingeline.lab.arguments import require_choice, require_number
-from hingeline.losses import Loss, make_loss, output_count
+from hingeline.losses import Loss, make_loss
 from hingeline.losses.shapes import Shape
 from hingeline.settings import LOSSES, MULTICLASS_FORMS
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hingeline.arrays import Array, at_least, at_most, namespace, row_sums
+from hingeline.fitted import output_count
 from hingeline.losses.forms import Form, Joint, OneVsRest, one_hot
 from hingeline.losses.shapes import SHAPES, Shape
 
@@ -80,11 +81,6 @@ class Loss:
         centre = h / row_sums(h) if self.shape.coupled else one_hot(targets[1], self.form.classes, h)
         h = h * weights[:, None]
         return Curvature(h, h - centre * (row_sums(h) / 2), centre)
-
-
-def output_count(n_classes: int) -> int:
-    """Two classes share one score, which is the second's."""
-    return 1 if n_classes == 2 else n_classes
 
 
 def make_loss(name: str, multiclass: str, n_classes: int) -> Loss:
