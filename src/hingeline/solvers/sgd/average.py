@@ -41,9 +41,7 @@ class Average:
     def weights(self, columns: np.ndarray) -> np.ndarray:
         W = self._stored.take(columns, axis=0)
         self._last.blend(W, self._kept(), columns)
-        if (
-            self._last.penalty.kinked
-        ):  # an average is never exactly 0, so the last step says which weights are
+        if self._last.penalty.kinked:  # an average is never exactly 0, so the last step says which are
             W[self._last.read(columns)[0] == 0] = 0.0
         return W
 
