@@ -15,11 +15,10 @@ from hingeline.data.dask_arrays import paired
 from hingeline.data.devices import full_precision
 from hingeline.data.shards import Shards
 from hingeline.errors import ConvergenceWarning, InputError
-from hingeline.fitted import Fitted, Progress
+from hingeline.fitted import Fitted, Progress, output_count
 from hingeline.fitting.checkpoint import Checkpoint, checkpointed
 from hingeline.fitting.placement import checked, first_bad_value, placed_rows
 from hingeline.objective.certificate import Point
-from hingeline.objective.losses import output_count
 from hingeline.objective.problem import Problem, make_problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Solution, solve

@@ -7,7 +7,8 @@ import numpy as np
 
 from hingeline.base.arguments import require_choice, require_number
 from hingeline.errors import InputError
-from hingeline.objective.losses import Loss, make_loss, output_count
+from hingeline.fitted import output_count
+from hingeline.objective.losses import Loss, make_loss
 from hingeline.objective.losses.shapes import Shape
 from hingeline.settings import LOSSES, MULTICLASS_FORMS
 

@@ -14,8 +14,7 @@ from safetensors import SafetensorError
 
 from hingeline.base.output import atomic_write
 from hingeline.errors import InputError
-from hingeline.fitted import Fitted, Progress, TuningCurve
-from hingeline.objective.losses import output_count
+from hingeline.fitted import Fitted, Progress, TuningCurve, output_count
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Recipe
 from hingeline.settings import Settings
