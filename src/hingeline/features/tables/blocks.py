@@ -8,6 +8,9 @@ import numpy as np
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.table import Column
 
+# The matrix is filled a run of rows at a time, so that the run stays in the cache for every column.
+_RUN = 10_000
+
 
 class SparseBlock(NamedTuple):
     """The three arrays of a CSR matrix. SciPy is slow to import, and a dense result does not need it."""
@@ -46,11 +49,14 @@ def side_by_side(blocks: Sequence[Block], widths: Sequence[int], n_rows: int, de
         ]
         return parts[0] if len(parts) == 1 else hstack(parts, format="csr")
     X = np.zeros((n_rows, sum(widths)), dtype=np.float32)
-    start = 0
-    for block, width in zip(blocks, widths, strict=True):
-        if isinstance(block, SparseBlock):
-            X[np.repeat(np.arange(n_rows), np.diff(block.row_starts)), start + block.indices] = block.values
-        else:
-            X[:, start : start + width] = block
-        start += width
+    starts = np.cumsum([0, *widths]).tolist()
+    for first in range(0, n_rows, _RUN):
+        run = X[first : first + _RUN]
+        for block, start, width in zip(blocks, starts, widths, strict=False):
+            if isinstance(block, SparseBlock):
+                bounds = block.row_starts[first : first + _RUN + 1]
+                rows, values = np.repeat(np.arange(len(run)), np.diff(bounds)), slice(bounds[0], bounds[-1])
+                run.reshape(-1)[rows * X.shape[1] + start + block.indices[values]] = block.values[values]
+            else:
+                run[:, start : start + width] = block[first : first + _RUN]
     return X

@@ -105,6 +105,8 @@ class CategoryEncoder:
     def _features(self, places: np.ndarray) -> SparseBlock:
         places = np.where(places < 0, len(self.levels), places) if self.pools_rare else places
         known = places >= 0
+        if known.all():
+            return SparseBlock(np.ones(len(places), np.float32), places, np.arange(len(places) + 1))
         return SparseBlock(np.ones(known.sum(), np.float32), places[known], np.r_[0, known.cumsum()])
 
     def encode(self, reader: ValueReader, column: Column) -> SparseBlock:

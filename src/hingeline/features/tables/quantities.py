@@ -39,7 +39,7 @@ def _middle(ascending: np.ndarray) -> float:
 
 def _varies(name: str, part: np.ndarray) -> bool:
     """Rounding error in a sine must not be scaled up into a feature."""
-    return bool(np.ptp(part) > (0 if name == "value" else 1e-6) and part.std() > 0)
+    return bool(np.ptp(part) > (0 if name == "value" else 1e-6))
 
 
 def _ceiling(ascending: np.ndarray) -> float | None:
@@ -75,7 +75,7 @@ class NumberEncoder:
     @classmethod
     def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, np.ndarray]:
         spelling, values = reader.learn(column, cls.role)
-        known = np.sort(values[~np.isnan(values)])
+        known = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
         encoder = cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), spelling)
         if known.any():
             different = known[np.r_[True, known[1:] > known[:-1]]]
@@ -84,10 +84,10 @@ class NumberEncoder:
             names = cls._parts_for(known, len(reader.table.columns))
             encoder.size = _middle(np.sort(np.abs(known[known != 0]))) if "log" in names else 1.0
             for name in names:
-                if _varies(name, part := encoder._part(name, known)):
+                if _varies(name, part := encoder._part(name, known)) and (scale := float(part.std())):
                     encoder.parts.append(name)
                     encoder.means.append(float(part.mean()))
-                    encoder.scales.append(float(part.std()))
+                    encoder.scales.append(scale)
         return encoder, encoder.features(values)
 
     @staticmethod
@@ -96,7 +96,7 @@ class NumberEncoder:
         if n_columns > _WIDE_TABLE:
             return ["value"]
         standard = (known - known.mean()) / (known.std() or 1)
-        is_skewed = abs(np.mean(standard * standard * standard)) > _LONG_TAIL
+        is_skewed = abs(np.einsum("i,i,i", standard, standard, standard)) > _LONG_TAIL * len(known)
         if not is_skewed or np.count_nonzero(np.diff(known)) < 2:
             return ["value"]
         # Where zero is common it means "none at all", which is a step and not a small amount.
@@ -113,11 +113,14 @@ class NumberEncoder:
 
     def features(self, values: np.ndarray) -> np.ndarray:
         missing = np.isnan(values)
-        filled = np.where(missing, self.median, values)
+        filled = np.where(missing, self.median, values) if missing.any() else values
         block = np.empty((len(values), self.width), dtype=np.float32)
         for index, (name, mean, scale) in enumerate(zip(self.parts, self.means, self.scales, strict=True)):
             reach = _FURTHEST * scale
-            block[:, index] = (self._part(name, filled) - mean).clip(-reach, reach) / scale
+            centred = self._part(name, filled) - mean
+            np.divide(
+                centred.clip(-reach, reach, out=centred), scale, out=block[:, index], casting="same_kind"
+            )
         if self.flags_missing:
             block[:, -1] = missing
         return block

@@ -145,7 +145,7 @@ def _role_of_words(column: Column) -> str:
     filled = [text for text in column.distinct[0] if text]
     if not filled:
         return "category"
-    variety = len(filled) / column.filled.sum()
+    variety = len(filled) / (len(column) if len(filled) == len(column.distinct[0]) else column.filled.sum())
     length = np.mean([words_in(text) for text in filled[:: max(1, len(filled) // _SAMPLE_ROWS)]])
     is_id = is_named_id(column.name)
     if is_id and variety == 1 and length < 3:

@@ -62,10 +62,12 @@ def without_strays(table: Table, judge: Judge, titles: int = 0) -> Table:
 
 def _is_units(table: Table, judge: Judge) -> bool:
     """In training, a row with no recurring label is no loss. For a model, it must look like units too."""
+    if any(is_quantity(column.cell(0)) for column in table.columns):
+        return False
     cells = {column: column.cell(0) for column in table.columns if column.cell(0)}
     if re.fullmatch("[-=]{2,}", "".join(cells.values())):
         return True
-    if any(map(is_quantity, cells.values())) or not (words := judge.words_for_quantities(table, 0)):
+    if not (words := judge.words_for_quantities(table, 0)):
         return False
     others = [cell for at, cell in cells.items() if judge.role(at) not in (*_QUANTITIES, "ignore")]
     are_units = any(map(_UNIT.fullmatch, words)) and all(_UNIT.fullmatch(c) or is_missing(c) for c in others)

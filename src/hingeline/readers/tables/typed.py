@@ -121,12 +121,15 @@ def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = norma
 def mixed_column(name: str, values: Sequence[Any]) -> Column:
     """Cells of several types, or of one that Arrow lacks. Numbers, dates and durations keep their values."""
     mixed: dict[str, np.ndarray] = {}
-    texts = list(map(cell_text, values))
-    for row, value in enumerate(values):
-        if not isinstance(value, str) and texts[row] and (typed := _typed(value)):
+    texts = [value if type(value) is str else cell_text(value) for value in values]
+    if float in (types := set(map(type, values))):  # most of a workbook's typed cells, so all at once
+        mixed["number"] = np.array([value if type(value) is float else np.nan for value in values])
+    for row, value in enumerate(values) if types - {str, float} else ():
+        if type(value) not in (str, float) and texts[row] and (typed := _typed(value)):
             if typed[0] not in mixed:
                 mixed[typed[0]] = np.full(len(values), np.nan)
             mixed[typed[0]][row] = typed[1]
+    mixed = {kind: cells for kind, cells in mixed.items() if not np.isnan(cells).all()}
     return Column(name, arrow_strings(texts), mixed)
 
 
