@@ -29,7 +29,6 @@ class Ledger:
     price: Price | None = None
     passes: float = 0.0
     age: float = 0.0
-    finishing: bool = False  # the goal is near, so a new estimate would have few steps to repay it
 
     @property
     def allowance(self) -> float:
@@ -50,8 +49,7 @@ class Ledger:
         if self.price is None or self.is_newton:
             return True
         shortest, longest = (wait * self.price.cost for wait in self.price.waits)
-        wait = max(shortest, min(_EARLY_WAIT * self.passes, longest))
-        return self.age >= wait + (self.price.cost if self.finishing else 0)
+        return self.age >= max(shortest, min(_EARLY_WAIT * self.passes, longest))
 
     def renewed(self, price: Price, curved_rows: int) -> None:
         self.price, self.age, self.curved_rows = price, 0.0, curved_rows

@@ -17,21 +17,20 @@ from hingeline.solvers.smoothed import Evaluation, Smoothed
 from hingeline.solvers.state import State
 
 _FEWEST_PAIRS, _MOST_PAIR_VALUES = 4, 1 << 23  # with a large model, the pairs would cost more than a pass
-_NEAR_GOAL = 2  # times the goal: a gap that a few more steps will close
 _STEPS_A_SCALE = 4  # the scale drifts slowly, and measuring it doubles the preconditioner's cost
 
 
 def lbfgs(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     here = Smoothed.of(problem, start, working_bits(problem, goal.gap)).begin(start)
-    model = _Memory(problem, goal, Preconditioner(problem, start.preconditioner if start else None))
+    model = _Memory(problem, Preconditioner(problem, start.preconditioner if start else None))
     return (iterate for iterate, _ in descent(here, model, goal))
 
 
 class _Memory:
     """Recent steps and changes of gradient. Each independent problem has its own inner products."""
 
-    def __init__(self, problem: Problem, goal: Goal, preconditioner: Preconditioner) -> None:
-        self._dot, self._joint, self._goal = problem.dot, problem.loss.joint, goal
+    def __init__(self, problem: Problem, preconditioner: Preconditioner) -> None:
+        self._dot, self._joint = problem.dot, problem.loss.joint
         self.preconditioner, self.ledger = preconditioner, preconditioner.ledger
         room = min(MOST_PAIRS, max(_FEWEST_PAIRS, _MOST_PAIR_VALUES // problem.n_weights))
         self._pairs: deque[tuple[np.ndarray, np.ndarray, np.ndarray]] = deque(maxlen=room)
@@ -52,7 +51,6 @@ class _Memory:
         self._pairs.append((step, change, inverse))
 
     def direction(self, here: Evaluation) -> np.ndarray:
-        self.ledger.finishing = not self.ledger.hurried and here.gap < _NEAR_GOAL * self._goal.gap
         if self.preconditioner.renew_if_due(here):  # the pairs know how classes offset each other
             self.forget(keep=MOST_PAIRS // 2 if self._joint and not self.ledger.is_newton else 0)
         direction, amounts = -here.gradient, []
