@@ -63,9 +63,11 @@ class ParquetRecipe:
         n_jobs: int | None = None,
     ) -> tuple[Self, Examples]:
         """The features are the lists of numbers, or if there are none, the numbers. `roles` overrides."""
-        files = shard_files(data) if isinstance(data, Path) else []
-        sample = _sample(data, files) if isinstance(data, Path) else data
-        partitions = list(partition_values(data, files)[0]) if isinstance(data, Path) else []
+        if isinstance(data, Path):
+            files = shard_files(data)
+            sample, partitions = _sample(data, files), list(partition_values(data, files)[0])
+        else:
+            sample, partitions = data, []
         label = target if target in partitions else sample.column_for(target).name
         columns = {column.name: column for column in sample.columns if column.name != label}
         if unknown := [name for name in roles or () if name not in columns]:

@@ -13,15 +13,15 @@ MISSING = frozenset({
     "#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!",
 })  # fmt: skip
 
+CURRENCIES = "$€£¥₹"
 _NUMBER = re.compile(
-    r"(?P<sign>[-+]?) ?(?P<currency>[$€£¥₹]?) ?(?P<late_sign>-?)"
+    rf"(?P<sign>[-+]?) ?(?P<currency>[{CURRENCIES}]?) ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?[0-9][0-9., '’]*?)(?P<exponent>[eE][-+]?[0-9]+)?"
-    r"(?: ?(?P<symbol>[%$€£¥₹gml]|°[CF]?)"
+    rf"(?: ?(?P<symbol>[%{CURRENCIES}gml]|°[CF]?)"
     # Straight after the digits, one letter makes a code (3B), and some pairs an ordinal (11th).
     r"|(?: |(?=[^\W\d_]{2})(?!(?:st|nd|rd|th)$))(?P<unit>[^\W\d_]{1,8}(?:/[^\W\d_]{1,3})?))?"
 )
 _DURATION = re.compile(r"(?:(-?[0-9]+) days?,? \+?)?([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
-CURRENCIES = "$€£¥₹"
 DURATION = "duration"  # the unit of a length of time, in seconds
 POSIX_YEAR = 1969  # the first of the hundred years that two digits usually stand for
 

@@ -52,7 +52,7 @@ def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) 
         table = unquoted
     else:
         if '"' in text and text.count("\n") > table.n_rows + table.has_header:
-            table = _likelier(table, _unquoted(split), delimiter)
+            table = _likelier(table, split, delimiter)
     if encoding not in UNICODE and not options.encoding:
         table.encoding = encoding
         table.notes.append(Caution(f"read as {encoding} text; if letters look wrong, train with --encoding"))
@@ -65,9 +65,10 @@ def _unquoted(split: Callable[..., Table]) -> Table | None:
     return None
 
 
-def _likelier(table: Table, lines: Table | None, delimiter: str) -> Table:
+def _likelier(table: Table, split: Callable[..., Table], delimiter: str) -> Table:
     """Where every line is a whole row, a quotation over several of them may be two marks in raw text."""
-    if lines is None or not any(pc.any(pc.match_substring(c.text, "\n")).as_py() for c in table.columns):
+    spans_lines = any(pc.any(pc.match_substring(column.text, "\n")).as_py() for column in table.columns)
+    if not spans_lines or (lines := _unquoted(split)) is None:
         return table
     doubt = f"quotation marks join {lines.n_rows:,} lines that look like rows into {table.n_rows:,}"
     if delimiter != "\t":
