@@ -11,10 +11,11 @@ from benchmarks.duel import shown
 from benchmarks.matrices import matrix
 from benchmarks.mechanisms import MECHANISMS
 from benchmarks.stopwatch import Stopwatch
-from benchmarks.suite import RACES, SET_ASIDE, TUNING
+from benchmarks.suite import RACES, SET_ASIDE, TUNING, TWO_CLASSES, TWO_CLASSES_SET_ASIDE
 from benchmarks.timing import print_table
 
 PARTS = {"tuning": TUNING, "set-aside": SET_ASIDE, "all": TUNING + SET_ASIDE, "races": RACES}
+PARTS |= {"two-classes": TWO_CLASSES, "two-classes-set-aside": TWO_CLASSES_SET_ASIDE}
 SOLVERS = ("newton", "dual", "coordinate", "interior")
 TURNS = 4
 RESULTS = Path("benchmarks/results")

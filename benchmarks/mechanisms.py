@@ -35,6 +35,7 @@ def _named(name):
 
 
 _PRECONDITIONERS, _BLOCKS = "curvature.preconditioners", "proximal.block_model"
+_COLUMNS, _MOVES = "proximal.column_model", "proximal.field_moves"
 _CURVATURES, _PART = "curvature.hessians.Curvatures", "dual.part.Part"
 
 MECHANISMS = {
@@ -59,10 +60,16 @@ MECHANISMS = {
     "pairs": Mechanism(f"{_CURVATURES}.write_hessian_by_pairs", f"{_BLOCKS}.pairs_price", _unaffordable),
     "bfgs-blocks": Mechanism(f"{_BLOCKS}.BlockModel.remember", f"{_BLOCKS}.BlockModel.remember", _nothing),
     "faces": Mechanism("proximal.lasso._solve_on_signs", "proximal.lasso._solve_on_signs", _nothing),
-    "columns": Mechanism("proximal.newton.ColumnModel", "proximal.newton._block_cost", lambda *_: 0),
+    "columns": Mechanism("proximal.newton._sweep_ratio", "proximal.newton._sweep_ratio", lambda *_: 0),
     "blocks-on-columns": Mechanism(
-        "proximal.newton._block_cost", "proximal.newton._block_cost", lambda *_: NEVER
+        "proximal.newton._block_step_cost", "proximal.newton._block_step_cost", lambda *_: NEVER
     ),
+    "pushes": Mechanism(f"{_COLUMNS}.push_into_bounds", f"{_COLUMNS}._MEAN_SHARE", -1.0),
+    "field-moves": Mechanism(f"{_MOVES}.FieldMoves.improve", f"{_MOVES}._LEAST_COVERAGE", NEVER),
+    "fields": Mechanism("curvature.fields.Fields.apart", "curvature.fields._ROUNDING", -1),
+    "empty-columns": Mechanism("subset.Subset", "subset._VALUES_A_COLUMN", 0),
+    "projection": Mechanism("stopping.projected", "projection._HUGE", np.inf),
+    "row-threads": Mechanism("dual.ascent.stiffness", "dual.ascent._row_threads", lambda _: 1),
     "polish": Mechanism(f"{_PART}._polish", f"{_PART}._polish", _nothing),
     "revisits": Mechanism(f"{_PART}._revisit", f"{_PART}._revisit", _nothing),
     "by-rows": Mechanism(

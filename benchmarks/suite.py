@@ -44,6 +44,19 @@ RACES = [
     *(Task(data, **L1) for data in ("20news", "banking77", "fashion")),
 ]
 
+
+def _as_liblinear_poses(names):
+    losses = [(loss, {}) for loss in ("softmax", "squared_hinge", "hinge")]
+    losses += [(loss, L1) for loss in ("softmax", "squared_hinge")]
+    return [Task(data, loss, **BARE, **penalty) for data in names.split() for loss, penalty in losses]
+
+
+# Two sparse classes under every loss and penalty that LIBLINEAR has: on tuning matrices, and on the others.
+TWO_CLASSES = _as_liblinear_poses(
+    "sentences-pairs 20news-pairs 20news-halves reviews-pairs clicks-1m clicks-100k flags a9a"
+)
+TWO_CLASSES_SET_ASIDE = _as_liblinear_poses("neutral-characters reviews-characters clicks-200k bibtex")
+
 TUNING = [
     *HEADLINE,
     # Many classes

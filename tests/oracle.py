@@ -86,3 +86,13 @@ def blobs(n_rows, n_features, n_classes, seed=0, density=1.0, separation=1.0):
     )
     X *= random.random(X.shape) < density
     return X.astype(np.float32).astype(np.float64), y
+
+
+def one_hot_fields(n_rows, levels, n_classes=2, seed=0):
+    """Sparse rows with one of each field's levels, the first of which are by far the commonest."""
+    random = np.random.default_rng(seed)
+    values = np.column_stack([(count * random.random(n_rows) ** 4).astype(int) for count in levels])
+    columns, starts = values + np.cumsum([0, *levels[:-1]]), np.arange(n_rows + 1) * len(levels)
+    X = sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), (n_rows, sum(levels)))
+    scores = X @ random.normal(0, 0.5, (X.shape[1], n_classes))
+    return X, (scores - scores.mean(axis=0) + random.gumbel(size=scores.shape)).argmax(axis=1)

@@ -139,7 +139,7 @@ def test_each_model_of_a_joint_l1_fit_with_float32_factors(loss, detail, as_if_l
 @pytest.mark.parametrize("block_costs", [[0], [9], [0, 0, 9]], ids=["blocks", "columns", "outgrown"])
 def test_both_models_of_a_joint_loss_on_columns(loss, block_costs, as_if_large, monkeypatch):
     costs = chain(block_costs, repeat(block_costs[-1]))
-    monkeypatch.setattr("hingeline.solvers.proximal.newton._block_cost", lambda *_: next(costs))
+    monkeypatch.setattr("hingeline.solvers.proximal.newton._sweep_ratio", lambda *_: next(costs))
     X, y, weights, options, best = posed(loss, "joint", True, True, 1.0)
     clf = LinearClassifier(**options, solver="coordinate").fit(sparse.csr_array(X), y, weights)
     assert_certified(clf, X, y, weights, best)

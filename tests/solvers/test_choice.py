@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from oracle import blobs
+from oracle import blobs, one_hot_fields
 from scipy import sparse
 from scipy.optimize import minimize
 
@@ -29,6 +29,11 @@ def words(n_features=2000, offset=0, layout=sparse.csr_array):
     return make
 
 
+def tall_words():
+    X = sparse.random_array((4000, 2000), density=0.005, rng=0, format="csr")
+    return X, np.arange(4000) % 2
+
+
 def on_a_device():
     X, y = blobs(100, 5, 2)
     return torch.asarray(X), y
@@ -45,15 +50,20 @@ CASES = {
     "small and wide under strong L1": (dense(40, 1000, 2), {"C": 0.1, **L1}, 3, "newton"),
     "text, L1": (words(), L1, 4, "coordinate"),
     "text stored dense, L1": (words(layout=np.array), L1, 4, "coordinate"),
-    "text": (words(), {}, 5, "dual"),
-    "many classes of embeddings": (dense(600, 100, 30), {}, 6, "dual"),
-    "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 6, "dual"),
-    "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 6, "dual"),
+    "text": (words(), {}, 6, "dual"),
+    "tall text": (tall_words, {"C": 0.01}, 6, "dual"),
+    "tall text at a large C": (tall_words, {"C": 100}, 5, "newton"),
+    "tall text under a hinge": (tall_words, {"C": 100, "loss": "hinge"}, 6, "dual"),
+    "one-hot fields": (lambda: one_hot_fields(5000, (3, 40, 2000)), {}, 5, "newton"),
+    "a multiplier for each of very many classes": (dense(12_000, 16, 3000), {}, None, "newton"),
+    "many classes of embeddings": (dense(600, 100, 30), {}, 7, "dual"),
+    "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 7, "dual"),
+    "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 7, "dual"),
     "tall": (dense(20_000, 20, 3), {}, None, "newton"),
     "tall, L1": (dense(20_000, 20, 3), L1, None, "newton"),
     "tall hinge under weak L1": (dense(100_000, 5, 2), {"loss": "hinge", **L1}, None, "newton"),
     "tall one-vs-rest hinge": (dense(3000, 20, 5), {"loss": "hinge", **OVR}, None, "newton"),
-    "few sparse columns": (words(400), {}, None, "newton"),
+    "few sparse columns": (words(100), {}, None, "newton"),
     "text beside a timestamp": (words(offset=1e9), {}, None, "newton"),
     "on a device": (on_a_device, {}, 3, "newton"),
 }

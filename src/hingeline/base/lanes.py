@@ -5,7 +5,6 @@ work on `Lanes` instead: a fixed number of floats with the arithmetic of one. Th
 tuple, `width`, so that it is part of a kernel's signature and each width is compiled and cached apart.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -16,8 +15,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from hingeline.base import vector_maths as maths
+from hingeline.base.vector_maths import INT
+
 _CACHE_LINE = 64
-_INT = ir.IntType(32)
 
 
 def width_for(n_columns: int) -> tuple[int, ...]:
@@ -48,36 +49,19 @@ class _Model(models.PrimitiveModel):
         )
 
 
-def _splat(builder: Any, scalar: Any, count: int) -> Any:
-    first = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, count), None), scalar, _INT(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, count), None))
-
-
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
     if isinstance(kind, Lanes):
         return value
-    return _splat(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
+    return maths.splat(builder, context.cast(builder, value, kind, lanes.dtype), lanes.count)
 
 
-def _call(builder: Any, name: str, vector: Any, result: Any, arguments: list[Any], suffix: str = "") -> Any:
-    """Call the LLVM intrinsic that goes with this vector type."""
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}{suffix}"
-    function = cgutils.get_or_insert_function(builder.module, signature, full_name)
-    return builder.call(function, arguments, fastmath=("reassoc", "nnan") if "reduce" in name else ())
-
-
-def _place(context: Any, builder: Any, kinds: Any, values: Any, vector: Any) -> tuple[Any, Any, Any]:
-    """The address of array[row, column], whether a whole register fits before the row ends, and a mask."""
+def _place(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, Any]:
+    """The address of array[row, column], and how many values are left in that row."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     row, column = (context.cast(builder, values[i], kinds[i], types.intp) for i in (1, 2))
     n_columns = builder.extract_value(array.shape, 1)
     address = builder.gep(array.data, [builder.add(builder.mul(row, n_columns), column)])
-    room = builder.trunc(builder.sub(n_columns, column), _INT)
-    positions = ir.Constant(ir.VectorType(_INT, vector.count), list(range(vector.count)))
-    mask = builder.icmp_signed("<", positions, _splat(builder, room, vector.count))
-    whole = builder.icmp_signed(">=", room, _INT(vector.count)) if vector.count > 1 else cgutils.true_bit
-    return builder.bitcast(address, vector.as_pointer()), whole, mask
+    return address, builder.sub(n_columns, column)
 
 
 @intrinsic
@@ -86,12 +70,9 @@ def load(_: Any, array: Any, row: Any, column: Any, width: Any) -> Any:
     lanes = Lanes(array.dtype, width.count)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = context.get_value_type(lanes)
-        address, _, mask = _place(context, builder, signature.args, values, vector)
-        if lanes.count == 1:
-            return builder.load(address, align=4, typ=vector)
-        arguments = [address, _INT(4), mask, ir.Constant(vector, None)]
-        return _call(builder, "masked.load", vector, vector, arguments, ".p0")
+        return maths.read(
+            builder, *_place(context, builder, signature.args, values), context.get_value_type(lanes)
+        )
 
     return (lanes(array, row, column, width), generate) if array.layout == "C" else None
 
@@ -101,15 +82,7 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     """The inverse of `load`. Lanes past the row's end are dropped."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[3].type
-        address, whole, mask = _place(context, builder, signature.args, values, vector)
-        with builder.if_else(whole) as (plain, masked):  # masked stores are slow on some processors
-            with plain:
-                builder.store(values[3], address, align=4)
-            with masked:
-                _call(
-                    builder, "masked.store", vector, ir.VoidType(), [values[3], address, _INT(4), mask], ".p0"
-                )
+        maths.write(builder, *_place(context, builder, signature.args, values), values[3])
 
     fits = array.layout == "C" and array.dtype == lanes.dtype
     return (types.void(array, row, column, lanes), generate) if fits else None
@@ -123,9 +96,9 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         start = context.make_array(array)(context, builder, values[0]).data
         address = builder.gep(start, [context.cast(builder, values[1], offset, types.intp)])
         address = builder.bitcast(address, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])
+        builder.call(function, [address, INT(0), INT(3), INT(1)])
 
     return types.void(array, offset), generate
 
@@ -141,7 +114,9 @@ def zeros(_: Any, array: Any, width: Any) -> Any:
 def total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0].type
-        return _call(builder, "vector.reduce.fadd", vector, vector.element, [vector.element(-0.0), values[0]])
+        return maths.call(
+            builder, "vector.reduce.fadd", vector, vector.element, [vector.element(-0.0), values[0]]
+        )
 
     return lanes.dtype(lanes), generate
 
@@ -149,36 +124,20 @@ def total(_: Any, lanes: Any) -> Any:
 @intrinsic
 def largest(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "vector.reduce.fmax", values[0].type, values[0].type.element, [values[0]])
+        return maths.call(builder, "vector.reduce.fmax", values[0].type, values[0].type.element, [values[0]])
 
     return lanes.dtype(lanes), generate
 
 
 @intrinsic
 def exp(_: Any, lanes: Any) -> Any:
-    """e^x for x ≤ 0, as 2^n times a Taylor series. It is 0 well before it would be subnormal, and slow."""
-    bits = lanes.dtype.bitwidth
-    mantissa, bias, n_terms, lowest = (23, 127, 7, -40.0) if bits == 32 else (52, 1023, 13, -300.0)
+    """e^x for x ≤ 0. It is 0 well before it would be subnormal, and slow."""
+    lowest = -40.0 if lanes.dtype.bitwidth == 32 else -300.0
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         x, vector = values[0], values[0].type
-        integers = ir.VectorType(ir.IntType(bits), lanes.count)
-
-        def constant(value: float, kind: Any = vector) -> Any:
-            return ir.Constant(kind, [value] * lanes.count)
-
-        n = _call(builder, "rint", vector, vector, [builder.fmul(x, constant(1 / math.log(2)))])
-        rest = builder.fsub(x, builder.fmul(n, constant(math.log(2)), flags=["contract"]), flags=["contract"])
-        series = constant(1 / math.factorial(n_terms - 1))
-        for power in reversed(range(n_terms - 1)):
-            series = _call(
-                builder, "fmuladd", vector, vector, [series, rest, constant(1 / math.factorial(power))]
-            )
-        exponent = builder.add(builder.fptosi(n, integers), constant(bias, integers))
-        scale = builder.bitcast(builder.shl(exponent, constant(mantissa, integers)), vector)
-        return builder.select(
-            builder.fcmp_ordered(">", x, constant(lowest)), builder.fmul(series, scale), constant(0)
-        )
+        in_range = builder.fcmp_ordered(">", x, maths.filled(vector, lowest))
+        return builder.select(in_range, maths.exp(builder, x), vector(None))
 
     return lanes(lanes), generate
 

@@ -77,7 +77,7 @@ def _release_control() -> None:
         pass
 
 
-_process_limit = _ProcessLimit()
+_process_limit, _this_thread = _ProcessLimit(), threading.local()
 
 
 class Team:
@@ -88,9 +88,9 @@ class Team:
         self._pool = pool
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Results in the order of `items`. Do not call it from inside one of its own tasks."""
+        """Results in the order of `items`. One of the team's own threads does them all itself."""
         items = list(items)
-        if self._pool is None or len(items) < 2:
+        if self._pool is None or len(items) < 2 or getattr(_this_thread, "pool", None) is self._pool:
             return [function(item) for item in items]
         if len(items) > self.size:
             return list(self._pool.map(function, items))
@@ -111,7 +111,12 @@ def team(n_jobs: int | None = None) -> Iterator[Team]:
     """`n_jobs` threads, each calling a one-thread BLAS. They end with the block, so forking is safe."""
     size = thread_count(n_jobs)
     with _process_limit, _limit_this_thread():
-        pool = ThreadPoolExecutor(size, initializer=_limit_this_thread) if size > 1 else None
+
+        def join() -> None:
+            _this_thread.pool = pool
+            _limit_this_thread()
+
+        pool: ThreadPoolExecutor | None = ThreadPoolExecutor(size, initializer=join) if size > 1 else None
         try:
             yield Team(size, pool)
         finally:

@@ -21,6 +21,7 @@ class Block(NamedTuple):
     centred: Array = None  # a working copy of X less its column means, where one is affordable
     anchor: Array = None  # multipliers: the dual point that a kinked loss is smoothed about
     notes: Array = None  # what one sweep over the rows leaves for the next
+    scores: Array = None  # at a solver's present point
     near: Array = None  # if set, the only rows that `chunks` gives
 
     def rows(self, start: int, stop: int) -> "Block":

@@ -34,7 +34,7 @@ def check_matrix(X: Any) -> Array:
 
 
 def _checked_csr(X: Any) -> Any:
-    """Compiled kernels trust the indices, so they are checked here."""
+    """Compiled kernels trust the indices, so they are checked here. A row's may be unsorted or repeated."""
     X = X.tocsr()
     indptr, indices = X.indptr, X.indices[: X.indptr[-1]]
     ordered = len(indptr) == X.shape[0] + 1 and indptr[0] == 0 and (indptr[1:] >= indptr[:-1]).all()
@@ -42,9 +42,6 @@ def _checked_csr(X: Any) -> Any:
         raise InputError("X is a damaged sparse matrix: its row pointers do not match its values")
     if len(indices) and indices.view(f"u{indices.itemsize}").max() >= X.shape[-1]:
         raise InputError("X is a damaged sparse matrix: a column index is outside its shape")
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
     return X
 
 

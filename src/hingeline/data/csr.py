@@ -1,12 +1,16 @@
-"""Rows of a CSR matrix as bare arrays, and the kernels that multiply them."""
+"""Rows of a CSR matrix as bare arrays."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hingeline.base.jit import bare_inline, bare_kernel
-from hingeline.base.lanes import load, store, width_for, zeros
+from hingeline.base.lanes import width_for
+from hingeline.base.threads import Team
+from hingeline.data import csr_kernels as kernels
+
+_VALUES_FOR_A_THREAD = 1 << 17  # fewer take about as long as waking it
+_CHECKED = 1 << 15  # values at a time, so that most matrices are dismissed at once
 
 
 @dataclass(frozen=True)
@@ -17,12 +21,29 @@ class Csr:
     indices: np.ndarray
     indptr: np.ndarray
     n_columns: int
+    is_binary: bool = False  # every stored value is 1, so a kernel need not read them
 
     @classmethod
-    def of(cls, matrix: Any) -> "Csr":
+    def of(cls, matrix: Any, team: Team | None = None) -> "Csr":
+        """A row's columns may come in any order, as sorting them can take longer than a fit."""
+        rows = cls._of_distinct(matrix)
+        if not matrix.has_canonical_format:
+            team = team or Team()
+            if any(team.map(Csr._has_repeats, rows._parts(team))):
+                matrix = matrix.copy()
+                matrix.sum_duplicates()
+                return cls._of_distinct(matrix)
+        return rows
+
+    @classmethod
+    def _of_distinct(cls, matrix: Any) -> "Csr":
         data = matrix.data if matrix.dtype in (np.float32, np.float64) else matrix.data.astype(np.float64)
         indices = matrix.indices.view(f"u{matrix.indices.itemsize}")  # unsigned: no test for a negative index
-        return cls(*_read_only(data, indices, matrix.indptr.astype(np.int64)), matrix.shape[1])  # type: ignore[call-arg, arg-type]
+        arrays = _read_only(data, indices, matrix.indptr.astype(np.int64))
+        return cls(*arrays, matrix.shape[1], _are_ones(arrays[0]))
+
+    def _has_repeats(self) -> bool:
+        return kernels.has_repeats(self.indices, self.indptr, np.zeros(self.n_columns // 64 + 1, np.uint64))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -40,9 +61,30 @@ class Csr:
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.data, self.indices, self.indptr
 
+    @property
+    def lean_arrays(self) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+        """With None for values that are all 1. Kernels read them with `value_at`."""
+        return None if self.is_binary else self.data, self.indices, self.indptr
+
     def __getitem__(self, rows: slice) -> "Csr":
         start, stop, _ = rows.indices(self.shape[0])
-        return Csr(self.data, self.indices, self.indptr[start : stop + 1], self.n_columns)
+        return Csr(self.data, self.indices, self.indptr[start : stop + 1], self.n_columns, self.is_binary)
+
+    def take(self, rows: np.ndarray) -> "Csr":
+        """A copy of these rows."""
+        indptr = np.append(0, np.cumsum(self.indptr[rows + 1] - self.indptr[rows]))
+        data, indices = np.empty(indptr[-1], self.dtype), np.empty(indptr[-1], self.indices.dtype)
+        kernels.copy_rows(self.arrays, rows, data, indices)
+        return Csr(*_read_only(data, indices, indptr), self.n_columns, self.is_binary)
+
+    def without_empty_columns(self) -> "Csr":
+        held = np.zeros(self.n_columns, bool)
+        held[self.indices[self.indptr[0] : self.indptr[-1]]] = True
+        return self.columns(np.flatnonzero(held) if self.nnz else np.zeros(1, np.intp))
+
+    def sum_of_squares(self) -> float:
+        values = self.data[self.indptr[0] : self.indptr[-1]]
+        return len(values) if self.is_binary else float(values @ values)
 
     def tocsr(self) -> Any:
         from scipy.sparse import csr_array
@@ -55,17 +97,26 @@ class Csr:
     def __matmul__(self, W: np.ndarray) -> np.ndarray:
         """X·W, in the dtype of W."""
         out = np.empty((self.shape[0], W.shape[1]), W.dtype)
-        _times(*self.arrays, np.require(W, requirements=("C", "W")), out, width_for(W.shape[1]))
+        W = np.require(W, requirements=("C", "W"))
+        if W.shape[1] == 1:
+            kernels.times_vector(*self.lean_arrays, W.reshape(-1), out.reshape(-1))
+        else:
+            kernels.times(*self.arrays, W, out, width_for(W.shape[1]))
         return out
 
     def add_transposed_times(self, G: np.ndarray, out: np.ndarray) -> None:
         """out += Xᵀ·G"""
-        _add_transposed_times(*self.arrays, np.ascontiguousarray(G), out, width_for(G.shape[1]))
+        if G.shape[1] == 1:
+            kernels.add_transposed_times_vector(
+                *self.lean_arrays, np.ascontiguousarray(G[:, 0]), out.reshape(-1)
+            )
+        else:
+            kernels.add_transposed_times(*self.arrays, np.ascontiguousarray(G), out, width_for(G.shape[1]))
 
     def dense_rows(self, rows: np.ndarray, dtype: Any, columns: np.ndarray | None) -> np.ndarray:
         places = np.arange(self.n_columns, dtype=np.int32) if columns is None else self.places_of(columns)
         out = np.zeros((len(rows), self.n_columns if columns is None else len(columns)), dtype)
-        _scatter(*self.arrays, rows, places, out)
+        kernels.scatter(*self.arrays, rows, places, out)
         return out
 
     def places_of(self, columns: np.ndarray) -> np.ndarray:
@@ -74,143 +125,85 @@ class Csr:
         places[columns] = np.arange(len(columns))
         return places
 
-    def columns(self, columns: np.ndarray) -> Any:
-        """These columns, as SciPy's CSR in float64."""
-        from scipy.sparse import csr_array
+    def columns(self, columns: np.ndarray, team: Team | None = None) -> "Csr":
+        """A copy of these columns, which are in rising order."""
+        team, places = team or Team(), self.places_of(columns)
 
-        index_type = np.int32 if self.nnz < 2**31 else np.int64
-        # Pages that are never written cost nothing.
-        data, indices = np.empty(self.nnz + 1), np.empty(self.nnz + 1, index_type)
-        indptr = np.zeros(len(self.indptr), index_type)
-        _keep_columns(self.arrays, self.places_of(columns), (data, indices, indptr))
-        return csr_array((data[: indptr[-1]], indices[: indptr[-1]], indptr), (self.shape[0], len(columns)))
+        def kept(part: Csr) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            # Pages that are never written cost nothing.
+            data, indices = np.empty(part.nnz + 1, self.dtype), np.empty(part.nnz + 1, np.uint32)
+            lengths = np.empty(part.shape[0], np.int64)
+            count = kernels.keep_columns(
+                *part.lean_arrays, places, None if self.is_binary else data, indices, lengths
+            )
+            return data[: 0 if self.is_binary else count], indices[:count], lengths
+
+        data, indices, lengths = map(np.concatenate, zip(*team.map(kept, self._parts(team)), strict=True))
+        arrays = self.data if self.is_binary else data, indices, np.append(0, lengths.cumsum())
+        return Csr(*_read_only(*arrays), len(columns), self.is_binary)
+
+    def transposed(self, team: Team) -> "Csr":
+        """Each thread files its own rows, after those of the threads before it."""
+        parts = self._parts(team)
+        lengths = np.array(team.map(Csr.column_lengths, parts))
+        ends = lengths.T.cumsum().reshape(lengths.T.shape).T
+        data = None if self.is_binary else np.empty(self.nnz, self.dtype)
+        indices, first_rows = (
+            np.empty(self.nnz, np.uint32),
+            np.cumsum([0] + [part.shape[0] for part in parts]),
+        )
+
+        def file(place: int) -> None:
+            cursors = (ends[place] - lengths[place]).astype(np.uint64)
+            kernels.file_by_column(*parts[place].lean_arrays, first_rows[place], cursors, data, indices)
+
+        team.map(file, range(len(parts)))
+        arrays = self.data if data is None else data, indices, np.append(0, ends[-1])
+        return Csr(*_read_only(*arrays), self.shape[0], self.is_binary)
 
     def column_lengths(self) -> np.ndarray:
-        return np.bincount(self.tocsr().indices, minlength=self.n_columns)
+        lengths = np.zeros(self.n_columns, np.int64)
+        kernels.count_columns(self.indices[self.indptr[0] : self.indptr[-1]], lengths)
+        return lengths
+
+    def _parts(self, team: Team) -> list["Csr"]:
+        least = _VALUES_FOR_A_THREAD * self.shape[0] // max(1, self.nnz)
+        return [self[run] for run in team.shares(self.shape[0], least)]
 
     def squared(self) -> "Csr":
         span, indptr = slice(self.indptr[0], self.indptr[-1]), self.indptr - self.indptr[0]
-        return Csr(*_read_only(self.data[span] ** 2, self.indices[span], indptr), self.n_columns)  # type: ignore[call-arg, arg-type]
+        return Csr(*_read_only(self.data[span] ** 2, self.indices[span], indptr), self.n_columns)
 
     def gram(self, rows: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Σ w·x·xᵀ in float64, over these rows and columns with a 1 appended."""
         half, longest = np.zeros((len(columns) + 1,) * 2), np.diff(self.indptr).max() + 1
         row = np.empty(longest), np.empty(longest, np.uint32)
-        _add_half_gram(*self.arrays, rows, weights, self.places_of(columns), row, half)
+        kernels.add_half_gram(*self.arrays, rows, weights, self.places_of(columns), row, half)
         return half + half.T
 
     def moments(self, weights: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ w·(x − origin) and Σ w·(x − origin)² for each column."""
+        if self.is_binary:
+            held = np.zeros((self.n_columns, 1))
+            self.add_transposed_times(weights[:, None], held)
+            offsets = held[:, 0] - np.cumsum(weights)[-1] * origin  # summed in the kernel's order
+            return offsets, np.abs(offsets)
         sums = np.zeros((self.n_columns, 4))
         sums[:, 3] = origin
-        total = _add_moments(*self.arrays, weights, sums)
+        total = kernels.add_moments(*self.arrays, weights, sums)
         absent = (total - sums[:, 2]) * origin  # exactly 0 for a column that every row holds
         return sums[:, 0] - absent, sums[:, 1] + absent * origin
 
 
-def _read_only(*arrays: np.ndarray) -> list[np.ndarray]:
+def _read_only(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One signature for the kernels, whatever the user's arrays allow."""
-    views = [np.ascontiguousarray(array).view() for array in arrays]
+    views = [np.ascontiguousarray(array).view() for array in (data, indices, indptr)]
     for view in views:
         view.flags.writeable = False
-    return views
+    return views[0], views[1], views[2]
 
 
-@bare_inline
-def row_times(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any) -> Any:
-    """One row times a register's worth of W's columns. `indices` is None for a dense row."""
-    even, odd = zeros(W, width), zeros(W, width)  # two sums, so that one need not wait for the other
-    for entry in range(start, stop - 1, 2):
-        at, after = np.uint64(entry), np.uint64(entry + 1)
-        even += data[at] * load(W, entry - start if indices is None else indices[at], column, width)
-        odd += data[after] * load(W, entry + 1 - start if indices is None else indices[after], column, width)
-    if (stop - start) % 2:
-        even += data[stop - 1] * load(
-            W, stop - 1 - start if indices is None else indices[stop - 1], column, width
-        )
-    return even + odd
-
-
-@bare_inline
-def add_row(
-    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any, width: Any
-) -> None:
-    """Add one row, times each of `factors`, to a register's worth of W's columns."""
-    for entry in range(start, stop):
-        at = np.uint64(entry)
-        feature = entry - start if indices is None else np.int64(indices[at])
-        store(W, feature, column, load(W, feature, column, width) + data[at] * factors)
-
-
-@bare_kernel
-def _times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) -> None:
-    for row in range(len(out)):
-        for column in range(0, W.shape[1], len(width)):
-            store(out, row, column, row_times(data, indices, indptr[row], indptr[row + 1], W, column, width))
-
-
-@bare_kernel
-def _add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any, width: Any) -> None:
-    for row in range(len(G)):
-        for column in range(0, G.shape[1], len(width)):
-            add_row(
-                data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width), width
-            )
-
-
-@bare_kernel
-def _scatter(data: Any, indices: Any, indptr: Any, rows: Any, places: Any, out: Any) -> None:
-    for turn in range(len(rows)):
-        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
-            place = places[indices[np.uint64(entry)]]
-            if place >= 0:
-                out[turn, np.uint64(place)] += data[np.uint64(entry)]
-
-
-@bare_kernel
-def _keep_columns(matrix: Any, places: Any, out: Any) -> None:
-    """Copy to `out` the entries whose column has a place (not −1), renumbered. It needs a spare entry."""
-    data, indices, indptr = matrix
-    new_data, new_indices, new_indptr = out
-    count = np.uint64(0)
-    for row in range(len(indptr) - 1):
-        for entry in range(indptr[row], indptr[row + 1]):
-            place = places[indices[np.uint64(entry)]]
-            new_data[count], new_indices[count] = data[np.uint64(entry)], place  # no branch to mispredict
-            count += np.uint64(place >= 0)
-        new_indptr[row + 1] = count
-
-
-@bare_kernel
-def _add_half_gram(
-    data: Any, indices: Any, indptr: Any, rows: Any, weights: Any, places: Any, row: Any, out: Any
-) -> None:
-    """Add a matrix which, with its transpose, makes the Gram matrix. `row` is room for the longest row."""
-    values, columns = row
-    for turn in range(len(rows)):
-        count = np.uint64(0)
-        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
-            place = places[indices[np.uint64(entry)]]
-            values[count], columns[count] = data[np.uint64(entry)], place
-            count += np.uint64(place >= 0)
-        values[count], columns[count] = 1, len(out) - 1
-        for first in range(count + np.uint64(1)):
-            line, factor = out[columns[first]], weights[turn] * values[first]
-            line[columns[first]] += factor * values[first] / 2
-            for second in range(first):
-                line[columns[second]] += factor * values[second]
-
-
-@bare_kernel
-def _add_moments(data: Any, indices: Any, indptr: Any, weights: Any, sums: Any) -> float:
-    total = 0.0
-    for row in range(len(weights)):
-        weight = weights[row]
-        total += weight
-        for entry in range(indptr[row], indptr[row + 1]):
-            column = indices[np.uint64(entry)]
-            offset = data[np.uint64(entry)] - sums[column, 3]
-            sums[column, 0] += weight * offset
-            sums[column, 1] += weight * offset * offset
-            sums[column, 2] += weight
-    return total
+def _are_ones(values: np.ndarray) -> bool:
+    return all((values[start : start + _CHECKED] == 1).all() for start in range(0, len(values), _CHECKED))

@@ -1,10 +1,12 @@
 """The few things done to a block's X. Only here do dense and sparse differ."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hingeline.base.arrays import Array, is_sparse, like, namespace
+from hingeline.base.threads import Team
 
 # With this few classes, NumPy's sums along a row are slow unless the scores are stored by column.
 FEW_COLUMNS = 32
@@ -69,6 +71,18 @@ def scores(X: Array, W: Array, b: Array) -> Array:
     return result
 
 
+def by_rows(X: Array, function: Callable[..., Any], scores: Array, *others: Any) -> tuple[Any, ...]:
+    """`function(scores, *others)`, which treats each of X's rows alone.
+
+    With one score for a sparse row, NumPy's many sweeps would cost more than the products, so it is compiled.
+    """
+    if scores.shape[1] > 1 or not is_sparse(X):
+        return function(scores, *others)
+    from hingeline.base import traced
+
+    return traced.by_rows(function, scores, *others)
+
+
 def scores_of_rows(X: Array, rows: np.ndarray, W: Array, b: Array) -> Array:
     """Picking sparse rows costs more than scoring them all."""
     return scores(X, W, b)[rows] if is_sparse(X) else product(some_rows(X, rows), W) + b
@@ -108,7 +122,7 @@ class TransposedProduct:
 def some_rows(X: Array, rows: np.ndarray) -> Array:
     """A copy of these rows, stored as X is."""
     if is_sparse(X):
-        return X.of(X.tocsr()[rows])
+        return X.take(rows)
     xp = namespace(X)
     if xp is np and not X.flags.c_contiguous:  # `take` would copy all of it first
         return X[rows]
@@ -123,6 +137,14 @@ def dense_rows(X: Array, rows: np.ndarray, bits: int, columns: np.ndarray | None
     return in_precision(X if columns is None else xp.take(X, like(columns, X, xp.int64), axis=1), bits)
 
 
+def some_columns(X: Array, columns: np.ndarray) -> Array:
+    """A dense copy in float64."""
+    if is_sparse(X):
+        return X.dense_rows(np.arange(X.shape[0]), np.float64, columns)
+    xp = namespace(X)
+    return in_precision(xp.take(X, like(columns, X, xp.int64), axis=1), 64)
+
+
 def centred(X: Array, centre: np.ndarray, bits: int) -> np.ndarray:
     """X less `centre`, dense and in C order on the host. It is X itself if that is already so."""
     dtype = np.dtype(f"f{bits // 8}")
@@ -133,22 +155,28 @@ def centred(X: Array, centre: np.ndarray, bits: int) -> np.ndarray:
     return np.subtract(X, centre, out=np.empty(X.shape, dtype), casting="same_kind")
 
 
-def walkable(X: Array, centre: np.ndarray, bits: int) -> tuple[Array, tuple[Any, Any, Any], np.ndarray]:
+def walkable(
+    X: Array, centre: Callable[[], np.ndarray], bits: int
+) -> tuple[Array, tuple[Any, Any, Any], np.ndarray | None]:
     """X for a kernel that walks its rows, as a matrix and as CSR's three arrays, and what was taken from it.
 
     Dense rows are centred, and have None for indices.
     """
     if is_sparse(X):
-        return X, X.arrays, np.zeros_like(centre)
-    X = np.require(centred(X, centre, bits), requirements=("W", "E"))  # one signature for the kernels
-    return X, (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1]), centre
+        return X, X.arrays, None
+    X = np.require(centred(X, centre(), bits), requirements=("W", "E"))  # one signature for the kernels
+    return X, (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1]), centre()
 
 
-def sparse_columns(X: Array, columns: np.ndarray) -> Any:
-    """A copy of these columns of an X on the host, as SciPy's CSR in float64."""
+def sparse_columns(X: Array, columns: np.ndarray, team: Team) -> Array:
+    """A sparse copy of these columns of an X on the host."""
+    if is_sparse(X):
+        return X.columns(columns, team)
     from scipy.sparse import csr_array
 
-    return X.columns(columns) if is_sparse(X) else csr_array(X[:, columns].astype(float))
+    from hingeline.data.csr import Csr
+
+    return Csr.of(csr_array(X[:, columns].astype(float)))
 
 
 def is_mostly_zeros(X: Array) -> bool:
@@ -157,6 +185,11 @@ def is_mostly_zeros(X: Array) -> bool:
         return True
     sample = X[:: 1 + len(X) // 256]
     return bool(np.count_nonzero(sample) < _MOSTLY_ZEROS * sample.size)
+
+
+def is_binary(X: Array) -> bool:
+    """Whether X is known to be its own square."""
+    return is_sparse(X) and X.is_binary
 
 
 def squared(X: Array) -> Array:

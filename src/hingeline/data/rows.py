@@ -18,6 +18,7 @@ Sums = tuple[Any, ...]
 
 # Below this much work in a pass, counted in dense values read, threads cost more than they save.
 _WORK_FOR_A_THREAD = 1_500_000
+_BRIEF_ROWS = 1 << 17
 # With more rows × outputs than this, a solver's notes on each row go to disk, a block's worth at a time.
 MOST_HELD_SCORES = 1 << 25
 BLOCK_SCORES = 1 << 22
@@ -133,6 +134,10 @@ class MemoryRows(LocalRows):
             count *= -(-n_rows * n_outputs // (count * BLOCK_SCORES))
         return cls(in_blocks(whole, count), team, spill, whole)
 
+    def briefly(self) -> "MemoryRows":
+        """For work on a few numbers a row, which repays waking threads only if the rows are many."""
+        return self if self.whole.X.shape[0] > _BRIEF_ROWS else replace(self, team=Team())
+
     def reweighted(self, weights: np.ndarray) -> "MemoryRows":
         return replace(super().reweighted(weights), whole=with_weights(self.whole, weights))
 
@@ -170,13 +175,13 @@ def dealt(sizes: Sequence[int], count: int) -> list[list[int]]:
     return [lane for lane in lanes if lane]
 
 
-def for_products(X: Array) -> Array:
+def for_products(X: Array, team: Team | None = None) -> Array:
     """A checked matrix as a block holds it."""
     if not is_sparse(X):
         return X
     from hingeline.data.csr import Csr
 
-    return Csr.of(X)
+    return Csr.of(X, team)
 
 
 def with_weights(block: Block, weights: np.ndarray) -> Block:

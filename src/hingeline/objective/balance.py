@@ -3,21 +3,47 @@
 The constraint is that the weighted gradients sum to zero in each column. Think of a multiplier as a flow from
 the row's class to the column's: then as much must enter each class as leaves it. Scaling flows down keeps
 every loss's multipliers feasible, so the repair finds the factors nearest 1 that balance them.
+
+With thousands of classes a flow for each pair would outgrow the data. So flows are added instead, from every
+class that receives too much to every class that receives too little. That costs more of the gap.
 """
+
+from functools import partial
 
 import numpy as np
 
-from hingeline.base.arrays import Array, namespace
+from hingeline.base.arrays import Array, namespace, to_host
 from hingeline.objective.losses.forms import Form, Joint, one_hot
 
 _ROUNDING = 1e-13
 _MOST_STEPS = 50
+_MOST_PAIRED_CLASSES = 1_500  # each array of the pairs then takes 18 MB
+_ADDED_FLOW_COST = 5  # it goes both ways, and to classes that score about twice as far behind
 _MOST_MULTIPLIED_CLASSES = 150  # with more, a product with the one-hot targets is slower than a loop
 
 
-def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
-    """Joint: from each class (row) to each other. One-vs-rest: a column's positives and its negatives."""
-    xp = namespace(weighted_multipliers)
+def _goes_by_totals(form: Form) -> bool:
+    return isinstance(form, Joint) and len(form.classes) > _MOST_PAIRED_CLASSES
+
+
+def likely_cost(form: Form, imbalance: np.ndarray, objective: float, total_weight: float) -> float:
+    """What the repair will add to the gap, from the intercepts' gradient."""
+    if not _goes_by_totals(form):
+        return float(imbalance @ imbalance) / objective**2
+    sizes = np.abs(imbalance)
+    return float(sizes.sum() * _ADDED_FLOW_COST / objective + sizes.max() * len(sizes) / total_weight)
+
+
+def flows(form: Form, multipliers: Array, targets: Array, weights: Array) -> Array:
+    """Joint: from each class (row) to each other, or by totals, each class's net gain and its weight.
+
+    One-vs-rest: a column's positives and its negatives.
+    """
+    xp, weighted_multipliers = namespace(multipliers), multipliers * weights[:, None]
+    if _goes_by_totals(form):
+        by_class = partial(np.bincount, to_host(targets[1]), minlength=len(form.classes))
+        received, sent = (to_host(xp.sum(weighted_multipliers, axis=axis)) for axis in (0, 1))
+        return np.stack([received - by_class(sent), by_class(to_host(weights))])
     if not isinstance(form, Joint):
         sides = [xp.astype(side, targets.dtype) for side in (targets < 0, targets > 0)]
         return xp.stack([xp.sum(weighted_multipliers * side, axis=0) for side in sides])
@@ -32,13 +58,21 @@ def flows(form: Form, weighted_multipliers: Array, targets: Array) -> Array:
 def balanced(form: Form, multipliers: Array, targets: Array, factors: Array) -> Array:
     """The multipliers times the factors that `balancing_factors` gave, which must be on their device."""
     xp = namespace(multipliers)
+    if _goes_by_totals(form):
+        return (multipliers + xp.take(factors[0, :], targets[1])[:, None] * factors[1, :]) * factors[2, 0]
     if isinstance(form, Joint):
         return multipliers * xp.take(factors, targets[1], axis=0)
     return multipliers * xp.where(targets < 0, factors[0, :], factors[1, :])
 
 
 def balancing_factors(form: Form, flow: np.ndarray) -> np.ndarray:
-    """A factor from 0 to 1 for each flow."""
+    """A factor from 0 to 1 for each flow.
+
+    By totals: what each class's rows send, each class's share of that, and the scale that makes room for it.
+    """
+    if _goes_by_totals(form):
+        sent, lacking = np.maximum(flow[0], 0) / (flow[1] + 1e-100), np.maximum(-flow[0], 0)
+        return np.stack([sent, lacking / (lacking.sum() or 1), np.full(len(sent), 1 / (1 + sent.max()))])
     if isinstance(form, Joint):
         return _circulation(flow)
     return np.divide(flow.min(axis=0), flow, out=np.ones_like(flow), where=flow > 0)

@@ -65,20 +65,26 @@ def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
     if problem.fit_intercept:
         keep = problem.rows.shape[0] * problem.loss.n_outputs <= _MOST_KEPT
         rows, (cost, flow) = witness.rows.update(partial(sweep.cost_and_flows, keep))
-        factors = balance.balancing_factors(problem.loss.form, flow)
-        product, residual, *duals = rows.sum(partial(sweep.repaired_dual, factors))
-        # The residual is rounding error, which a column far from 0 would magnify.
-        large = np.flatnonzero(problem.centre**2 > problem.spread)
-        product[large] -= np.outer(problem.centre[large], residual)
+        factors, far = balance.balancing_factors(problem.loss.form, flow), problem.columns.far
+        centres = problem.centre[far] if len(far) else np.zeros(0)
+        product, about_centres, *duals = rows.sum(partial(sweep.repaired_dual, factors, far, centres))
+        product[far] = about_centres
     else:
-        cost, product, _, *duals = witness.rows.sum(sweep.cost_and_dual)
+        cost, product, *duals = witness.rows.sum(sweep.cost_and_dual)
     primal = float(cost) + problem.penalty.value(point.W)
     return Certificate(primal, dual_bound(problem.penalty, duals, product) - _cancellation(problem, point))
 
 
+def with_multipliers(problem: Problem, point: Point, witness: Witness) -> Rows:
+    """The rows, with the witness's multipliers in float64 as their anchors."""
+    return witness.rows.update(_Sweep(problem.loss, point, witness.point, witness.sigma, ()).anchored)[0]
+
+
 def _cancellation(problem: Problem, point: Point) -> float:
     """How far the cost may be off because the intercept cancels columns that are far from 0."""
-    far = np.flatnonzero(problem.columns.mean**2 > _FAR * problem.columns.variance)
+    if not len(problem.columns.far):
+        return 0.0
+    far = problem.columns.beyond(_FAR)
     offsets = np.abs(problem.columns.mean[far]) @ np.abs(point.W[far])
     return float(np.finfo(float).eps * offsets.sum() * problem.columns.total_weight)
 
@@ -113,33 +119,42 @@ class _Sweep:
         product, sweep = matrix.TransposedProduct(), self._beside(block)
         sums = []
         for chunk in self._chunks(block):
-            cost, a, targets = sweep._cost_and_multipliers(chunk)
-            sums.append((cost, *self._dual(chunk, a, targets, product)))
+            a, cost = sweep._multipliers_and_cost(chunk)
+            gradient, *duals = self._gradient_and_duals(chunk, a)
+            product.add(chunk.X, gradient)
+            sums.append((cost, *duals))
         cost, *rest = add_up(sums)
         return cost, product.total, *rest
 
     def cost_and_flows(self, keep: bool, block: Block) -> tuple[Block, Sums]:
-        kept, sweep = [], self._beside(block)
+        kept, sweep, form = [], self._beside(block), self.loss.form
 
         def sums(chunk: Block) -> Sums:
-            cost, a, targets = sweep._cost_and_multipliers(chunk)
+            a, cost = sweep._multipliers_and_cost(chunk)
             if keep:
                 kept.append(a)
-            return cost, balance.flows(self.loss.form, a * chunk.weights[:, None], targets)
+            return cost, balance.flows(form, a, form.targets(chunk.labels, a), chunk.weights)
 
         total = add_up(map(sums, self._chunks(block)))
         return block._replace(notes=stacked(kept) if keep else None), total
 
-    def repaired_dual(self, factors: np.ndarray, block: Block) -> Sums:
-        product, sweep = matrix.TransposedProduct(), self._beside(block)
+    def anchored(self, block: Block) -> tuple[Block, Sums]:
+        multipliers = (self._beside(block)._multipliers_and_cost(chunk)[0] for chunk in self._chunks(block))
+        return block._replace(anchor=stacked(list(multipliers))), ()
+
+    def repaired_dual(self, factors: np.ndarray, far: np.ndarray, centres: np.ndarray, block: Block) -> Sums:
+        """Balanced gradients add up to 0, so the `far` columns may be centred, which keeps their digits."""
+        product, sweep, form = matrix.TransposedProduct(), self._beside(block), self.loss.form
         factors, sums = like(factors, block.weights), []
         for chunk in self._chunks(block):
-            if chunk.notes is None:
-                _, a, targets = sweep._cost_and_multipliers(chunk)
-            else:
-                a, targets = chunk.notes, self.loss.form.targets(chunk.labels, chunk.notes)
-            a = balance.balanced(self.loss.form, a, targets, factors)
-            sums.append(self._dual(chunk, a, targets, product))
+            a = sweep._multipliers_and_cost(chunk)[0] if chunk.notes is None else chunk.notes
+            a = balance.balanced(form, a, form.targets(chunk.labels, a), factors)
+            gradient, *duals = self._gradient_and_duals(chunk, a)
+            product.add(chunk.X, gradient)
+            about_centres = np.zeros((0, a.shape[1]))
+            if len(far):
+                about_centres = (matrix.some_columns(chunk.X, far) - like(centres, a)).T @ gradient
+            sums.append((about_centres, *duals))
         return product.total, *add_up(sums)
 
     def _beside(self, block: Block) -> "_Sweep":
@@ -156,25 +171,39 @@ class _Sweep:
         for chunk in block.chunks(self.loss.n_outputs):
             yield chunk._replace(X=matrix.in_precision(chunk.X, 64))
 
-    def _cost_and_multipliers(self, chunk: Block) -> tuple[Array, Array, Array]:
-        form, shape, xp = self.loss.form, self.loss.shape, namespace(chunk.weights)
-        z = matrix.scores(chunk.X, *self.point)
-        targets = form.targets(chunk.labels, z)
-        excess = form.excess(z, targets)
-        costs, a = shape.at(excess)
-        cost = xp.sum(chunk.weights @ costs)
-        if self.witness is self.point and not self.sigma:
-            return cost, a, targets
-        anchor = chunk.anchors_like(z)
-        if self.witness is None:
-            return cost, self.loss.feasible(anchor, targets), targets
+    def _multipliers_and_cost(self, chunk: Block) -> tuple[Array, ...]:
+        z = at_witness = matrix.scores(chunk.X, *self.point)
         if self.witness is not self.point:
-            excess = form.excess(matrix.scores(chunk.X, *self.witness), targets)
-        return cost, self.loss.feasible(shape.smoothed(excess, anchor, self.sigma)[1], targets), targets
+            at_witness = self.witness and matrix.scores(chunk.X, *self.witness)
+        elif not self.sigma:
+            at_witness = None
+        anchor = chunk.anchors_like(z) if self.sigma or self.witness is None else None
+        others = self.loss, chunk.labels, chunk.weights, at_witness, anchor, self.sigma
+        return matrix.by_rows(chunk.X, _multipliers_and_cost, z, *others)
 
-    def _dual(self, chunk: Block, a: Array, targets: Array, product: matrix.TransposedProduct) -> Sums:
-        xp = namespace(a)
-        gradient = self.loss.form.gradient(a, targets, chunk.weights)
-        product.add(chunk.X, gradient)
-        duals = (self.loss.shape.dual(a if scale == 1 else scale * a) for scale in self.scales)
-        return xp.sum(gradient, axis=0), *(xp.sum(chunk.weights @ dual) for dual in duals)
+    def _gradient_and_duals(self, chunk: Block, a: Array) -> tuple[Array, ...]:
+        others = self.loss, chunk.labels, chunk.weights, self.scales
+        return matrix.by_rows(chunk.X, _gradient_and_duals, a, *others)
+
+
+def _multipliers_and_cost(
+    scores: Array, loss: Loss, labels: Array, weights: Array, at_witness: Array, anchor: Array, sigma: float
+) -> tuple[Array, Array]:
+    """With neither the witness's scores nor anchors, the multipliers are the slopes at `scores`."""
+    targets = loss.form.targets(labels, scores)
+    costs, a = loss.shape.at(loss.form.excess(scores, targets))
+    if at_witness is not None:
+        a = loss.feasible(
+            loss.shape.smoothed(loss.form.excess(at_witness, targets), anchor, sigma)[1], targets
+        )
+    elif anchor is not None:
+        a = loss.feasible(anchor, targets)
+    return a, namespace(scores).sum(weights @ costs)
+
+
+def _gradient_and_duals(
+    a: Array, loss: Loss, labels: Array, weights: Array, scales: tuple[float, ...]
+) -> tuple[Array, ...]:
+    xp, gradient = namespace(a), loss.form.gradient(a, loss.form.targets(labels, a), weights)
+    duals = (loss.shape.dual(a if scale == 1 else scale * a) for scale in scales)
+    return gradient, *(xp.sum(weights @ dual) for dual in duals)

@@ -36,6 +36,19 @@ class Penalty:
         """The subgradient that is 0 at a zero weight."""
         return self.l2 * W + self.l1 * np.sign(W) if self.l1 else self.l2 * W
 
+    def along(self, W: np.ndarray, change: np.ndarray) -> Callable[[float], tuple[float, float]]:
+        """A function of t: the value at W + t·change, and the slope just before it."""
+        square, cross, bend = _inner(W, W), _inner(W, change), _inner(change, change)
+
+        def at(t: float) -> tuple[float, float]:
+            value, slope = self.l2 * (square / 2 + t * cross + t * t * bend / 2), self.l2 * (cross + t * bend)
+            if not self.kinked:
+                return value, slope
+            kinks = self.kink_gradient(moved := W + t * change, -change)
+            return value + _inner(kinks, moved), slope + _inner(kinks, change)
+
+        return at
+
     def prox(self, W: np.ndarray, step: float | np.ndarray) -> np.ndarray:
         """The minimiser of step · penalty(U) + ‖U − W‖²/2."""
         return soft_threshold(W, step * self.l1) / (1 + step * self.l2)

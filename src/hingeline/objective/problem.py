@@ -1,18 +1,18 @@
 """Loss + penalty + data: what a solver minimises and the certificate judges."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from hingeline.base.arrays import Array, is_sparse, like, namespace
 from hingeline.base.threads import Team
-from hingeline.data import matrix
-from hingeline.data.block import Block, add_up
-from hingeline.data.checks import MAX_WEIGHTS, non_finite_error
-from hingeline.data.rows import MemoryRows, Rows, Sums, for_products, in_host_memory
+from hingeline.data.block import Block
+from hingeline.data.checks import MAX_WEIGHTS
+from hingeline.data.rows import MemoryRows, Rows, for_products, in_host_memory
 from hingeline.errors import InputError
 from hingeline.fitted import output_count
+from hingeline.objective.columns import Columns
 from hingeline.objective.losses import Loss, make_loss
 from hingeline.objective.penalty import Penalty
 from hingeline.settings import Settings
@@ -20,20 +20,6 @@ from hingeline.settings import Settings
 # Up to this many multiplications in a pass, and this many weights, solving to rounding error costs nothing.
 _SMALL_PASS = 250_000
 _SMALL_MODEL = 2_000
-# A squared mean over the variance, from which centring after a float32 product loses half its digits.
-_OFFSET = 1e3
-
-
-@dataclass(frozen=True)
-class Columns:
-    """Weighted statistics of X's columns."""
-
-    mean: np.ndarray
-    variance: np.ndarray  # exactly 0 for a constant column
-    total_weight: float
-
-    def only(self, features: np.ndarray) -> "Columns":
-        return Columns(self.mean[features], self.variance[features], self.total_weight)
 
 
 @dataclass(frozen=True)
@@ -69,10 +55,15 @@ class Problem:
             return is_sparse(self.whole.X)
         return self.rows.n_values < self.rows.shape[0] * self.rows.shape[1]
 
+    @property
+    def is_sparse_with_one_output(self) -> bool:
+        """And in memory. Scores then cost little beside the products, and solvers keep them."""
+        return self.whole is not None and self.is_sparse and self.loss.n_outputs == 1
+
     @cached_property
     def has_offsets(self) -> bool:
         """Whether a column that matters lies far from 0, for its spread."""
-        return bool(((self.columns.mean**2 > _OFFSET * self.columns.variance) & (self.spread > 0)).any())
+        return len(far := self.columns.far) > 0 and bool(self.spread[far].any())
 
     @cached_property
     def is_small(self) -> bool:
@@ -111,7 +102,7 @@ class Problem:
     def on(self, block: Block, columns: Columns | None = None) -> "Problem":
         """The same loss and penalty on other data in memory. Its `columns` are worked out unless given."""
         rows = MemoryRows.of(block, self.loss.n_outputs, self.team)
-        return replace(self, rows=rows, columns=columns or column_statistics(rows))
+        return replace(self, rows=rows, columns=columns or Columns.of(rows))
 
 
 def make_problem(rows: Rows, n_classes: int, settings: Settings, team: Team) -> Problem:
@@ -120,9 +111,7 @@ def make_problem(rows: Rows, n_classes: int, settings: Settings, team: Team) -> 
         sizes = f"{rows.shape[1]:,} features × {loss.n_outputs:,} outputs"
         raise InputError(f"the model would have {sizes}, and the limit is {MAX_WEIGHTS:,} weights")
     fit_intercept, C, l1_ratio = bool(settings.fit_intercept), float(settings.C), float(settings.l1_ratio)
-    return Problem(
-        rows, loss, fit_intercept, column_statistics(rows), C, l1_ratio, team, settings.random_state
-    )
+    return Problem(rows, loss, fit_intercept, Columns.of(rows), C, l1_ratio, team, settings.random_state)
 
 
 def memory_rows(X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: int, team: Team) -> MemoryRows:
@@ -131,7 +120,7 @@ def memory_rows(X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: in
     n_outputs = output_count(n_classes)
     if is_sparse(X):
         full = 2 * X.nnz >= X.shape[0] * X.shape[1]
-        X = X.toarray() if full or _is_small(X.shape, n_outputs) else for_products(X)
+        X = X.toarray() if full or _is_small(X.shape, n_outputs) else for_products(X, team)
     xp = namespace(X)
     return MemoryRows.of(Block(X, like(labels, X, xp.int64), like(weights, X, xp.float64)), n_outputs, team)
 
@@ -139,34 +128,3 @@ def memory_rows(X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: in
 def _is_small(shape: tuple[int, int], n_outputs: int) -> bool:
     n_rows, n_features = shape
     return n_rows * (n_features + 4) * n_outputs <= _SMALL_PASS and min(shape) * n_outputs <= _SMALL_MODEL
-
-
-def column_statistics(rows: Rows) -> Columns:
-    """Sums are taken about a real row, which keeps their digits and makes a constant column's exactly 0."""
-    origin = rows.first_weighted_row()
-    first, second, total = rows.sum(partial(_moments, origin))
-    if not np.isfinite(second).all():
-        raise _bad_value_error(rows)
-    offset = first / total
-    square = second / total
-    return Columns(origin + offset, np.maximum(square - offset * offset, square * 1e-9), float(total))
-
-
-def _moments(origin: np.ndarray, block: Block) -> Sums:
-    chunks = [block] if is_sparse(block.X) else block.chunks(4)
-    with np.errstate(all="ignore"):
-        sums = add_up(matrix.moments(chunk.X, chunk.weights, origin) for chunk in chunks)
-    return *sums, namespace(block.weights).sum(block.weights)
-
-
-def _bad_value_error(rows: Rows) -> InputError:
-    def search(block: Block) -> InputError | None:
-        start = 0
-        for chunk in block.chunks(1):
-            if error := non_finite_error(chunk.X, start):
-                return error
-            start += chunk.X.shape[0]
-        return None
-
-    found = search(rows.whole) if isinstance(rows, MemoryRows) else None
-    return found or InputError("X has NaN, infinity or values so large that their squares overflow")

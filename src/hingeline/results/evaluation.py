@@ -12,20 +12,41 @@ from hingeline.fitted import Fitted
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
 
+_MOST_MATRIX_CLASSES = 2_000  # their matrix is 12 MB of JSON, nearly all zeros
+
 
 @dataclass(frozen=True)
 class Evaluation:
     """Counts of predictions against labels. Rows of a class that the model never saw count as errors."""
 
     classes: list[str]  # the model's
-    confusion: np.ndarray  # [true class, predicted class]
+    pairs: np.ndarray  # rows of (true class, predicted class, count), for the pairs that occur
     n_predicted: np.ndarray  # for each class, rows of new classes included
     new_classes: dict[str, int]  # with their numbers of rows
     n_left_out: int = 0  # unreadable or unlabelled
 
     @property
     def support(self) -> np.ndarray:
-        return self.confusion.sum(axis=1)
+        return self._by_true_class(self.pairs)
+
+    @property
+    def n_right(self) -> np.ndarray:
+        return self._by_true_class(self.pairs[self.pairs[:, 0] == self.pairs[:, 1]])
+
+    def _by_true_class(self, pairs: np.ndarray) -> np.ndarray:
+        return np.bincount(pairs[:, 0], pairs[:, 2], len(self.classes)).astype(np.int64)
+
+    @property
+    def confusion(self) -> np.ndarray:
+        return self.confusion_among(np.arange(len(self.classes)))
+
+    def confusion_among(self, classes: np.ndarray) -> np.ndarray:
+        """Counts, as [true class, predicted class]."""
+        places = np.full(len(self.classes), -1)
+        places[classes] = np.arange(len(classes))
+        counts = np.zeros((len(classes) + 1,) * 2, np.int64)  # the last row and column take the other classes
+        counts[places[self.pairs[:, 0]], places[self.pairs[:, 1]]] = self.pairs[:, 2]
+        return counts[:-1, :-1]
 
     @property
     def n_rows(self) -> int:
@@ -33,7 +54,7 @@ class Evaluation:
 
     @property
     def accuracy(self) -> float:
-        return float(self.confusion.trace() / self.n_rows)
+        return float(self.n_right.sum() / self.n_rows)
 
     @property
     def balanced_accuracy(self) -> float:
@@ -56,13 +77,11 @@ class Evaluation:
         return self._share_right(self.support)
 
     def _share_right(self, totals: np.ndarray) -> np.ndarray:
-        return self.confusion.diagonal() / np.where(totals > 0, totals, np.nan)
+        return self.n_right / np.where(totals > 0, totals, np.nan)
 
     def commonest_confusions(self, count: int) -> list[tuple[int, int, int]]:
         """Up to `count` of (true class, predicted class, rows), most rows first."""
-        pairs = np.argwhere(self.confusion)
-        true, predicted = pairs[pairs[:, 0] != pairs[:, 1]].T
-        rows = self.confusion[true, predicted]
+        true, predicted, rows = self.pairs[self.pairs[:, 0] != self.pairs[:, 1]].T
         top = np.argsort(-rows, kind="stable")[:count]
         return [(int(true[at]), int(predicted[at]), int(rows[at])) for at in top]
 
@@ -78,7 +97,8 @@ class Evaluation:
             "precision": [None if np.isnan(value) else value for value in self.precision.tolist()],
             "recall": [None if np.isnan(value) else value for value in self.recall.tolist()],
             "support": self.support.tolist(),
-            "confusion": self.confusion.tolist(),
+            "confusion": self.confusion.tolist() if len(self.classes) <= _MOST_MATRIX_CLASSES else None,
+            "confusion_counts": self.pairs.tolist(),
             "new_classes": self.new_classes,
         }
 
@@ -103,10 +123,10 @@ def evaluate(model: Model, examples: Examples, n_jobs: int | None = None) -> Eva
     true = class_indices(model.classes, y)
     predicted = model.predicted(examples, n_jobs)[rows]
     n_classes, known = len(model.classes), true >= 0
-    pairs = np.bincount(true[known] * n_classes + predicted[known], minlength=n_classes**2)
+    pairs, counts = np.unique(true[known] * n_classes + predicted[known], return_counts=True)
     return Evaluation(
         classes=label_names(model.classes),
-        confusion=pairs.reshape(n_classes, n_classes),
+        pairs=np.c_[*np.divmod(pairs, n_classes), counts],
         n_predicted=np.bincount(predicted, minlength=n_classes),
         new_classes=dict(Counter(label_names(y[~known])).most_common()),
         n_left_out=examples.X.shape[0] - len(rows),

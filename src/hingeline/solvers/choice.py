@@ -3,15 +3,20 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from hingeline.data.matrix import is_mostly_zeros
+from hingeline.data.rows import MOST_HELD_SCORES
 from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.contract import Solver
-from hingeline.solvers.dual import CHEAP_BLOCK, DUAL
+from hingeline.solvers.curvature.costs import gram_price
+from hingeline.solvers.dual import CHEAP_BLOCK, DUAL, stiffness
 from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
 from hingeline.solvers.interior.steps import MOST_STEPS
 from hingeline.solvers.primal import LBFGS
+from hingeline.solvers.projection import huge_columns
 from hingeline.solvers.proximal import COORDINATE, PROXIMAL_NEWTON
 from hingeline.solvers.proximal.stages import weakness
 from hingeline.solvers.sgd import SGD, default_epochs
@@ -19,7 +24,8 @@ from hingeline.solvers.sgd import SGD, default_epochs
 SOLVERS = (LBFGS, PROXIMAL_NEWTON, DUAL, COORDINATE, INTERIOR, SGD)
 
 _MOST_ITERATIONS = 5_000  # a fit that needs more is as good as stuck
-_MANY_COLUMNS = 500  # with fewer, a Gram matrix costs only a few passes, and `newton` takes few steps
+_CHEAP_GRAM = 25  # passes, which is about what a whole fit by `dual` or `coordinate` costs
+_SOFT = 3  # up to this `stiffness`, `dual` needs few sweeps however many rows there are
 _WEAK = 2  # the `weakness` from which most weights come into use
 # The rest guess where `newton` draws level, which `python -m benchmarks --solver` puts to the test.
 # The most that an interior step may cost, in passes: more where `newton` would need more steps.
@@ -48,20 +54,47 @@ def _is_kinked_under_weak_l1(problem: Problem) -> bool:
     return step_cost(problem) <= min(_WEAK_L1_STEP, _TALL_STEP / _rows_a_weight(problem))
 
 
+def _has_a_costly_gram(problem: Problem) -> bool:
+    """Of all the columns. With a cheap one `newton` takes few steps, however they are correlated."""
+    return gram_price(problem, problem.rows.shape[0], 1, exact=True).cost > _CHEAP_GRAM
+
+
 def _has_many_thin_columns(problem: Problem) -> bool:
-    return problem.shape[0] > _MANY_COLUMNS and is_mostly_zeros(problem.in_memory.X)
+    """Huge ones, such as two timestamps, can be nearly equal and yet both matter, which stalls a descent."""
+    return (
+        _has_a_costly_gram(problem)
+        and is_mostly_zeros(problem.in_memory.X)
+        and len(huge_columns(problem)) < 2
+    )
 
 
 def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
     """Sparse rows are, unless they share a large offset or one large column."""
-    mean, variance = problem.columns.mean, problem.columns.variance
-    parallel = mean @ mean + variance.max() > 2 * variance.sum() - variance.max()
-    return problem.is_sparse and problem.shape[0] > _MANY_COLUMNS and not parallel
+    if not (problem.is_sparse and _has_a_costly_gram(problem)):
+        return False
+    mean, variance = problem.columns.roughly.mean, problem.columns.roughly.variance
+    return bool(mean @ mean + variance.max() <= 2 * variance.sum() - variance.max())
+
+
+def _is_tall_and_stiff(problem: Problem) -> bool:
+    """Beyond the columns' count, only the loss's own curvature tells the rows' multipliers apart."""
+    if DUAL.unmet(problem) or not _has_nearly_orthogonal_rows(problem):
+        return False
+    if problem.loss.shape.kinked and not problem.loss.joint:
+        return False  # few rows stay on the margin
+    n_rows, n_features = problem.rows.shape
+    if stiffness(problem) > _SOFT:
+        return n_rows > n_features or n_rows > len(np.flatnonzero(problem.in_memory.X.column_lengths()))
+    from hingeline.solvers.curvature.fields import Fields
+
+    return n_rows > n_features and bool(Fields(problem))
 
 
 def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
     loss, rows_a_weight = problem.loss, _rows_a_weight(problem)
     if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES:
+        return False
+    if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
     if not loss.has_margin:
         return loss.n_outputs >= _FULL_REGISTER and problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
@@ -88,6 +121,7 @@ RULES = (
     Rule(_is_kinked_under_weak_l1, INTERIOR, "its count of steps does not grow with C"),
     Rule(lambda problem: problem.is_small, None, "loading a kernel would take longer than the fit"),
     Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
+    Rule(_is_tall_and_stiff, None, "its true diagonal needs fewer passes than `dual` does sweeps"),
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
     Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
 )

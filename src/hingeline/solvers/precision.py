@@ -17,7 +17,9 @@ _WIDEST = 1e10  # the product of three numbers this large is still within float3
 
 def working_bits(problem: Problem, gap: float) -> int:
     """32 where its rounding should stay far below the gap. A solver that stalls there moves up to 64."""
-    if problem.is_small or gap < _FINEST_GAP:
+    if (
+        problem.is_small or gap < _FINEST_GAP or problem.is_sparse_with_one_output
+    ):  # its products are no slower
         return 64
     # An offset that is not taken out beforehand swamps the digits that tell rows apart.
     offset = problem.has_offsets and not (problem.fit_intercept and _copy_is_affordable(problem, 32))

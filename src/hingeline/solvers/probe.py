@@ -1,7 +1,8 @@
 """What a block works out about the smoothed loss at one point. It runs where the rows are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,51 +21,100 @@ class Probe:
     W: np.ndarray  # in the working precision
     b: np.ndarray
     sigma: float
+    is_scored: bool = False  # the blocks hold their scores at this point
 
-    def scores(self, block: Block) -> Iterator[tuple[Block, Array, Array]]:
-        """Each chunk, its X ready for products, and its scores."""
+    def scores(self, block: Block) -> Iterator[tuple[Block, Array]]:
+        """Each chunk, with its X ready for products, and its scores."""
         bits = 8 * self.W.itemsize
         dtype = matrix.float_type(block.X, bits)
         W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
-        at_origin = not (self.W.any() or self.b.any())  # where every fit starts, and needs no product
+        # Every fit starts at the origin, which needs no product.
+        at_origin = not (self.is_scored or self.b.any() or self.W[:1].any() or self.W.any())
         for chunk in block.chunks(len(self.b)):
             X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
-            yield chunk, X, matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b)
+            if self.is_scored:
+                scores = chunk.scores
+            else:
+                scores = matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b)
+            yield chunk._replace(X=X), scores
 
-    def visit(self, block: Block) -> Iterator[tuple[Block, Array, Array, Array, Array]]:
-        """Each chunk, ready for products, with its targets, excesses, smoothed costs and multipliers."""
-        form = self.loss.form
-        for chunk, X, scores in self.scores(block):
-            targets = form.targets(chunk.labels, scores)
-            excess = form.excess(scores, targets)
-            anchor = chunk.anchors_like(scores) if self.sigma else None
-            costs, multipliers = self.loss.shape.smoothed(excess, anchor, self.sigma)
-            ready = Block(X, chunk.labels, like(chunk.weights, scores), None, anchor)
-            yield ready, targets, excess, costs, multipliers
+    def by_rows(
+        self, function: Callable[..., Any], chunk: Block, scores: Array, *more: Any
+    ) -> tuple[Any, ...]:
+        """`function` is like those at the end of this file."""
+        anchor = chunk.anchors_like(scores) if self.sigma else None
+        arguments = self.loss, chunk.labels, like(chunk.weights, scores), anchor, self.sigma, *more
+        return matrix.by_rows(chunk.X, function, scores, *arguments)
 
     def curvatures(self, block: Block) -> Iterator[tuple[Block, Curvature]]:
         """Each chunk, ready for products, with its rows' weighted Hessians."""
-        for chunk, targets, _, _, a in self.visit(block):
-            yield chunk, self.loss.curvature(a, targets, chunk.weights * (self.sigma or 1.0))
+        for chunk, scores in self.scores(block):
+            yield chunk, Curvature(*self.by_rows(_curvature, chunk, scores))
 
     def sums(self, block: Block) -> Sums:
-        product, shape, xp = matrix.TransposedProduct(), self.loss.shape, namespace(block.weights)
-        terms = []
-        for chunk, targets, excess, costs, a in self.visit(block):
-            gradient = self.loss.form.gradient(a, targets, chunk.weights)
+        product, terms = matrix.TransposedProduct(), []
+        for chunk, scores in self.scores(block):
+            gradient, *sums = self.by_rows(_gradient_and_sums, chunk, scores)
             product.add(chunk.X, gradient)
-            kinked = [shape.at(excess)[0], shape.dual(a), (a - chunk.anchor) ** 2] if self.sigma else []
-            sums = (xp.sum(gradient, axis=0), *(chunk.weights @ part for part in (costs, *kinked)))
             terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
         return product.total, *add_up(terms)
 
+    def all_scores(self, block: Block) -> Array:
+        return stacked([scores for _, scores in self.scores(block)])
+
     def noting_near_rows(self, block: Block) -> tuple[Block, Sums]:
         """Mark the rows that have an anchor, or are not safely past the margin."""
-        excesses = (np.where(chunk.anchor > 0, 0, u) for chunk, _, u, _, _ in self.visit(block))
-        closeness = np.concatenate([excess.max(axis=1) for excess in excesses])
+        closeness = np.concatenate(
+            [self.by_rows(_closeness, *each)[0].max(axis=1) for each in self.scores(block)]
+        )
         n_slabs = np.count_nonzero(closeness > -1 - _SAFE_DISTANCE) // matrix.SLAB + 1
         near = np.sort(np.argsort(-closeness)[: n_slabs * matrix.SLAB])  # whole slabs multiply faster
         return block._replace(near=near), (len(near),)
 
     def moved_anchors(self, block: Block) -> tuple[Block, Sums]:
-        return block._replace(anchor=stacked([a for *_, a in self.visit(block)])), ()
+        anchors = [self.by_rows(_multipliers, *each)[0] for each in self.scores(block)]
+        return block._replace(anchor=stacked(anchors)), ()
+
+
+# These treat each row alone, and may be compiled. `anchor` is None for a loss with no kink.
+
+
+def smoothed_loss(scores: Array, loss: Loss, labels: Array, anchor: Array, sigma: float) -> tuple[Array, ...]:
+    """The targets, excesses, smoothed costs and multipliers."""
+    targets = loss.form.targets(labels, scores)
+    excess = loss.form.excess(scores, targets)
+    return (
+        targets,
+        excess,
+        *(loss.shape.at(excess) if anchor is None else loss.shape.smoothed(excess, anchor, sigma)),
+    )
+
+
+def _gradient_and_sums(
+    scores: Array, loss: Loss, labels: Array, weights: Array, anchor: Array, sigma: float
+) -> tuple[Array, ...]:
+    targets, excess, costs, a = smoothed_loss(scores, loss, labels, anchor, sigma)
+    gradient = loss.form.gradient(a, targets, weights)
+    kinked = [] if anchor is None else [loss.shape.at(excess)[0], loss.shape.dual(a), (a - anchor) ** 2]
+    return gradient, namespace(scores).sum(gradient, axis=0), *(weights @ part for part in (costs, *kinked))
+
+
+def _curvature(
+    scores: Array, loss: Loss, labels: Array, weights: Array, anchor: Array, sigma: float
+) -> tuple[Array, ...]:
+    targets, _, _, a = smoothed_loss(scores, loss, labels, anchor, sigma)
+    parts = loss.curvature(a, targets, weights if anchor is None else weights * sigma)
+    return tuple(part for part in parts if part is not None)
+
+
+def _multipliers(
+    scores: Array, loss: Loss, labels: Array, _: Array, anchor: Array, sigma: float
+) -> tuple[Array]:
+    return (smoothed_loss(scores, loss, labels, anchor, sigma)[3],)
+
+
+def _closeness(
+    scores: Array, loss: Loss, labels: Array, _: Array, anchor: Array, sigma: float
+) -> tuple[Array]:
+    excess = loss.form.excess(scores, loss.form.targets(labels, scores))
+    return (namespace(scores).where(anchor > 0, 0, excess),)

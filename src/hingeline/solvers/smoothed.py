@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.data.rows import Rows
+from hingeline.objective import balance
 from hingeline.objective.certificate import Point, Witness
 from hingeline.objective.problem import Problem
 from hingeline.solvers.gap import estimated_gap
@@ -69,8 +70,13 @@ class Smoothed:
         gradient *= self.free
         return gradient
 
-    def evaluate(self, theta: np.ndarray) -> "Evaluation":
-        product, column_sums, costs, *kinked = (self.near_rows or self.rows).sum(self.probe(theta).sums)
+    def evaluate(self, theta: np.ndarray, scored: Rows | None = None) -> "Evaluation":
+        """`scored` is the rows with their scores at θ, if those are known."""
+        probe = self.probe(theta)
+        if scored is None and self.problem.is_sparse_with_one_output:
+            scored, _ = self.rows.update(lambda block: (block._replace(scores=probe.all_scores(block)), ()))
+        rows = scored or self.near_rows or self.rows
+        product, column_sums, costs, *kinked = rows.sum(replace(probe, is_scored=scored is not None).sums)
         penalty, gradient, W = self.problem.penalty, self.gradient_of(product, column_sums), theta[:-1]
         cost, penalties = float(costs.sum()), penalty.values(W, self.problem.dot)
         tangent, along_b = float(gradient[:-1].ravel() @ W.ravel()), float(gradient[-1] @ theta[-1])
@@ -81,10 +87,12 @@ class Smoothed:
             slack, moved = cost - dual - tangent, distance / (2 * self.sigma)
         objective = cost + float(penalties.sum())
         gap = estimated_gap(penalty, objective, dual, gradient[:-1], rate)
-        gap += float(gradient[-1] @ gradient[-1]) / objective**2  # what repairing the intercepts will cost
+        gap += balance.likely_cost(
+            self.problem.loss.form, gradient[-1], objective, self.problem.columns.total_weight
+        )
         gradient[:-1] += penalty.l2 * W
         value = (costs.sum(keepdims=True) if self.problem.loss.joint else costs) + penalties
-        return Evaluation(self, theta, value, gradient, objective, min(1.0, gap), slack, moved)
+        return Evaluation(self, theta, value, gradient, objective, min(1.0, gap), slack, moved, scored)
 
 
 class Evaluation(NamedTuple):
@@ -96,6 +104,16 @@ class Evaluation(NamedTuple):
     gap: float
     slack: float  # the part of the gap that only moving the anchors removes
     moved: float  # ‖multipliers − anchors‖²/(2σ)
+    scored: Rows | None  # the rows with their scores, where those are kept
+
+    @property
+    def rows(self) -> Rows:
+        """All of them, for `probe`."""
+        return self.scored or self.smooth.rows
+
+    @property
+    def probe(self) -> Probe:
+        return replace(self.smooth.probe(self.theta), is_scored=self.scored is not None)
 
     @property
     def point(self) -> Point:
@@ -107,7 +125,7 @@ class Evaluation(NamedTuple):
         witness = Witness(smooth.rows, point, smooth.sigma)
         if smooth.bits == 64 and smooth.copied and (smooth.sigma or problem.penalty.kinked):
             # Worked out again from columns that are not centred, the multipliers would lose digits.
-            rows, _ = smooth.rows.update(smooth.probe(self.theta).moved_anchors)
+            rows, _ = self.rows.update(self.probe.moved_anchors)
             witness = Witness(rows, None, smooth.sigma)
         return State(problem.C, point, witness, **memory)
 

@@ -1,9 +1,13 @@
 """When to stop: at a certificate within `tol`, at rounding error, or at a rough estimate."""
 
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
+from hingeline.solvers.projection import huge_columns, projected
 from hingeline.solvers.state import State
 
 _HEADROOM = 0.9  # a solver aims this far below `tol`, as a certificate that just fails is wasted
@@ -11,6 +15,7 @@ _LEAST_CUT, _DEEPEST_CUT = 0.7, 0.01  # of the goal after a failed certificate, 
 _ROUNDING_GAP = 1e-13  # what float64 usually allows
 _NO_GAP = 1e-15  # an estimate below this can guide no further step
 _WORTH_KEEPING = 0.1  # a point with a larger gap is not worth a copy
+_SETTLED = 1e-3  # of `tol`, and then of the last: the error at which a repaired certificate is tried
 _PATIENCE = 100  # iterations of chasing digits beyond `tol` with no gain
 
 
@@ -40,6 +45,7 @@ class Certified:
     def __init__(self, problem: Problem, tol: float) -> None:
         self.goal, self.is_met = Goal(_HEADROOM * tol), False
         self._problem, self._tol, self._latest = problem, tol, Verdict(0.0, 1.0)
+        self._settled = _SETTLED * tol
 
     def judge(self, iterate: Iterate) -> Verdict:
         self._latest = Verdict(iterate.objective, iterate.gap)
@@ -49,13 +55,28 @@ class Certified:
             if not self.is_met:  # the estimate was too hopeful, so ask that much more of it
                 cut = min(_LEAST_CUT, max(_DEEPEST_CUT, self._tol / self._latest.gap))
                 self.goal.gap = max(iterate.gap, _NO_GAP / 10) * cut
+        elif iterate.error <= self._settled and len(self._huge_columns):  # they may be all that holds the gap
+            self._settled = iterate.error * _SETTLED or -1.0
+            proved = self._proved(iterate.state())
+            self._latest, self.is_met = (
+                proved if proved.gap <= self._tol else self._latest,
+                proved.gap <= self._tol,
+            )
         return self._latest
+
+    @cached_property
+    def _huge_columns(self) -> np.ndarray:
+        return huge_columns(self._problem)
 
     def conclude(self, last: Iterate) -> Verdict:
         return self._latest if self._latest.state else self._proved(last.state())
 
     def _proved(self, state: State) -> Verdict:
         certificate = state.certificate(self._problem)
+        if certificate.gap > self._tol and len(self._huge_columns):
+            repaired = projected(self._problem, state, self._huge_columns)
+            if (better := repaired.certificate(self._problem)).gap < certificate.gap:
+                state, certificate = repaired, better
         return Verdict(certificate.primal, certificate.gap, state)
 
 

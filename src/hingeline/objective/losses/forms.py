@@ -29,6 +29,8 @@ class OneVsRest:
 
     def targets(self, labels: Array, model: Array) -> Array:
         """−y."""
+        if self.classes == range(1, 2):  # the labels are the one-hot column
+            return 1 - 2 * namespace(model).astype(labels[:, None], model.dtype)
         return 1 - 2 * one_hot(labels, self.classes, model)
 
     def excess(self, scores: Array, targets: Array) -> Array:

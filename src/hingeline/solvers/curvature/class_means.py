@@ -8,6 +8,7 @@ eigenvectors of Σ every block is diagonal plus rank one, so no class needs a fa
 
 import numpy as np
 
+from hingeline.solvers.curvature.diagonal import about_means
 from hingeline.solvers.curvature.factors import Apply, in_shares_of_classes, reciprocal
 from hingeline.solvers.curvature.hessians import Curvatures
 
@@ -27,20 +28,12 @@ def about_class_means(curvatures: Curvatures, extra: np.ndarray) -> Apply:
     inverse = 1 / (1 + np.maximum(spreads, 0)[:, None] * shares)
     basis = vectors * scale[:, None]
 
-    # A free intercept is solved for first. It absorbs m·mᵀ, but for the part that damping holds back.
-    intercept = smooth.free[-1] * reciprocal(totals + extra[-1])
-    means = basis.T @ means
-    left = totals * np.maximum(1 - totals * intercept, 0)
-    rank_one = left / (1 + left * np.einsum("jk,jk,jk->k", means, means, inverse))
-    absorbed, basis = totals * intercept, basis.astype(f"f{smooth.bits // 8}")
+    in_basis = about_means(inverse, basis.T @ means, curvatures, extra)
+    basis = basis.astype(f"f{smooth.bits // 8}")
 
     def solve(gradient: np.ndarray, k: slice) -> np.ndarray:
         size = np.abs(gradient).max() or 1.0  # keeps a tiny gradient within float32's range
-        step = basis.T @ (gradient[:-1] / size).astype(basis.dtype)
-        step = inverse[:, k] * (step - means[:, k] * (absorbed[k] * gradient[-1] / size))
-        along = np.einsum("jk,jk->k", means[:, k], step)
-        step -= inverse[:, k] * means[:, k] * (rank_one[k] * along)  # Sherman and Morrison
-        last = intercept[k] * gradient[-1] / size - absorbed[k] * np.einsum("jk,jk->k", means[:, k], step)
+        step, last = in_basis(basis.T @ (gradient[:-1] / size).astype(basis.dtype), gradient[-1] / size, k)
         return size * np.vstack([basis @ step.astype(basis.dtype), last])
 
     return in_shares_of_classes(smooth.problem.team, solve)

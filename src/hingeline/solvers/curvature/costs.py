@@ -13,6 +13,7 @@ SCORE = 300  # the loss's arithmetic on one score
 READ = 20  # fetching one value, whatever is then done with it
 _SCATTER = 35  # adding to one entry of a Gram matrix, out of order
 _GATHER = 5 * READ  # copying a value of a sampled row, centring it and weighting it
+_WALK = 150  # a value of a sparse column, read twice by a coordinate step
 _SPARSE = 4  # a product with one stored value of a sparse row
 _CHOLESKY = 0.8  # for each of the width³, in panels
 _FACTOR_CALLS, _COLUMNS_A_CALL = 0.3, 50  # Python's time in a factorisation, which goes by halves
@@ -37,6 +38,11 @@ def product_cost(problem: Problem, n_columns: int) -> float:
 def entries_cost(problem: Problem, count: float) -> float:
     """In passes, of reading so many entries of a Hessian in order."""
     return count * READ / 2 / pass_cost(problem)
+
+
+def walking_cost(problem: Problem, count: float) -> float:
+    """In passes, of one thread's reading so many values of sparse columns, and adding them to the rows."""
+    return count * _WALK / pass_cost(problem)
 
 
 def dense_row_cost(width: float) -> float:

@@ -45,8 +45,8 @@ class Curvatures:
     def __init__(self, here: Evaluation, detail: Detail, budget: int, n_moments: int = 0) -> None:
         """One moment gives `moments`, and two give `diagonal` too."""
         self._here, self.smooth, self._budget = here, here.smooth, budget
-        self._rows, (self.class_totals, curved, *moments) = self.smooth.rows.update(
-            partial(_note_curvature, self.smooth.probe(here.theta), detail, n_moments)
+        self._rows, (self.class_totals, curved, *moments) = here.rows.update(
+            partial(_note_curvature, here.probe, detail, n_moments)
         )
         self.curved_rows = int(curved)
         shift = 0 if self.smooth.shift is None else self.smooth.shift[:, None]
@@ -124,23 +124,26 @@ def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) 
     notes, totals, moments = [], [], [matrix.TransposedProduct() for _ in range(n_moments)]
     for chunk, curvature in probe.curvatures(block):
         h = curvature.diagonal()
-        whole = row_sums(h)
+        whole = h if h.shape[1] == 1 else row_sums(h)
         if detail == "links":
             notes.append(xp.concat([whole, link_factors(curvature.h, probe.loss.shape.coupled)], axis=1))
         else:
             notes.append(h if detail == "classes" else whole)
         curved = xp.sum(xp.sign(whole))  # CuPy takes seconds to compile `count_nonzero`
         totals.append(tuple(matrix.in_precision(total, 64) for total in (xp.sum(h, axis=0), curved)))
-        for power, moment in enumerate(moments, 1):
+        for power, moment in enumerate(moments[: 1 if matrix.is_binary(block.X) else 2], 1):
             moment.add(chunk.X if power == 1 else matrix.squared(chunk.X), h)
-    return block._replace(notes=stacked(notes)), (*add_up(totals), *(moment.total for moment in moments))
+    return block._replace(notes=stacked(notes)), (
+        *add_up(totals),
+        *(moments[0].total if each.total is None else each.total for each in moments),
+    )
 
 
 def _curvature_times(directions: Probe, block: Block) -> Sums:
     product, totals = matrix.TransposedProduct(), []
-    for chunk, X, changes in directions.scores(block):
+    for chunk, changes in directions.scores(block):
         changes *= like(chunk.notes, changes)
-        product.add(X, changes)
+        product.add(chunk.X, changes)
         totals.append((namespace(changes).sum(changes, axis=0),))
     return product.total, *add_up(totals)
 

@@ -29,11 +29,12 @@ class Ledger:
     price: Price | None = None
     passes: float = 0.0
     age: float = 0.0
+    credit: float = FIRST_ALLOWANCE  # what may be spent before any pass
 
     @property
     def allowance(self) -> float:
         """The most that an estimate may cost."""
-        return FIRST_ALLOWANCE + self.passes * (_HURRY if self.hurried else 1)
+        return self.credit + self.passes * (_HURRY if self.hurried else 1)
 
     @property
     def is_newton(self) -> bool:

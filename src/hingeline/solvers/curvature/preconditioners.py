@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,15 @@ from hingeline.data.block import stacked
 from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.class_means import about_class_means
 from hingeline.solvers.curvature.costs import gram_price, pass_cost, whole_price
-from hingeline.solvers.curvature.factors import Apply, Inverse, in_shares_of_classes, reciprocal
+from hingeline.solvers.curvature.diagonal import from_moments, from_spreads
+from hingeline.solvers.curvature.factors import Apply, Inverse, in_shares_of_classes
 from hingeline.solvers.curvature.hessians import Curvatures, Detail, regulariser
 from hingeline.solvers.curvature.ledger import Ledger, Price
 from hingeline.solvers.curvature.sketch import sketch_price, sketched
 from hingeline.solvers.smoothed import Evaluation
+
+if TYPE_CHECKING:
+    from hingeline.solvers.curvature.fields import Fields
 
 # What fits in memory: each limit is a few hundred megabytes.
 _MOST_FACTOR_VALUES, _MOST_SHARED_FEATURES, _MOST_WHOLE_WEIGHTS = 1 << 25, 10_000, 3_000
@@ -40,18 +44,25 @@ class Preconditioner:
     def __init__(self, problem: Problem, earlier: "Preconditioner | None") -> None:
         """An `earlier` one, from a similar problem, serves until it is due for renewal."""
         self._shape, self.ledger = problem.shape, Ledger(problem.loss.has_margin, problem.rows.shape[0])
+        self._diagonal = _MOMENTS if problem.is_sparse else _SPREADS
+        if problem.is_sparse:  # its true diagonal often needs only a few steps
+            self.ledger.credit = 0.0
+        self._fields: Fields | None = None
         self._apply: Apply | None = None
         self._correlated = False
         if earlier is not None and earlier._shape == self._shape:
             self.ledger = replace(earlier.ledger, curved_rows=self.ledger.curved_rows)
             self._apply, self._correlated = earlier._apply, earlier._correlated
+            self._fields = earlier._fields
 
-    def note_step(self, step: np.ndarray, change: np.ndarray) -> None:
-        """Far more curvature along a step than the diagonal expects shows correlated columns."""
-        if self.ledger.price is _DIAGONAL.price and not self._correlated:
-            self._correlated = bool(np.vdot(change, self(change)) > _CORRELATED * np.vdot(step, change))
-            if self._correlated:
-                self.ledger.age = np.inf
+    @property
+    def is_diagonal(self) -> bool:
+        return self.ledger.price is self._diagonal.price
+
+    def note_curvature(self, seen: float) -> None:
+        """`seen` is that along a step, over what was expected. Far more shows correlated columns."""
+        if self.is_diagonal and not self._correlated and seen > _CORRELATED:
+            self._correlated, self.ledger.age = True, np.inf
 
     def renew_if_due(self, here: Evaluation) -> bool:
         ledger = self.ledger
@@ -63,12 +74,21 @@ class Preconditioner:
         self._apply = None  # free the old factors first
         curvatures = Curvatures(here, detail, price.budget, n_moments)
         self._apply = build(curvatures, regulariser(here, here.gradient))
+        if price is _MOMENTS.price and here.smooth.problem.whole is not None:
+            self._apply = self._apart_from_fields(self._apply, here.smooth.problem)
         ledger.renewed(price, curvatures.curved_rows)
         return True
 
     def __call__(self, gradient: np.ndarray) -> np.ndarray:
         assert self._apply is not None
         return self._apply(gradient)
+
+    def _apart_from_fields(self, apply: Apply, problem: Problem) -> Apply:
+        from hingeline.solvers.curvature.fields import Fields
+
+        if self._fields is None:
+            self._fields = Fields(problem)
+        return self._fields.apart(apply, problem.penalty.l2) if self._fields else apply
 
     def _strongest(self, problem: Problem, started: bool) -> _Kind:
         kinds = _kinds(problem, self.ledger.curved_rows)
@@ -77,7 +97,9 @@ class Preconditioner:
             kinds.insert(0, _Kind(partial(sketched, price.budget), price))
         if not started:  # every class has the same curvature
             kinds = [kind for kind in kinds if kind.build is _shared or kind.price.cost <= 1] or kinds
-        return next((kind for kind in kinds[::-1] if kind.price.cost <= self.ledger.allowance), _DIAGONAL)
+        return next(
+            (kind for kind in kinds[::-1] if kind.price.cost <= self.ledger.allowance), self._diagonal
+        )
 
 
 def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
@@ -102,14 +124,9 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
     return kinds
 
 
-def _diagonal(curvatures: Curvatures, extra: np.ndarray) -> Apply:
-    """As if the columns were uncorrelated, and unrelated to the curvature."""
-    smooth = curvatures.smooth
-    inverse = smooth.free * reciprocal(smooth.scale**2 * curvatures.class_totals + extra)
-    return lambda gradient: gradient * inverse
-
-
-_DIAGONAL = _Kind(_diagonal, Price(0, 5.0))  # priced above its one sweep, as a renewal also drops the pairs
+# Priced above its one sweep, as a renewal also drops the pairs.
+_SPREADS = _Kind(from_spreads, Price(0, 5.0))
+_MOMENTS = _Kind(from_moments, Price(0, 1.0, waits=(1, 4)), n_moments=2)
 
 
 def _shared(curvatures: Curvatures, extra: np.ndarray) -> Apply:

@@ -20,11 +20,12 @@ from hingeline.objective.certificate import Point, Witness
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.costs import pass_cost
-from hingeline.solvers.dual import CHEAP_BLOCK
+from hingeline.solvers.dual import CHEAP_BLOCK, stiffness
 from hingeline.solvers.dual.part import Part, Walk
 from hingeline.solvers.state import State
 
 _FINEST_FLOAT32_GAP = 5e-6  # rounding builds up in W, which is never worked out afresh
+_VALUES_FOR_A_THREAD = 100_000  # fewer are swept in about the time it takes to wake it
 _FILLED_BY_A_THREAD = 1 << 17  # weights; fewer take about as long as waking it
 # Before a rate is judged: three for each third, and this of the patience.
 _FEWEST_SWEEPS, _TRIAL_SHARE = 9, 1 / 20
@@ -36,10 +37,14 @@ _LAST_SWEEPS = 5_000  # the patience when no solver follows
 
 def dual_ascent(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     rows = Walk.of(problem, 32 if goal.gap > _FINEST_FLOAT32_GAP else 64)
-    parts = [Part(problem, rows, columns, goal) for columns in _shares(problem)]
+    shares = _shares(problem)
+    parts = [
+        Part(problem, rows, columns, goal, _row_threads(problem) if len(shares) == 1 else 1)
+        for columns in shares
+    ]
     if start is not None:
         multipliers, (W, b) = _starting_multipliers(problem, start), start.point
-        intercept = b + rows.centre @ W
+        intercept = b if rows.centre is None else b + rows.centre @ W
         problem.team.map(lambda part: part.start_from(multipliers, intercept), parts)
     gaps: list[float] = []
     while True:
@@ -57,6 +62,15 @@ def _shares(problem: Problem) -> list[slice]:
     count = 1 if problem.loss.joint else min(problem.team.size, registers)
     step = min(-(-n_outputs // count), -(-registers // count) * len(width_for(n_outputs)))
     return [slice(first, min(first + step, n_outputs)) for first in range(0, n_outputs, step)]
+
+
+def _row_threads(problem: Problem) -> int:
+    """How many share the rows. With k threads, the sweeps multiply by (1 + k·stiffness)/(1 + stiffness)."""
+    if not problem.is_sparse or problem.loss.shape.kinked:
+        return 1
+    n_values, useful = problem.rows.n_values, 1 + 1 / max(stiffness(problem), 1 / problem.team.size)
+    copies_repaid = n_values // max(_VALUES_FOR_A_THREAD, problem.shape[0])
+    return max(1, min(problem.team.size, int(useful), copies_repaid))
 
 
 def _starting_multipliers(problem: Problem, start: State) -> np.ndarray:
@@ -80,9 +94,12 @@ def _state(problem: Problem, rows: Walk, parts: list[Part]) -> State:
     problem.team.map(fill, problem.team.shares(len(W), least=_FILLED_BY_A_THREAD // W.shape[1]))
     for part in parts:
         multipliers[:, part.columns] = part.multipliers[:, : part.size]
-    constant = np.flatnonzero((problem.spread == 0) & (problem.centre != rows.centre))
-    b += problem.centre[constant] @ W[constant] - (rows.centre @ W if rows.centre.any() else 0)
-    W[constant] = 0
+    if rows.centre is not None:
+        b -= rows.centre @ W
+    elif problem.fit_intercept and len(far := problem.columns.far):
+        constant = far[problem.spread[far] == 0]
+        b += problem.centre[constant] @ W[constant]
+        W[constant] = 0
     return State(problem.C, Point(W, b), Witness(anchored(problem.rows, multipliers), None), multipliers)
 
 

@@ -26,6 +26,9 @@ _FREE_WORK, _VISIT_WORK = 1e7, 1_000  # in multiply-adds: what Python's calls co
 _MOST_REPEATS, _DONE_SHARE = 30, 0.02  # of the same rows, and of the gap: beyond these, others matter more
 _ROUND_MEMORY = 0.1  # of its priority, which keeps in the next round a row whose gap has only just closed
 _POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pair; and of a sweep's visits
+# Short sparse rows go in runs of neighbours: fetching one at random takes longer than working on it.
+_RUN_VALUES, _LONGEST_RUN = 512, 8
+_AVERAGED_BY_A_THREAD = 1 << 19  # weights; fewer take about as long as waking it
 
 
 class _Revisits(NamedTuple):
@@ -45,20 +48,28 @@ class Walk:
 
     block: Block
     arrays: tuple[Any, Any, Any]
-    centre: np.ndarray
+    centre: np.ndarray | None
     squared_norms: np.ndarray
     bias: float  # the square of the constant column that carries the intercept
     dtype: Any
+    run_length: int  # so many neighbours are visited in a row
 
     @classmethod
     def of(cls, problem: Problem, bits: int) -> "Walk":
-        X, arrays, centre = matrix.walkable(problem.in_memory.X, problem.centre, bits)
+        X, arrays, centre = matrix.walkable(problem.in_memory.X, lambda: problem.centre, bits)
         norms = np.empty(X.shape[0])
         write_squared_norms(arrays[0], arrays[2], norms)
         share = _DENSE_MARGIN_BIAS if _goes_by_pairs(problem) else _BIAS
         least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
         bias = max(share * float(norms.mean()), least) * problem.fit_intercept
-        return cls(problem.in_memory._replace(X=X), arrays, centre, norms, bias, np.dtype(f"f{bits // 8}"))
+        run = (
+            min(_LONGEST_RUN, 1 + _RUN_VALUES * len(norms) // (problem.rows.n_values or 1))
+            if problem.is_sparse
+            else 1
+        )
+        return cls(
+            problem.in_memory._replace(X=X), arrays, centre, norms, bias, np.dtype(f"f{bits // 8}"), run
+        )
 
 
 def _goes_by_pairs(problem: Problem) -> bool:
@@ -69,21 +80,20 @@ def _goes_by_pairs(problem: Problem) -> bool:
 class Part:
     """Some of the columns of W: all of them for a joint loss, a thread's share for one-vs-rest."""
 
-    def __init__(self, problem: Problem, walk: Walk, columns: slice, goal: Goal) -> None:
+    def __init__(self, problem: Problem, walk: Walk, columns: slice, goal: Goal, n_threads: int) -> None:
         self.columns, self.size = columns, columns.stop - columns.start
         self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
         self._row_Cs = self._weights / problem.penalty.l2
         labels = walk.block.labels - problem.loss.form.classes[columns.start]
         self._rows = labels, self._row_Cs, walk.squared_norms
-        self._weighted = np.flatnonzero(self._weights)
+        self._is_weighted = np.append(
+            self._weights > 0, np.zeros(walk.run_length, bool)
+        )  # a run may overhang
+        self._n_weighted = int(np.count_nonzero(self._is_weighted))
         self._random = np.random.default_rng(problem.seed)
-        n_rows, n_features = problem.rows.shape
-        self.W, self._b, self.multipliers = (
-            aligned_zeros(n, self.size, walk.dtype) for n in (n_features, 1, n_rows)
-        )
-        self._settled_b = self._b.copy()
-        self._work = tuple(aligned_zeros(5, self.size, walk.dtype)[:, None])
-        self._work[-1][:, self.size :] = NO_RIVAL
+        n_rows = problem.rows.shape[0]
+        (self.W, self._b, self._work), *self._copies = (self._zeros() for _ in range(n_threads))
+        self.multipliers, self._settled_b = aligned_zeros(n_rows, self.size, walk.dtype), self._b.copy()
         self._costs, self._gaps, self._priority = np.zeros((3, n_rows))
         self._last_gap, self._objective, self._penalty = math.inf, 0.0, 0.0
 
@@ -104,7 +114,7 @@ class Part:
     def advance(self) -> tuple[float, float]:
         """Sweep all rows, then those that are furthest off. Gives the objective and the gap, roughly."""
         loss = self._problem.loss
-        self._sweep(self._weighted)
+        self._sweep_all()
         shares = self._weights * self._gaps
         gap, cost = float(shares.sum()), float(self._weights @ self._costs)
         trend = gap / self._last_gap if self._last_gap else 1.0
@@ -125,7 +135,7 @@ class Part:
 
     def _revisit(self, gap: float, plan: _Revisits) -> None:
         """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""
-        n_rows = len(self._weighted)
+        n_rows = self._n_weighted
         least = plan.least_share / n_rows
         worst = np.flatnonzero(self._priority > least)
         if len(worst) > _FEW_ROWS * n_rows and not self._problem.loss.shape.kinked:
@@ -148,8 +158,8 @@ class Part:
         rows, outputs = np.divmod(np.flatnonzero(self.multipliers > 0), self.multipliers.shape[1])
         order = np.argsort(outputs.astype(np.int16), kind="stable")
         rows, outputs = rows[order], outputs[order]
-        count, every_pair = len(rows), len(self._weighted) * self.size
-        if not 0 < count <= max(2 * len(self._weighted), every_pair / 2):
+        count, every_pair = len(rows), self._n_weighted * self.size
+        if not 0 < count <= max(2 * self._n_weighted, every_pair / 2):
             return
         groups = np.array([0, count]) if loss.joint else np.searchsorted(outputs, np.arange(self.size + 1))
         W = np.ascontiguousarray(self.W[:, : self.size].T)
@@ -168,18 +178,56 @@ class Part:
         )
         self.W[:, : self.size] = W.T
 
-    def _sweep(self, chosen: np.ndarray) -> None:
-        loss, order = self._problem.loss, chosen.copy()
-        shuffle(order, self._random.integers(2**62))
+    def _sweep_all(self) -> None:
+        """Threads sweep their own rows, each on a copy of W that it moves as many times too far as there are
+        threads. The mean of the copies is then sure to be an ascent (Ma et al. 2015), and is repeatable."""
+        count, length, n_rows = len(self._copies) + 1, self._walk.run_length, len(self._weights)
+        runs = self._shuffled(np.arange(0, n_rows, length))
+        for W, b, _ in self._copies:
+            W[:], b[:] = self.W, self._b
+
+        def sweep_share(thread: int) -> None:
+            rows = (runs[thread::count, None] + np.arange(length)).ravel()
+            rows = rows[self._is_weighted[rows]]
+            self._visit(rows, [(self.W, self._b, self._work), *self._copies][thread], count)
+
+        def average(features: slice) -> None:
+            for W, _, _ in self._copies:
+                self.W[features] += W[features]
+            self.W[features] *= 1 / count
+
+        team = self._problem.team
+        team.map(sweep_share, range(count))
+        if self._copies:
+            team.map(average, team.shares(len(self.W), least=_AVERAGED_BY_A_THREAD // self.W.shape[1]))
+            self._b[:] = (self._b + sum(b for _, b, _ in self._copies)) / count
+
+    def _sweep(self, rows: np.ndarray) -> None:
+        self._visit(self._shuffled(rows), (self.W, self._b, self._work), 1)
+
+    def _shuffled(self, rows: np.ndarray) -> np.ndarray:
+        """In place."""
+        shuffle(rows, self._random.integers(2**62))
+        return rows
+
+    def _visit(self, rows: np.ndarray, copy: tuple[Any, Any, Any], n_threads: int) -> None:
+        loss, (W, b, work) = self._problem.loss, copy
         sweep(
             self._walk.arrays,
-            order,
+            rows,
             self._rows,
-            (self.W, self._b, self.multipliers, self._costs, self._gaps),
-            self._work,
+            (W, b, self.multipliers, self._costs, self._gaps),
+            work,
             self.size,
             loss.joint,
             self._walk.bias,
+            float(n_threads),
             step_for(loss, self._goal.gap),
             width_for(self.size),
         )
+
+    def _zeros(self) -> tuple[Any, Any, Any]:
+        """For W, b and a sweep's work."""
+        W, b, work = (aligned_zeros(n, self.size, self._walk.dtype) for n in (self._problem.shape[0], 1, 5))
+        work[-1, self.size :] = NO_RIVAL
+        return W, b, tuple(work[:, None])

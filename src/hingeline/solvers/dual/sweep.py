@@ -6,7 +6,7 @@ import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
 from hingeline.base.lanes import higher, largest, load, prefetch, store, total, zeros
-from hingeline.data.csr import add_row, row_times
+from hingeline.data.csr_kernels import add_row, row_times
 from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.solvers.dual.steps import row_step
 from hingeline.solvers.loops import shuffled_next
@@ -24,10 +24,14 @@ def sweep(
     n_columns: int,
     joint: bool,
     bias: float,
+    boost: float,
     step: Any,
     width: Any,
 ) -> None:
-    """Update the rows in `order`. `bias` is the square of the constant column that carries the intercept."""
+    """Update the rows in `order`. `bias` is the square of the constant column that carries the intercept.
+
+    W and b move `boost` times as far as the multipliers call for.
+    """
     data, indices, indptr = matrix
     labels, row_Cs, squared_norms = rows  # a row's C is its weight over l2
     W, b, multipliers, costs, gaps = state
@@ -58,14 +62,15 @@ def sweep(
         elif own:
             u[0, label] = -u[0, label]
 
-        q = max(row_Cs[row] * (squared_norms[row] + bias), 1e-12)
+        row_C = boost * row_Cs[row]
+        q = max(row_C * (squared_norms[row] + bias), 1e-12)
         costs[row], gaps[row] = row_step(step, u, old, new, scratch, q, width)
 
         moved = zeros(W, width)
         for column in columns:
             a = load(new, 0, column, width)
             store(multipliers, row, column, a)
-            change = (load(old, 0, column, width) - a) * row_Cs[row]
+            change = (load(old, 0, column, width) - a) * row_C
             store(scratch, 0, column, change)
             moved += change
         if own:

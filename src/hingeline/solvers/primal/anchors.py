@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from hingeline.solvers.contract import Goal
-from hingeline.solvers.smoothed import Evaluation, Smoothed
+from hingeline.solvers.smoothed import Evaluation
 
 _SLACK_SHARE = 0.3  # of the goal; the rest is left for the gradient
 _SOLVED = 0.03  # a step that promises less than this share of the anchors' move is not worth taking first
@@ -34,11 +34,11 @@ class Anchors:
         self._steps += not due
         return due
 
-    def moved(self, here: Evaluation, is_newton: bool) -> Smoothed:
-        """The function about the new anchors, with a larger σ if the slack is not falling fast without."""
+    def moved(self, here: Evaluation, is_newton: bool) -> Evaluation:
+        """The same point about the new anchors, with a larger σ if the slack is not falling fast without."""
         smooth, sigma, slack = here.smooth, here.smooth.sigma, here.slack / here.objective
-        probe, problem, near = smooth.probe(here.theta), smooth.problem, None
-        rows, _ = smooth.rows.update(probe.moved_anchors)
+        probe, problem, near = here.probe, smooth.problem, None
+        rows, _ = here.rows.update(probe.moved_anchors)
         gatherable = problem.whole is not None and not problem.is_sparse
         if slack < _SETTLED_SLACK and gatherable and rows.n_values >= _FEWEST_SCREENED_VALUES:
             near, (kept,) = rows.update(probe.noting_near_rows)
@@ -48,4 +48,6 @@ class Anchors:
             growth = _NEWTON_GROWTH if is_newton else _GROWTH if easy else 1
             sigma = min(sigma * growth, _LARGEST_SIGMA[smooth.bits])
         self._last_slack, self._steps = here.slack, 0
-        return replace(smooth, rows=rows, sigma=sigma, near_rows=near)
+        return replace(smooth, rows=rows, sigma=sigma, near_rows=near).evaluate(
+            here.theta, here.scored and rows
+        )

@@ -46,7 +46,7 @@ def descent(here: Evaluation, model: Model, goal: Goal) -> Iterator[tuple[Iterat
         yield Iterate(here.objective, here.gap, partial(model.state, here), error), here
         direction = model.direction(here)
         if anchors.are_due(here, direction, goal):
-            here, decrease = anchors.moved(here, ledger.is_newton).evaluate(here.theta), np.inf
+            here, decrease = anchors.moved(here, ledger.is_newton), np.inf
             ledger.spend(_ANCHOR_PASSES)
             model.forget()
             watch.value = np.inf  # it is another function's

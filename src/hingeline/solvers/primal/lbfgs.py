@@ -45,14 +45,15 @@ class _Memory:
             self._pairs.popleft()
 
     def remember(self, step: np.ndarray, change: np.ndarray) -> None:
-        self.preconditioner.note_step(step, change)
         product = self._dot(step, change)
         inverse = np.divide(1, product, out=np.zeros_like(product), where=product > 1e-290)  # or it overflows
         self._pairs.append((step, change, inverse))
 
     def direction(self, here: Evaluation) -> np.ndarray:
-        if self.preconditioner.renew_if_due(here):  # the pairs know how classes offset each other
-            self.forget(keep=MOST_PAIRS // 2 if self._joint and not self.ledger.is_newton else 0)
+        if self.preconditioner.renew_if_due(here):
+            # The pairs know how classes offset each other, and columns too, which a diagonal does not.
+            useful = self.preconditioner.is_diagonal or (self._joint and not self.ledger.is_newton)
+            self.forget(keep=MOST_PAIRS // 2 if useful and self.ledger.passes > 1 else 0)
         direction, amounts = -here.gradient, []
         for step, change, inverse in reversed(self._pairs):
             amounts.append(inverse * self._dot(step, direction))
@@ -63,6 +64,7 @@ class _Memory:
                 _, change, inverse = self._pairs[-1]
                 curvature = inverse * self._dot(change, self._precondition(change))
                 self._scale = np.where(curvature > 0, curvature, 1)
+                self.preconditioner.note_curvature(curvature.mean())
             direction /= self._scale
             self._age += 1
         for (step, change, inverse), amount in zip(self._pairs, reversed(amounts), strict=True):

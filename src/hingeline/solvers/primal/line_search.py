@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from hingeline.solvers.primal.lines import ByPasses, ByScores
 from hingeline.solvers.smoothed import Evaluation
 
 _MOST_TRIALS = 25  # by then the bracket is rounding error
 # The textbook's, but a costly step earns a closer search.
 _ARMIJO, _FLATNESS, _NEWTON_FLATNESS = 1e-4, 0.9, 0.5
+_CLOSE_FLATNESS = 0.1  # when a trial costs far less than a pass
 _ROUNDING = {32: 3e-7, 64: 1e-14}  # of a value, by working precision
 # Problems that hold less of the slope are far nearer their optimum, and worth no more passes.
 _NEGLIGIBLE = 0.1
@@ -16,27 +18,26 @@ _LONGER = 1.5, 8  # limits on how a step that fell short grows, as the secant ru
 
 
 def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tuple[Evaluation, int]:
-    """The new point, and the passes it took.
-
-    A step of 1 is nearly always taken, so each trial is a whole pass that also gives the next gradient.
-    """
+    """The new point, and the passes it took."""
     smooth, slope = here.smooth, here.slope(direction)
-    flatness = _NEWTON_FLATNESS if is_newton else _FLATNESS
+    line = ByScores(here, direction) if here.scored else ByPasses(here, direction)
+    close = here.scored and not smooth.problem.penalty.kinked  # only a whole step lands on the zeros
+    flatness = _CLOSE_FLATNESS if close else _NEWTON_FLATNESS if is_newton else _FLATNESS
     rounding = _ROUNDING[smooth.bits] * np.abs(here.value)
     step = np.ones_like(slope)
     low = np.array([0 * step, here.value, slope])  # step, value and slope at each end of the bracket
     high = np.full_like(low, np.inf)
     for trial in range(1, _MOST_TRIALS + 1):
-        there = smooth.evaluate(here.theta + step * direction)
-        new_slope = there.slope(direction, behind=True)
+        there = line.at(step)
+        new_slope = there.slope
         lower = there.value <= here.value + _ARMIJO * step * slope + rounding
         found = lower & (np.abs(new_slope) <= -flatness * slope)
         if smooth.problem.penalty.kinked and trial == 1:  # a longer step would carry the new zeros past 0
             found |= lower & (new_slope < 0)
         if found.all() or (lower.all() and slope[~found].sum() > _NEGLIGIBLE * slope.sum()):
-            return there, trial
+            break
         if trial > _TRIALS_AT_ROUNDING and lower.all() and (-slope * step <= rounding)[~found].all():
-            return there, trial
+            break
         short = lower & (new_slope < 0)
         width = high[0] - low[0]
         low = np.where(short, [step, there.value, new_slope], low)
@@ -46,7 +47,9 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
             middle = np.sqrt(np.maximum(low[0], _DEEPEST_CUT * high[0]) * high[0])
             guess = np.where(high[0] - low[0] > _NIBBLE * width, middle, guess)
         step = np.where(found | (slope >= 0), step, guess)
-    return smooth.evaluate(here.theta + low[0] * direction), _MOST_TRIALS + 1
+    else:
+        line.at(low[0])
+    return line.end(), line.passes
 
 
 def _next_trial(

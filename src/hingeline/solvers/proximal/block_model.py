@@ -20,9 +20,9 @@ _MOST_ENTRIES = 1 << 26  # of all the blocks: a few hundred megabytes
 _SMALLEST_BLOCK = 16  # a class that is split to save memory still gets blocks worth a call
 _WHOLE_SPARE, _BLOCK_SPARE = 0.1, 1  # blocks by class are cheap enough for a working set with more room
 # Passes to spend on the sample of rows: a long fit repays a better one.
-_FIRST_EFFORT, _EFFORT_GROWTH = 3, 0.3
+FIRST_EFFORT, _EFFORT_GROWTH = 3, 0.3
 _WHOLE_SHARE = 0.7  # of the passes so far, that a whole Hessian may cost
-_FACTOR_ENTRIES = 1 / 15  # factoring it takes as long as reading this many entries, for each of the width³
+FACTOR_ENTRIES = 1 / 15  # factoring it takes as long as reading this many entries, for each of the width³
 # Of the violations, left by a step: only an exact model repays more work.
 _EXACT_FORCING, _FORCING = 0.01, 0.1
 # After that share of its cost, a set gives way to one violator this near its worst.
@@ -79,7 +79,7 @@ class BlockModel:
 
     def _renew(self, here: Evaluation) -> None:
         self._parts = []  # free the old blocks first
-        effort = _FIRST_EFFORT + _EFFORT_GROWTH * self.ledger.passes
+        effort = FIRST_EFFORT + _EFFORT_GROWTH * self.ledger.passes
         price, curvatures = self._renew_whole(here, effort) or self._renew_by_class(here, effort)
         faces = [(part.places[face.run], face.block) for part in self._parts for face in part.faces]
         diagonal = np.full(here.theta.shape, np.inf)
@@ -106,7 +106,7 @@ class BlockModel:
         whole, pairs = whole_price(problem, curved, size, effort), pairs_price(problem, curved, size, effort)
         price = min(whole, pairs, key=lambda price: price.cost / (1 + price.exact))
         allowance = max(FIRST_ALLOWANCE, _WHOLE_SHARE * self.ledger.passes) if here.theta.any() else 1
-        cost = price.cost + entries_cost(problem, _FACTOR_ENTRIES * size**3)
+        cost = price.cost + entries_cost(problem, FACTOR_ENTRIES * size**3)
         if size**2 > _MOST_ENTRIES or not (problem.is_small or cost <= allowance) or not chosen.any():
             return None
         curvatures, (outputs, features) = Curvatures(here, "links", price.budget), np.nonzero(chosen.T)

@@ -3,45 +3,50 @@
 It forms no matrix: a visit to a weight walks that feature's column (Yuan, Ho and Lin 2012).
 """
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from hingeline.base.jit import bare_kernel
 from hingeline.data.block import Block, stacked
+from hingeline.data.csr_kernels import entries_of, value_at
 from hingeline.objective.losses import Curvature
 from hingeline.objective.problem import Problem
+from hingeline.solvers.contract import Goal
 from hingeline.solvers.curvature.hessians import regulariser
 from hingeline.solvers.curvature.ledger import Ledger
-from hingeline.solvers.loops import shrunk, shuffled_next
 from hingeline.solvers.probe import Probe
+from hingeline.solvers.proximal.column_descent import Lasso, Tally, descend, push_into_bounds
+from hingeline.solvers.proximal.field_moves import FieldMoves
 from hingeline.solvers.proximal.working_set import working_set
 from hingeline.solvers.smoothed import Evaluation
 from hingeline.solvers.state import State
 
-# After the first, longer steps halve the sweeps that correlated columns need.
-_RELAXATION, _PLAIN_SWEEPS = 1.4, 2
-_MOST_SWEEPS = 200  # Ctrl-C waits for them
+_MOST_SWEEPS, _PUSHING_SWEEPS = 60, 20  # by then a new model is worth more; and Ctrl-C waits for them
+_SWEEPS_A_MOVE = 3  # of the fields, which costs about two
 _FORCING = 0.1  # of the violations, left by a step; the model is true no further
-_SPARE = 0.1  # the set is chosen afresh at each step, so it needs little room
+_SPARE, _GROWTH = 0.1, 3  # the set is chosen afresh at each step, and its later columns are short
+# Shares of the goal: for the mean violation, which pushing about doubles, and for the worst after that.
+_MEAN_SHARE, _WORST_SHARE = 0.3, 0.3
+_STRICTER = 0.3  # after each push, in case it falls short
+_SCALED_BY_A_THREAD = 1 << 17  # values; fewer take about as long as waking it
 
 
 class ColumnModel:
-    def __init__(self, problem: Problem) -> None:
-        self.ledger, X = Ledger(False, problem.rows.shape[0]), problem.in_memory.X.tocsr()
+    def __init__(self, problem: Problem, goal: Goal) -> None:
+        self._problem, self._goal, self.ledger = problem, goal, Ledger(False, problem.rows.shape[0])
         # A column far from 0 is nearly the intercept's, so it is centred. It is mostly full already.
         offsets = np.where(problem.centre**2 > problem.columns.variance, problem.centre, 0)
         self._rest_of_centre = problem.centre - offsets
-        by_column, ones = X.tocsc(), np.ones(X.shape[0])
-        if offsets.any():
-            by_column = by_column - sparse.csc_array(ones[:, None]) @ sparse.csc_array(offsets[None])
-        self._columns = (
-            np.concatenate([by_column.data, ones]),
-            np.concatenate([by_column.indices, np.arange(len(ones))], dtype=np.uint32, casting="unsafe"),
-            np.append(by_column.indptr, by_column.nnz + len(ones)).astype(np.uint64),
-        )
+        self._offsets = np.append(offsets, -1.0)  # the intercept's column is empty, less −1
+        self._mean_shares = np.full(problem.shape[1], _MEAN_SHARE)
+        self.walked = 0.0  # how many values the last step read, if there is one output
+        self._by_column = problem.in_memory.X.transposed(problem.team)
+
+    @cached_property
+    def _field_moves(self) -> FieldMoves | None:
+        return None if self._problem.loss.joint else FieldMoves(self._problem) or None
 
     def state(self, here: Evaluation) -> State:
         return here.state()
@@ -53,50 +58,85 @@ class ColumnModel:
         pass
 
     def direction(self, here: Evaluation) -> np.ndarray:
-        smooth, joint, gradient = here.smooth, here.smooth.problem.loss.joint, here.gradient.copy()
+        problem, gradient, theta = self._problem, here.gradient.copy(), here.theta.copy()
         gradient[:-1] += np.outer(self._rest_of_centre, gradient[-1])
         here = here._replace(gradient=gradient)
-        violation, wanted = here.violation(), working_set(here, _SPARE, padded=False)
-        extra = regulariser(here, violation)
-        thresholds = smooth.problem.penalty.thresholds(np.arange(len(gradient)) < len(gradient) - 1)
-        theta, (n_rows, n_outputs) = here.theta.copy(), (smooth.rows.shape[0], gradient.shape[1])
-        by_output = smooth.rows.each(partial(_curvatures, smooth.probe(theta))).T.astype(float, order="C")
+        violation, wanted = here.violation(), working_set(here, _SPARE, padded=False, growth=_GROWTH)
+        extra, (n_rows, n_outputs) = regulariser(here, violation), (problem.rows.shape[0], problem.shape[1])
+        thresholds = problem.penalty.thresholds(np.arange(len(gradient)) < len(gradient) - 1)
+        by_output = here.rows.each(partial(_curvatures, here.probe)).T.astype(float, order="C")
         curvature = Curvature(*by_output.reshape(-1, n_outputs, n_rows))
         roots = np.sqrt(curvature.diagonal())
+        groups = [slice(0, n_outputs)] if problem.loss.joint else [slice(k, k + 1) for k in range(n_outputs)]
+        allowed, size = self._goal.gap * here.objective, np.abs(theta[:-1]).sum()
 
         def improve(group: slice) -> None:
             outputs, features = np.nonzero(wanted[:, group].T)
             places = features, outputs + group.start
-            x, added = theta[places], extra[places]
-            columns, squares = self._scaled(features, places[1], roots)
-            coupling = None
-            if joint:  # a row's other terms do not scale with its diagonal
-                data, rows, starts = self._columns
-                columns = data, rows, starts[features], starts[features + 1]
+            x, added, coupling = theta[places], extra[places], None
+            columns, squares = self._scaled(features, places[1], roots, alone=len(groups) == 1)
+            if problem.loss.joint:  # a row's other terms do not scale with its diagonal
+                columns = self._scaled(features, 0 * outputs, np.ones((1, n_rows)), alone=True)[0]
                 coupling = (*curvature, *np.zeros((2, n_rows)))
-            terms = (
-                gradient[places] - added * x,
-                added,
-                added + squares + 1e-300,
-                thresholds[features],
-                outputs,
-            )
-            work = np.zeros((group.stop - group.start, n_rows)), np.arange(len(x))
-            _descend(columns, coupling, terms, x, work, _FORCING * violation[:, group].sum())
+            terms = gradient[places] - added * x, added, added + squares + 1e-300, thresholds[features]
+            lasso = Lasso(*columns, outputs, *terms, x, np.zeros((group.stop - group.start, n_rows)))
+            # A ridge lets the gradients pass the thresholds at little cost, so only pure L1 needs the pushes.
+            settled = -1.0 if problem.penalty.l2 else self._mean_shares[group.start] * allowed / len(groups)
+            if self._minimise(lasso, coupling, features, _FORCING * violation[:, group].sum(), settled):
+                slack = _WORST_SHARE * allowed / max(size, np.abs(x).sum(), 1e-300)
+                push_into_bounds(lasso, coupling, slack, _PUSHING_SWEEPS)
+                self._mean_shares[group.start] *= _STRICTER
             theta[places] = x
 
-        groups = [slice(0, n_outputs)] if joint else [slice(k, k + 1) for k in range(n_outputs)]
-        smooth.problem.team.map(improve, groups)
+        problem.team.map(improve, groups)
         theta[-1] += self._rest_of_centre @ (theta[:-1] - here.theta[:-1])
         return theta - here.theta
 
-    def _scaled(self, features: np.ndarray, outputs: np.ndarray, roots: np.ndarray) -> tuple[Any, np.ndarray]:
-        """These weights' columns, each row times its root and without the zeros, and their squared norms."""
-        room = int(np.diff(self._columns[2])[features].sum()) + 1
-        data, rows, starts = np.empty(room), np.empty(room, np.uint32), np.zeros(len(features) + 1, np.uint64)
-        squares = np.zeros(len(features))
-        _scale_columns(self._columns, features, outputs, roots, (data, rows, starts), squares)
-        return (data, rows, starts[:-1], starts[1:]), squares
+    def _minimise(
+        self, lasso: Lasso, coupling: Any, features: np.ndarray, enough: float, settled: float
+    ) -> bool:
+        """Says whether the violations, times the weights' sizes, came down to `settled`."""
+        tally, moves = Tally.of(len(features)), self._field_moves
+        n_sweeps = _SWEEPS_A_MOVE if moves else _MOST_SWEEPS
+        self.walked = 0.0
+        for _ in range(_MOST_SWEEPS // n_sweeps):
+            is_enough, is_settled, walked = descend(lasso, coupling, tally, enough, settled, n_sweeps)
+            self.walked += walked
+            if is_enough or is_settled or not moves:
+                break
+            moves.improve(lasso, features)
+        return is_settled
+
+    def _scaled(
+        self, features: np.ndarray, outputs: np.ndarray, roots: np.ndarray, alone: bool
+    ) -> tuple[tuple[Any, Any, Any, Any], np.ndarray]:
+        """These weights' columns, each row times its root and without the zeros, and their squared norms.
+
+        With no other work `alone`, the threads share it.
+        """
+        X, team, offsets = self._by_column, self._problem.team, self._offsets[features]
+        lengths = np.where(offsets != 0, X.n_columns, np.diff(X.indptr, append=X.indptr[-1])[features]) + 1
+        bounds, squares = np.append(0, lengths.cumsum()).astype(np.uint64), np.empty(len(features))
+        data, rows, starts = np.empty(bounds[-1]), np.empty(bounds[-1], np.uint32), bounds[:-1]
+        stops, count = starts.copy(), min(team.size, 1 + len(data) // _SCALED_BY_A_THREAD) if alone else 1
+        cuts = np.searchsorted(starts, np.arange(count + 1) * len(data) / count)
+
+        def scale(share: int) -> None:
+            run = slice(cuts[share], cuts[share + 1])
+            _scale_columns(
+                *X.lean_arrays,
+                features[run],
+                offsets[run],
+                outputs[run],
+                roots,
+                data,
+                rows,
+                stops[run],
+                squares[run],
+            )
+
+        team.map(scale, range(count))
+        return (data, rows, starts, stops), squares
 
 
 def _curvatures(probe: Probe, block: Block) -> np.ndarray:
@@ -106,60 +146,40 @@ def _curvatures(probe: Probe, block: Block) -> np.ndarray:
 
 
 @bare_kernel
-def _scale_columns(columns: Any, features: Any, outputs: Any, roots: Any, out: Any, squares: Any) -> None:
-    """Copy these columns, each row times its factor, without the zeros. `out` needs a spare entry."""
-    data, rows, starts = columns
-    new_data, new_rows, new_starts = out
-    count = np.uint64(0)
+def _scale_columns(
+    data: Any,
+    rows: Any,
+    starts: Any,
+    features: Any,
+    offsets: Any,
+    outputs: Any,
+    roots: Any,
+    new_data: Any,
+    new_rows: Any,
+    cursors: Any,
+    squares: Any,
+) -> None:
+    """Copy each column to its cursor, less its offset and times the roots. Each needs a spare entry."""
     for place in range(len(features)):
-        square, factors = 0.0, roots[outputs[place]]
-        for entry in range(starts[features[place]], starts[features[place] + 1]):
-            value = data[entry] * factors[rows[entry]]
-            new_data[count], new_rows[count] = value, rows[entry]
-            count += np.uint64(value != 0)
-            square += value * value
-        new_starts[place + 1] = count
-        squares[place] = square
-
-
-@bare_kernel
-def _descend(columns: Any, coupling: Any, terms: Any, x: Any, work: Any, enough: float) -> None:
-    """Sweep in new random orders, until a sweep's violations of optimality add up to `enough`.
-
-    The gradient is slope + added·x + columnsᵀ·moved. For one class, `moved` is the scaled columns times the
-    change of x. For a joint loss it is h·Δz, and `coupling` is the `Curvature` with each row's c·Δz and m·Δz.
-    """
-    data, rows, starts, stops = columns
-    slope, added, diagonal, thresholds, outputs = terms
-    all_moved, order = work
-    random = np.uint64(0)
-    for sweep in range(_MOST_SWEEPS):
-        violations = 0.0
-        for turn in range(len(x)):
-            random, at = shuffled_next(random, order, turn, len(x))
-            entries, moved = range(starts[at], stops[at]), all_moved[outputs[at]]
-            gradient = slope[at] + added[at] * x[at]
+        count, square, factors, one = cursors[place], 0.0, roots[outputs[place]], np.uint64(1)
+        entries = (
+            entries_of(starts, features[place]) if features[place] < len(starts) - 1 else range(one, one)
+        )
+        if offsets[place] == 0:
             for entry in entries:
-                gradient += data[entry] * moved[rows[entry]]
-            if coupling is not None:
-                h, m, c = coupling[0][outputs[at]], coupling[1][outputs[at]], coupling[2][outputs[at]]
-                along_c, along_m = coupling[3], coupling[4]
-                for entry in entries:
-                    row = rows[entry]
-                    gradient -= data[entry] * (m[row] * along_c[row] + c[row] * along_m[row])
-            second = diagonal[at] / (1.0 if sweep < _PLAIN_SWEEPS else _RELAXATION)
-            target = shrunk(x[at] - gradient / second, thresholds[at] / second)
-            change, x[at] = target - x[at], target
-            if change == 0:
-                continue
-            violations += abs(change) * second
+                value = value_at(data, entry) * factors[rows[entry]]
+                new_data[count], new_rows[count] = value, rows[entry]
+                count += np.uint64(value != 0)
+                square += value * value
+        else:
+            full = new_data[count:]
+            for row in range(len(factors)):
+                full[row] = -offsets[place]
             for entry in entries:
-                row, shift = rows[entry], change * data[entry]
-                if coupling is None:
-                    moved[row] += shift
-                else:
-                    moved[row] += shift * h[row]
-                    along_c[row] += shift * c[row]
-                    along_m[row] += shift * m[row]
-        if violations <= enough:
-            break
+                full[rows[entry]] += value_at(data, entry)
+            for row in range(len(factors)):
+                value = full[row] * factors[row]
+                new_data[count], new_rows[count] = value, row
+                count += np.uint64(value != 0)
+                square += value * value
+        cursors[place], squares[place] = count, square

@@ -1,64 +1,71 @@
-"""On wide data few columns come into use, so a solver runs on a growing set of them, cut out of X."""
+"""On wide data few columns come into use, so a solver runs on those that may, cut out of X.
+
+Nothing here works on more than one number for each of the other columns, which can be millions.
+"""
 
 from collections.abc import Iterator
-from itertools import chain
+from functools import partial
 
 import numpy as np
 
-from hingeline.data import matrix
-from hingeline.data.rows import anchor_of, anchored, for_products
-from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.certificate import Point
 from hingeline.objective.problem import Problem
-from hingeline.solvers.contract import Goal, Iterate, Run, first_within
-from hingeline.solvers.primal.descent import StallWatch
-from hingeline.solvers.proximal.working_set import working_set
-from hingeline.solvers.smoothed import Evaluation, Smoothed
+from hingeline.solvers.contract import Goal, Iterate, Run
+from hingeline.solvers.probe import Probe
 from hingeline.solvers.state import State
+from hingeline.solvers.subset import Subset
 
-_SPARE = 2  # a new cut costs several passes, so it leaves much room
-# Idle rounds, and steps in a round before all the columns are looked at again.
-_PATIENCE, _MOST_STEPS = 3, 100
-_GOAL_SHARE = 0.5  # the columns that are left out may add to the gap
-_LOOSEST = 0.1  # a round cuts the gap at least this much, and more as the share of missed columns falls
-_GROWING, _DOUBT = 0.02, 33  # while a larger share is missed, the objective need only settle, and not the gap
+_VALUES_A_WEIGHT = 25  # with fewer of X's values, a step's work on the weights would outweigh its pass
+_GROWTH, _FEWEST = 3, 1_000  # but a cut costs several passes, so it always has this much room
+_NEARLY_IN_USE = 0.5  # a column under less pressure seldom comes into use
+_FIRST_LOOK = 0.01  # the error by which the pressures are near their last values
 
 
 def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    here, watch, cut = Smoothed.of(problem, start, bits=64).begin(start), StallWatch(), None
+    pressures, look_at = _pressures(problem, start), max(_FIRST_LOOK, goal.gap)
+    features = np.flatnonzero(start.point.W.any(axis=1)) if start else np.zeros(0, np.intp)
     while True:
-        yield Iterate(here.objective, here.gap, here.state)
-        if watch.stalled(here, _PATIENCE):
-            return
-        violators = np.flatnonzero(problem.penalty.pressure(here.gradient[:-1]).max(axis=1) > 1)
-        missed = len(np.setdiff1d(violators, cut.features, assume_unique=True) if cut else violators)
-        if cut is None or missed:
-            cut = _Cut(run, here, goal, passes=cut.passes if cut else 0.0)
-        share = missed / len(cut.features)
-        enough = max(_GOAL_SHARE * goal.gap, min(_LOOSEST, share) * here.gap)
-        state = cut.improved(enough, doubt=_DOUBT if share > _GROWING else np.inf)
-        here = Smoothed.of(problem, state, bits=64).begin(state)
+        subset = Subset(problem, features := _grown(problem, features, pressures))
+        for inner in run(subset.problem, start and subset.inward(start), goal):
+            iterate = inner._replace(state=partial(_outward, subset, inner))
+            if inner.gap <= goal.gap or inner.error <= look_at:
+                pressures, look_at = _pressures(problem, start := iterate.state()), -1.0
+                if (worst := _worst_outside(pressures, subset)) > 1:
+                    yield Iterate(inner.objective, max(inner.gap, 1 - 1 / worst), iterate.state)
+                    break
+            yield iterate
+        else:
+            pressures = _pressures(problem, start := iterate.state())
+            if _worst_outside(pressures, subset) <= 1:
+                return
 
 
-class _Cut:
-    """A solver at work on the columns of the working set."""
+def _outward(subset: Subset, inner: Iterate) -> State:
+    return subset.outward(inner.state())
 
-    def __init__(self, run: Run, here: Evaluation, goal: Goal, passes: float) -> None:
-        self._full, self.passes, (W, b) = here.smooth, passes, here.point
-        problem, wanted = here.smooth.problem, working_set(here, _SPARE)[:-1].any(axis=1)
-        # With no column wanted, the intercept still needs a problem to be fitted in.
-        self.features = np.flatnonzero(wanted) if wanted.any() else np.zeros(1, np.intp)
-        X = for_products(matrix.sparse_columns(problem.in_memory.X, self.features))
-        cut = problem.on(problem.in_memory._replace(X=X), problem.columns.only(self.features))
-        witness = Witness(anchored(cut.rows, anchor_of(here.smooth.rows)), None, here.smooth.sigma)
-        self._steps = run(cut, State(problem.C, Point(W[self.features], b), witness, passes=passes), goal)
-        self._last = next(self._steps)
 
-    def improved(self, enough: float, doubt: float) -> State:
-        """A start for the whole problem, at least one step further if the solver has one."""
-        steps = chain([next(self._steps, self._last)], self._steps)
-        self._last = first_within(steps, enough, _MOST_STEPS, doubt)
-        inner, W = self._last.state(), np.zeros(self._full.problem.shape)
-        assert inner.witness is not None
-        W[self.features], self.passes = inner.point.W, inner.passes
-        rows = anchored(self._full.rows, anchor_of(inner.witness.rows))
-        return State(inner.C, Point(W, inner.point.b), Witness(rows, None, inner.witness.sigma))
+def _worst_outside(pressures: np.ndarray, subset: Subset) -> float:
+    outside = pressures.copy()
+    outside[subset.features] = 0
+    return float(outside.max())
+
+
+def _pressures(problem: Problem, state: State | None) -> np.ndarray:
+    """The greatest on each column's weights."""
+    W, b = state.point if state else Point(np.zeros(problem.shape), np.zeros(problem.shape[1]))
+    witness = state and state.witness
+    probe = Probe(problem.loss, W, b, (witness and witness.sigma) or float(problem.loss.shape.kinked))
+    gradient = (witness.rows if witness else problem.rows).sum(probe.sums)[0]
+    return problem.penalty.pressure(gradient).max(axis=1)
+
+
+def _grown(problem: Problem, features: np.ndarray, pressures: np.ndarray) -> np.ndarray:
+    """With the columns under the most pressure. None leaves, as a common one's swings at each step."""
+    pressures[features] = np.inf
+    near = np.flatnonzero(pressures > _NEARLY_IN_USE)
+    room = max(
+        _FEWEST + _GROWTH * len(features), problem.rows.n_values // (_VALUES_A_WEIGHT * problem.shape[1])
+    )
+    if len(near) > room:
+        near = np.sort(near[np.argpartition(-pressures[near], room)[:room]])
+    return near if len(near) else np.zeros(1, np.intp)  # the intercept needs a problem to be fitted in

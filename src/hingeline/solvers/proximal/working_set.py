@@ -9,7 +9,7 @@ _ROWS_A_FIRST_WEIGHT = 4  # more weights than rows make a block singular, and th
 _NEARLY_IN_USE = 0.7  # a weight under less pressure seldom comes into use before the set is chosen again
 
 
-def working_set(here: Evaluation, spare: float, padded: bool = True) -> np.ndarray:
+def working_set(here: Evaluation, spare: float, padded: bool = True, growth: float = 1) -> np.ndarray:
     """A mask shaped like θ. Each class has its weights in use, its worst violators and a `spare` share more.
 
     Most violators go quiet once the worst have moved, so a set at most doubles, or grows by `spare`.
@@ -27,6 +27,9 @@ def working_set(here: Evaluation, spare: float, padded: bool = True) -> np.ndarr
         places = np.flatnonzero(near[:, output])
         excess = (pressure[places, output] - 1) / smooth.scale[places, 0]
         wanted = max(np.count_nonzero(excess > 0) + spare * used, padded * (fewest - used))
-        room = min(wanted, max(max(1, spare) * used, fewest - used))
-        chosen[places[np.argsort(-excess)[: int(room)]], output] = True
+        room = min(wanted, max(growth * used, growth * fewest - used))
+        room = int(room)
+        chosen[places if room >= len(places) else places[np.argpartition(-excess, room)[:room]], output] = (
+            True
+        )
     return chosen & smooth.free

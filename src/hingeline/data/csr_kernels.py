@@ -1,0 +1,184 @@
+"""The compiled loops over a CSR matrix's three arrays. They check no bounds."""
+
+from typing import Any
+
+import numpy as np
+
+from hingeline.base.jit import bare_inline, bare_kernel
+from hingeline.base.lanes import load, store, zeros
+
+
+@bare_inline
+def value_at(data: Any, entry: Any) -> Any:
+    return np.float32(1) if data is None else data[entry]
+
+
+@bare_inline
+def entries_of(indptr: Any, row: Any) -> Any:
+    """Unsigned, so that indexing needs no test for a negative."""
+    return range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
+
+
+@bare_kernel
+def times_vector(data: Any, indices: Any, indptr: Any, w: Any, out: Any) -> None:
+    for row in range(len(out)):
+        total = w.dtype.type(0)
+        for entry in entries_of(indptr, row):
+            total += w.dtype.type(value_at(data, entry)) * w[indices[entry]]
+        out[row] = total
+
+
+@bare_kernel
+def add_transposed_times_vector(data: Any, indices: Any, indptr: Any, g: Any, out: Any) -> None:
+    for row in range(len(g)):
+        factor = g[row]
+        if factor != 0:  # it is 0 past a margin
+            for entry in entries_of(indptr, row):
+                out[indices[entry]] += out.dtype.type(value_at(data, entry)) * factor
+
+
+@bare_kernel
+def has_repeats(indices: Any, indptr: Any, seen: Any) -> bool:
+    """Whether a row holds a column twice. `seen` has a clear bit for each column."""
+    repeated, low_bits, shift = np.uint64(0), np.uint64(63), np.uint64(6)
+    for row in range(len(indptr) - 1):
+        for entry in entries_of(indptr, row):
+            word, bit = indices[entry] >> shift, np.uint64(1) << (indices[entry] & low_bits)
+            repeated |= seen[word] & bit
+            seen[word] |= bit
+        for entry in entries_of(indptr, row):
+            seen[indices[entry] >> shift] = 0
+    return repeated != 0
+
+
+@bare_kernel
+def copy_rows(matrix: Any, rows: Any, new_data: Any, new_indices: Any) -> None:
+    data, indices, indptr = matrix
+    count = np.uint64(0)
+    for row in rows:
+        for entry in entries_of(indptr, row):
+            new_data[count], new_indices[count] = data[entry], indices[entry]
+            count += np.uint64(1)
+
+
+@bare_inline
+def row_times(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any) -> Any:
+    """One row times a register's worth of W's columns. `indices` is None for a dense row."""
+    even, odd = zeros(W, width), zeros(W, width)  # two sums, so that one need not wait for the other
+    for entry in range(start, stop - 1, 2):
+        at, after = np.uint64(entry), np.uint64(entry + 1)
+        even += data[at] * load(W, entry - start if indices is None else indices[at], column, width)
+        odd += data[after] * load(W, entry + 1 - start if indices is None else indices[after], column, width)
+    if (stop - start) % 2:
+        even += data[stop - 1] * load(
+            W, stop - 1 - start if indices is None else indices[stop - 1], column, width
+        )
+    return even + odd
+
+
+@bare_inline
+def add_row(
+    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any, width: Any
+) -> None:
+    """Add one row, times each of `factors`, to a register's worth of W's columns."""
+    for entry in range(start, stop):
+        at = np.uint64(entry)
+        feature = entry - start if indices is None else np.int64(indices[at])
+        store(W, feature, column, load(W, feature, column, width) + data[at] * factors)
+
+
+@bare_kernel
+def times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) -> None:
+    for row in range(len(out)):
+        for column in range(0, W.shape[1], len(width)):
+            store(out, row, column, row_times(data, indices, indptr[row], indptr[row + 1], W, column, width))
+
+
+@bare_kernel
+def add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any, width: Any) -> None:
+    for row in range(len(G)):
+        for column in range(0, G.shape[1], len(width)):
+            add_row(
+                data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width), width
+            )
+
+
+@bare_kernel
+def scatter(data: Any, indices: Any, indptr: Any, rows: Any, places: Any, out: Any) -> None:
+    for turn in range(len(rows)):
+        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
+            place = places[indices[np.uint64(entry)]]
+            if place >= 0:
+                out[turn, np.uint64(place)] += data[np.uint64(entry)]
+
+
+@bare_kernel
+def keep_columns(
+    data: Any, indices: Any, indptr: Any, places: Any, new_data: Any, new_indices: Any, lengths: Any
+) -> Any:
+    """Copy the entries whose column has a place (not −1), renumbered, and count them. It needs a spare."""
+    count = np.uint64(0)
+    for row in range(len(lengths)):
+        first = count
+        for entry in entries_of(indptr, row):
+            place = places[indices[entry]]
+            new_indices[count] = place  # whether it is kept or not, so there is no branch to mispredict
+            if new_data is not None:
+                new_data[count] = data[entry]
+            count += np.uint64(place >= 0)
+        lengths[row] = count - first
+    return count
+
+
+@bare_kernel
+def count_columns(indices: Any, counts: Any) -> None:
+    for column in indices:
+        counts[column] += 1
+
+
+@bare_kernel
+def file_by_column(
+    data: Any, indices: Any, indptr: Any, first_row: int, cursors: Any, new_data: Any, rows: Any
+) -> None:
+    """Write each entry where its column's cursor stands."""
+    for row in range(len(indptr) - 1):
+        for entry in entries_of(indptr, row):
+            place = cursors[indices[entry]]
+            cursors[indices[entry]], rows[place] = place + np.uint64(1), first_row + row
+            if new_data is not None:
+                new_data[place] = data[entry]
+
+
+@bare_kernel
+def add_half_gram(
+    data: Any, indices: Any, indptr: Any, rows: Any, weights: Any, places: Any, row: Any, out: Any
+) -> None:
+    """Add a matrix which, with its transpose, makes the Gram matrix. `row` is room for the longest row."""
+    values, columns = row
+    for turn in range(len(rows)):
+        count = np.uint64(0)
+        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
+            place = places[indices[np.uint64(entry)]]
+            values[count], columns[count] = data[np.uint64(entry)], place
+            count += np.uint64(place >= 0)
+        values[count], columns[count] = 1, len(out) - 1
+        for first in range(count + np.uint64(1)):
+            line, factor = out[columns[first]], weights[turn] * values[first]
+            line[columns[first]] += factor * values[first] / 2
+            for second in range(first):
+                line[columns[second]] += factor * values[second]
+
+
+@bare_kernel
+def add_moments(data: Any, indices: Any, indptr: Any, weights: Any, sums: Any) -> float:
+    total = 0.0
+    for row in range(len(weights)):
+        weight = weights[row]
+        total += weight
+        for entry in range(indptr[row], indptr[row + 1]):
+            column = indices[np.uint64(entry)]
+            offset = data[np.uint64(entry)] - sums[column, 3]
+            sums[column, 0] += weight * offset
+            sums[column, 1] += weight * offset * offset
+            sums[column, 2] += weight
+    return total

@@ -1,0 +1,86 @@
+"""The problem along a line, for a search: by whole passes, or from the rows' scores and their changes."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from hingeline.base.arrays import Array
+from hingeline.data.block import Block
+from hingeline.data.rows import MemoryRows, Sums
+from hingeline.objective.losses import Loss
+from hingeline.solvers.probe import Probe, smoothed_loss
+from hingeline.solvers.smoothed import Evaluation
+
+
+class Trial(NamedTuple):
+    """Of each independent problem. The slope is that just behind the point."""
+
+    value: np.ndarray
+    slope: np.ndarray
+
+
+class ByPasses:
+    """Each trial also gives the gradient, which suits a search that nearly always takes its first."""
+
+    def __init__(self, here: Evaluation, direction: np.ndarray) -> None:
+        self._here, self._direction, self.passes = here, direction, 0
+
+    def at(self, step: np.ndarray) -> Trial:
+        self._last = self._here.smooth.evaluate(self._here.theta + step * self._direction)
+        self.passes += 1
+        return Trial(self._last.value, self._last.slope(self._direction, behind=True))
+
+    def end(self) -> Evaluation:
+        """At the last trial."""
+        return self._last
+
+
+class ByScores:
+    """For one output. Any number of trials cost one pass: a product before them, and one after."""
+
+    passes = 1
+
+    def __init__(self, here: Evaluation, direction: np.ndarray) -> None:
+        assert isinstance(here.scored, MemoryRows)
+        self._here, self._direction, self._probe = here, direction, here.probe
+        self._rows, _ = here.scored.update(partial(_noting_changes, here.smooth.probe(direction)))
+        self._penalty = here.smooth.problem.penalty.along(here.theta[:-1], direction[:-1])
+
+    def at(self, step: np.ndarray) -> Trial:
+        self._step = float(step[0])
+        costs, slopes = self._rows.briefly().sum(partial(_trial, self._probe, self._step))
+        penalty, penalty_slope = self._penalty(self._step)
+        return Trial(costs + penalty, slopes + penalty_slope)
+
+    def end(self) -> Evaluation:
+        moved, _ = self._rows.briefly().update(partial(_moved, self._step))
+        moved = replace(moved, team=self._rows.team)
+        return self._here.smooth.evaluate(self._here.theta + self._step * self._direction, moved)
+
+
+def _noting_changes(direction: Probe, block: Block) -> tuple[Block, Sums]:
+    return block._replace(notes=direction.all_scores(block)), ()
+
+
+def _moved(step: float, block: Block) -> tuple[Block, Sums]:
+    return block._replace(scores=block.scores + step * block.notes), ()
+
+
+def _trial(probe: Probe, step: float, block: Block) -> Sums:
+    return probe.by_rows(_cost_and_slope, block, block.scores, block.notes, step)
+
+
+def _cost_and_slope(
+    scores: Array,
+    loss: Loss,
+    labels: Array,
+    weights: Array,
+    anchor: Array,
+    sigma: float,
+    changes: Array,
+    step: float,
+) -> tuple[Array, Array]:
+    targets, _, costs, a = smoothed_loss(scores + step * changes, loss, labels, anchor, sigma)
+    return weights @ costs, weights @ (loss.form.gradient(a, targets) * changes)
