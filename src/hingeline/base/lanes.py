@@ -7,12 +7,14 @@ tuple, `width`, so that it is part of a kernel's signature and each width is com
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from hingeline.base import vector_maths as maths
@@ -25,14 +27,33 @@ def width_for(n_columns: int) -> tuple[int, ...]:
     return (0,) * (1 if n_columns == 1 else 16)
 
 
+def unchecked(width: tuple[int, ...]) -> tuple[bool, ...]:
+    """The same width, for a `load` that is known to end within its row."""
+    return (True,) * len(width)
+
+
 def aligned_zeros(n_rows: int, n_columns: int, dtype: Any) -> np.ndarray:
     """Zeros with columns padded to whole registers, none of which straddles two cache lines."""
     step = len(width_for(n_columns))
-    padded = -(-n_columns // step) * step
-    size = n_rows * padded * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    return _aligned(np.zeros, (n_rows, -(-n_columns // step) * step), dtype)
+
+
+def aligned_empty(shape: tuple[int, int], dtype: Any) -> np.ndarray:
+    return _aligned(np.empty, shape, dtype)
+
+
+def _aligned(allocate: Callable[..., np.ndarray], shape: tuple[int, int], dtype: Any) -> np.ndarray:
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    raw = allocate(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(n_rows, padded)
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+@cache
+def register_bytes() -> int:
+    """Of the processor that kernels are compiled for. ARM's are half as wide, but twice as many."""
+    features = cpu_target.target_context.codegen().magic_tuple()[-1]
+    return 64 if "+avx512f" in features else 32
 
 
 class Lanes(types.Type):
@@ -70,9 +91,9 @@ def load(_: Any, array: Any, row: Any, column: Any, width: Any) -> Any:
     lanes = Lanes(array.dtype, width.count)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return maths.read(
-            builder, *_place(context, builder, signature.args, values), context.get_value_type(lanes)
-        )
+        address, room = _place(context, builder, signature.args, values)
+        room = room.type(width.count) if width.dtype == types.boolean else room
+        return maths.read(builder, address, room, context.get_value_type(lanes))
 
     return (lanes(array, row, column, width), generate) if array.layout == "C" else None
 

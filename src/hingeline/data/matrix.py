@@ -62,21 +62,26 @@ def product(X: Array, W: Array) -> Array:
     return result
 
 
-def scores(X: Array, W: Array, b: Array) -> Array:
-    """X·W + b, laid out for the losses."""
-    result = product(X, W)
+def scores(X: Array, W: Array, b: Array, compiled: bool = False) -> Array:
+    """X·W + b, laid out for the losses. `compiled` says that the whole job repays loading kernels."""
+    if compiled and _is_thin_product(X, W):
+        from hingeline.data import thin_products
+
+        result = thin_products.times(X, W)
+    else:
+        result = product(X, W)
     if isinstance(result, np.ndarray) and W.shape[1] <= FEW_COLUMNS:
         result = np.asfortranarray(result)
     result += b
     return result
 
 
-def by_rows(X: Array, function: Callable[..., Any], scores: Array, *others: Any) -> tuple[Any, ...]:
-    """`function(scores, *others)`, which treats each of X's rows alone.
+def by_rows(compiled: bool, function: Callable[..., Any], scores: Array, *others: Any) -> tuple[Any, ...]:
+    """`function(scores, *others)`, which treats each row alone.
 
-    With one score for a sparse row, NumPy's many sweeps would cost more than the products, so it is compiled.
+    With one score for a short row, NumPy's many sweeps would cost more than the products.
     """
-    if scores.shape[1] > 1 or not is_sparse(X):
+    if not (compiled and scores.shape[1] == 1 and isinstance(scores, np.ndarray)):
         return function(scores, *others)
     from hingeline.base import traced
 
@@ -99,8 +104,9 @@ def zero_scores(X: Array, W: Array) -> Array:
 class TransposedProduct:
     """Xᵀ·G, summed over runs of rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, compiled: bool = False) -> None:
         self.total: Array = None
+        self._compiled = compiled
 
     def add(self, X: Array, G: Array) -> None:
         if is_sparse(X):
@@ -108,7 +114,11 @@ class TransposedProduct:
                 self.total = np.zeros((X.shape[1], G.shape[1]), G.dtype)
             X.add_transposed_times(G, self.total)
             return
-        if slab := _slab_rows(X, G.shape[1]):
+        if self._compiled and _is_thin_product(X, G):
+            from hingeline.data import thin_products
+
+            term = thin_products.transposed_times(X, G)
+        elif slab := _slab_rows(X, G.shape[1]):
             slabs = np.ascontiguousarray(G).reshape(-1, slab, G.shape[1]).mT
             term = (slabs @ X.reshape(-1, slab, X.shape[1])).sum(axis=0).T
         else:
@@ -206,6 +216,11 @@ def moments(X: Array, weights: Array, origin: np.ndarray) -> tuple[Array, Array]
     first = weights @ offsets
     offsets *= offsets
     return in_precision(first, 64), in_precision(weights @ offsets, 64)
+
+
+def _is_thin_product(X: Array, other: Array) -> bool:
+    on_host = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    return on_host and X.dtype == other.dtype and 1 < other.shape[1] <= FEW_COLUMNS
 
 
 def _slab_rows(X: Array, n_columns: int) -> int:

@@ -61,7 +61,7 @@ class Certificate(NamedTuple):
 
 def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
     scales = tuple(SCALES.tolist()) if problem.penalty.kinked else (1.0,)
-    sweep = _Sweep(problem.loss, point, witness.point, witness.sigma, scales)
+    sweep = _Sweep(problem.loss, point, witness.point, witness.sigma, scales, problem.repays_kernels)
     if problem.fit_intercept:
         keep = problem.rows.shape[0] * problem.loss.n_outputs <= _MOST_KEPT
         rows, (cost, flow) = witness.rows.update(partial(sweep.cost_and_flows, keep))
@@ -77,7 +77,9 @@ def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
 
 def with_multipliers(problem: Problem, point: Point, witness: Witness) -> Rows:
     """The rows, with the witness's multipliers in float64 as their anchors."""
-    return witness.rows.update(_Sweep(problem.loss, point, witness.point, witness.sigma, ()).anchored)[0]
+    return witness.rows.update(_Sweep(problem.loss, point, witness.point, witness.sigma, (), False).anchored)[
+        0
+    ]
 
 
 def _cancellation(problem: Problem, point: Point) -> float:
@@ -114,9 +116,10 @@ class _Sweep:
     witness: Point | None
     sigma: float
     scales: tuple[float, ...]
+    compiled: bool
 
     def cost_and_dual(self, block: Block) -> Sums:
-        product, sweep = matrix.TransposedProduct(), self._beside(block)
+        product, sweep = matrix.TransposedProduct(self.compiled), self._beside(block)
         sums = []
         for chunk in self._chunks(block):
             a, cost = sweep._multipliers_and_cost(chunk)
@@ -144,7 +147,7 @@ class _Sweep:
 
     def repaired_dual(self, factors: np.ndarray, far: np.ndarray, centres: np.ndarray, block: Block) -> Sums:
         """Balanced gradients add up to 0, so the `far` columns may be centred, which keeps their digits."""
-        product, sweep, form = matrix.TransposedProduct(), self._beside(block), self.loss.form
+        product, sweep, form = matrix.TransposedProduct(self.compiled), self._beside(block), self.loss.form
         factors, sums = like(factors, block.weights), []
         for chunk in self._chunks(block):
             a = sweep._multipliers_and_cost(chunk)[0] if chunk.notes is None else chunk.notes
@@ -172,18 +175,18 @@ class _Sweep:
             yield chunk._replace(X=matrix.in_precision(chunk.X, 64))
 
     def _multipliers_and_cost(self, chunk: Block) -> tuple[Array, ...]:
-        z = at_witness = matrix.scores(chunk.X, *self.point)
+        z = at_witness = matrix.scores(chunk.X, *self.point, self.compiled)
         if self.witness is not self.point:
-            at_witness = self.witness and matrix.scores(chunk.X, *self.witness)
+            at_witness = self.witness and matrix.scores(chunk.X, *self.witness, self.compiled)
         elif not self.sigma:
             at_witness = None
         anchor = chunk.anchors_like(z) if self.sigma or self.witness is None else None
         others = self.loss, chunk.labels, chunk.weights, at_witness, anchor, self.sigma
-        return matrix.by_rows(chunk.X, _multipliers_and_cost, z, *others)
+        return matrix.by_rows(self.compiled, _multipliers_and_cost, z, *others)
 
     def _gradient_and_duals(self, chunk: Block, a: Array) -> tuple[Array, ...]:
         others = self.loss, chunk.labels, chunk.weights, self.scales
-        return matrix.by_rows(chunk.X, _gradient_and_duals, a, *others)
+        return matrix.by_rows(self.compiled, _gradient_and_duals, a, *others)
 
 
 def _multipliers_and_cost(

@@ -20,6 +20,7 @@ from hingeline.settings import Settings
 # Up to this many multiplications in a pass, and this many weights, solving to rounding error costs nothing.
 _SMALL_PASS = 250_000
 _SMALL_MODEL = 2_000
+_COMPILED_VALUES = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ class Problem:
         if self.whole is not None:
             return is_sparse(self.whole.X)
         return self.rows.n_values < self.rows.shape[0] * self.rows.shape[1]
+
+    @cached_property
+    def repays_kernels(self) -> bool:
+        """Whether a fit saves more by them than it takes to load Numba. Sparse rows need it anyway."""
+        return self.is_sparse or self.rows.n_values >= _COMPILED_VALUES
 
     @property
     def is_sparse_with_one_output(self) -> bool:

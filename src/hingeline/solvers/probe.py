@@ -21,6 +21,7 @@ class Probe:
     W: np.ndarray  # in the working precision
     b: np.ndarray
     sigma: float
+    compiled: bool = False
     is_scored: bool = False  # the blocks hold their scores at this point
 
     def scores(self, block: Block) -> Iterator[tuple[Block, Array]]:
@@ -35,7 +36,7 @@ class Probe:
             if self.is_scored:
                 scores = chunk.scores
             else:
-                scores = matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b)
+                scores = matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b, self.compiled)
             yield chunk._replace(X=X), scores
 
     def by_rows(
@@ -44,7 +45,7 @@ class Probe:
         """`function` is like those at the end of this file."""
         anchor = chunk.anchors_like(scores) if self.sigma else None
         arguments = self.loss, chunk.labels, like(chunk.weights, scores), anchor, self.sigma, *more
-        return matrix.by_rows(chunk.X, function, scores, *arguments)
+        return matrix.by_rows(self.compiled, function, scores, *arguments)
 
     def curvatures(self, block: Block) -> Iterator[tuple[Block, Curvature]]:
         """Each chunk, ready for products, with its rows' weighted Hessians."""
@@ -52,7 +53,7 @@ class Probe:
             yield chunk, Curvature(*self.by_rows(_curvature, chunk, scores))
 
     def sums(self, block: Block) -> Sums:
-        product, terms = matrix.TransposedProduct(), []
+        product, terms = matrix.TransposedProduct(self.compiled), []
         for chunk, scores in self.scores(block):
             gradient, *sums = self.by_rows(_gradient_and_sums, chunk, scores)
             product.add(chunk.X, gradient)

@@ -60,7 +60,8 @@ class Smoothed:
     def probe(self, theta: np.ndarray) -> Probe:
         W, b = theta[:-1], theta[-1] if self.shift is None else theta[-1] - self.shift @ theta[:-1]
         dtype = np.float32 if self.bits == 32 else np.float64
-        return Probe(self.problem.loss, W.astype(dtype, copy=False), b.astype(dtype, copy=False), self.sigma)
+        W, b = W.astype(dtype, copy=False), b.astype(dtype, copy=False)
+        return Probe(self.problem.loss, W, b, self.sigma, self.problem.repays_kernels)
 
     def gradient_of(self, product: np.ndarray, column_sums: np.ndarray) -> np.ndarray:
         """In θ, from Xᵀ·G and G's column sums."""

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hingeline.data.rows import BLOCK_SCORES
 from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.ledger import Price
 
@@ -77,6 +78,7 @@ def gram_price(problem: Problem, curved_rows: int, count: int, exact: bool, effo
     """Of `count` Gram matrices of all the columns, factored."""
     width = problem.shape[0] + 1
     per_row, fixed = count * _row_cost(problem, width), count * _factoring_cost(width)
+    fixed += (count - 1) * CALL * (problem.rows.shape[0] * count // BLOCK_SCORES)  # each visits every block
     return _price(problem, curved_rows, width, per_row, fixed, exact, effort)
 
 

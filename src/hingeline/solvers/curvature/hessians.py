@@ -121,7 +121,7 @@ class Curvatures:
 
 def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) -> tuple[Block, Sums]:
     xp = namespace(block.weights)
-    notes, totals, moments = [], [], [matrix.TransposedProduct() for _ in range(n_moments)]
+    notes, totals, moments = [], [], [matrix.TransposedProduct(probe.compiled) for _ in range(n_moments)]
     for chunk, curvature in probe.curvatures(block):
         h = curvature.diagonal()
         whole = h if h.shape[1] == 1 else row_sums(h)

@@ -54,7 +54,8 @@ def _pressures(problem: Problem, state: State | None) -> np.ndarray:
     """The greatest on each column's weights."""
     W, b = state.point if state else Point(np.zeros(problem.shape), np.zeros(problem.shape[1]))
     witness = state and state.witness
-    probe = Probe(problem.loss, W, b, (witness and witness.sigma) or float(problem.loss.shape.kinked))
+    sigma = (witness and witness.sigma) or float(problem.loss.shape.kinked)
+    probe = Probe(problem.loss, W, b, sigma, problem.repays_kernels)
     gradient = (witness.rows if witness else problem.rows).sum(probe.sums)[0]
     return problem.penalty.pressure(gradient).max(axis=1)
 
