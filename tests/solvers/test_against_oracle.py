@@ -34,7 +34,11 @@ def posed(loss, form, intercept, weighted, l1_ratio):
 
 
 def solvers(options):
-    return ["newton", "coordinate" if options["l1_ratio"] else "dual", "interior"]
+    return (
+        ["newton", "interior"]
+        + ["coordinate"] * (options["l1_ratio"] > 0)
+        + ["dual"] * (options["l1_ratio"] < 1)
+    )
 
 
 def layouts(X):

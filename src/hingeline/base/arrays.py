@@ -70,6 +70,11 @@ def at_most(values: Array, ceiling: float) -> Array:
     return _clipped(values, None, ceiling)
 
 
+def soft_threshold(values: Any, amount: Any) -> Any:
+    """Move every value towards 0 by `amount`, stopping there. Kernels compile this too."""
+    return values - at_most(at_least(values, -amount), amount)
+
+
 def _clipped(values: Array, floor: float | None, ceiling: float | None) -> Array:
     """By the array's own method where it has one: the portable function makes CuPy wait for the device."""
     clip = type(values).clip if hasattr(values, "clip") else namespace(values).clip

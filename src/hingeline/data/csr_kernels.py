@@ -6,6 +6,7 @@ import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
 from hingeline.base.lanes import load, store, zeros
+from hingeline.base.shrinking import shrunk
 
 
 @bare_inline
@@ -62,18 +63,29 @@ def copy_rows(matrix: Any, rows: Any, new_data: Any, new_indices: Any) -> None:
 
 
 @bare_inline
-def row_times(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any) -> Any:
-    """One row times a register's worth of W's columns. `indices` is None for a dense row."""
+def row_times(
+    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any, threshold: Any
+) -> Any:
+    """One row times a register's worth of W's columns, each moved towards 0 by any `threshold`.
+
+    `indices` is None for a dense row.
+    """
     even, odd = zeros(W, width), zeros(W, width)  # two sums, so that one need not wait for the other
     for entry in range(start, stop - 1, 2):
-        at, after = np.uint64(entry), np.uint64(entry + 1)
-        even += data[at] * load(W, entry - start if indices is None else indices[at], column, width)
-        odd += data[after] * load(W, entry + 1 - start if indices is None else indices[after], column, width)
+        even += _term(data, indices, start, entry, W, column, width, threshold)
+        odd += _term(data, indices, start, entry + 1, W, column, width, threshold)
     if (stop - start) % 2:
-        even += data[stop - 1] * load(
-            W, stop - 1 - start if indices is None else indices[stop - 1], column, width
-        )
+        even += _term(data, indices, start, stop - 1, W, column, width, threshold)
     return even + odd
+
+
+@bare_inline
+def _term(
+    data: Any, indices: Any, start: int, entry: int, W: Any, column: int, width: Any, threshold: Any
+) -> Any:
+    at = np.uint64(entry)
+    weights = load(W, entry - start if indices is None else indices[at], column, width)
+    return data[at] * (weights if threshold is None else shrunk(weights, threshold))
 
 
 @bare_inline
@@ -91,7 +103,12 @@ def add_row(
 def times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) -> None:
     for row in range(len(out)):
         for column in range(0, W.shape[1], len(width)):
-            store(out, row, column, row_times(data, indices, indptr[row], indptr[row + 1], W, column, width))
+            store(
+                out,
+                row,
+                column,
+                row_times(data, indices, indptr[row], indptr[row + 1], W, column, width, None),
+            )
 
 
 @bare_kernel

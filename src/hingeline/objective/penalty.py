@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.base.arrays import at_least, at_most
+from hingeline.base.arrays import soft_threshold
 
 
 @dataclass(frozen=True)
@@ -84,11 +84,6 @@ class Penalty:
     def stopped_at_kinks(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """`new`, but for the weights that a move from `old` would take off a kink or over one."""
         return np.where(old * new > 0, new, 0) if self.l1 else new
-
-
-def soft_threshold(values: Any, amount: Any) -> Any:
-    """Move every value towards 0 by `amount`, stopping there. Kernels compile this too."""
-    return values - at_most(at_least(values, -amount), amount)
 
 
 def _inner(left: np.ndarray, right: np.ndarray) -> float:

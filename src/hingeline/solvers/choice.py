@@ -25,6 +25,7 @@ SOLVERS = (LBFGS, PROXIMAL_NEWTON, DUAL, COORDINATE, INTERIOR, SGD)
 
 _MOST_ITERATIONS = 5_000  # a fit that needs more is as good as stuck
 _CHEAP_GRAM = 25  # passes, which is about what a whole fit by `dual` or `coordinate` costs
+_MOST_DUAL_L1 = 0.9  # where `coordinate` draws level
 _SOFT = 3  # up to this `stiffness`, `dual` needs few sweeps however many rows there are
 _WEAK = 2  # the `weakness` from which most weights come into use
 # The rest guess where `newton` draws level, which `python -m benchmarks --solver` puts to the test.
@@ -59,6 +60,11 @@ def _has_a_costly_gram(problem: Problem) -> bool:
     return gram_price(problem, problem.rows.shape[0], 1, exact=True).cost > _CHEAP_GRAM
 
 
+def _has_a_firm_ridge(problem: Problem) -> bool:
+    """The steps of `dual` shorten with the ridge's share of the penalty."""
+    return problem.l1_ratio <= _MOST_DUAL_L1
+
+
 def _has_many_thin_columns(problem: Problem) -> bool:
     """Huge ones, such as two timestamps, can be nearly equal and yet both matter, which stalls a descent."""
     return (
@@ -70,7 +76,7 @@ def _has_many_thin_columns(problem: Problem) -> bool:
 
 def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
     """Sparse rows are, unless they share a large offset or one large column."""
-    if not (problem.is_sparse and _has_a_costly_gram(problem)):
+    if not (problem.is_sparse and _has_a_costly_gram(problem) and _has_a_firm_ridge(problem)):
         return False
     mean, variance = problem.columns.roughly.mean, problem.columns.roughly.variance
     return bool(mean @ mean + variance.max() <= 2 * variance.sum() - variance.max())
@@ -78,7 +84,7 @@ def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
 
 def _is_tall_and_stiff(problem: Problem) -> bool:
     """Beyond the columns' count, only the loss's own curvature tells the rows' multipliers apart."""
-    if DUAL.unmet(problem) or not _has_nearly_orthogonal_rows(problem):
+    if DUAL.unmet(problem) or problem.penalty.kinked or not _has_nearly_orthogonal_rows(problem):
         return False
     if problem.loss.shape.kinked and not problem.loss.joint:
         return False  # few rows stay on the margin
@@ -92,7 +98,7 @@ def _is_tall_and_stiff(problem: Problem) -> bool:
 
 def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
     loss, rows_a_weight = problem.loss, _rows_a_weight(problem)
-    if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES:
+    if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES or not _has_a_firm_ridge(problem):
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
@@ -100,6 +106,8 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
         return loss.n_outputs >= _FULL_REGISTER and problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
     if loss.joint:
         return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
+    if loss.shape.kinked and loss.n_outputs >= _FULL_REGISTER:  # each class has only its own rows' margin
+        return True
     return problem.shape[0] > CHEAP_BLOCK and rows_a_weight < _SEPARATE_ROWS
 
 
@@ -120,9 +128,9 @@ RULES = (
     Rule(_is_small_and_kinked, INTERIOR, "smoothing a kink takes hundreds of steps to reach rounding error"),
     Rule(_is_kinked_under_weak_l1, INTERIOR, "its count of steps does not grow with C"),
     Rule(lambda problem: problem.is_small, None, "loading a kernel would take longer than the fit"),
-    Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
     Rule(_is_tall_and_stiff, None, "its true diagonal needs fewer passes than `dual` does sweeps"),
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
+    Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
     Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
 )
 

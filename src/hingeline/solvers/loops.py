@@ -3,32 +3,17 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import overload
 
-from hingeline.base.arrays import at_least, at_most
 from hingeline.base.jit import bare_inline
-from hingeline.base.lanes import Lanes, higher, lower
-from hingeline.objective.penalty import soft_threshold
-
-
-def _compile_as(function: Any, on_lanes: Any, on_numbers: Any) -> None:
-    @overload(function, jit_options={"_nrt": False, "forceinline": True})
-    def _choose(values, limit):  # type: ignore[no-untyped-def]
-        chosen = on_lanes if isinstance(values, Lanes) else on_numbers
-        return lambda values, limit: chosen(values, limit)
-
-
-_compile_as(at_least, higher, max)
-_compile_as(at_most, lower, min)
-shrunk = bare_inline(soft_threshold)  # the penalty's own formula, for a number or for `Lanes`
+from hingeline.base.shrinking import shrunk
 
 
 @bare_inline
-def dot(x: Any, w: Any) -> float:
-    """In the precision of `w`."""
+def dot(x: Any, w: Any, threshold: Any) -> float:
+    """In the precision of `w`, which is moved towards 0 by a `threshold` that is not None."""
     total = w.dtype.type(0)
     for place in range(len(x)):
-        total += x[place] * w[place]
+        total += x[place] * (w[place] if threshold is None else shrunk(w[place], w.dtype.type(threshold)))
     return total
 
 

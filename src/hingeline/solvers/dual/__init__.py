@@ -1,15 +1,16 @@
-"""Dual coordinate ascent, for a smooth penalty and the losses that have a compiled step in `steps.py`."""
+"""Dual coordinate ascent, for a penalty with a ridge and the losses with a compiled step in `steps.py`."""
 
 from collections.abc import Iterator
 
 from hingeline.objective.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
 from hingeline.objective.problem import Problem
-from hingeline.solvers.contract import IN_MEMORY, SMOOTH_PENALTY, Goal, Iterate, Need, Solver
+from hingeline.solvers.contract import IN_MEMORY, Goal, Iterate, Need, Solver
 from hingeline.solvers.state import State
 
 CHEAP_BLOCK = 200  # with no more columns, `newton` can afford a class's exact Hessian at every step
 _LOGISTIC_BEND, _MARGIN_BEND = 0.25, 2  # the greatest curvature; a hinge behaves much as its square does
 _SHAPES = (Logistic, Softmax, SquaredHinge, Hinge, CrammerSinger)
+_A_RIDGE = Need("l1_ratio below 1", lambda problem: problem.penalty.l2 > 0)
 _A_STEP = Need("a loss with a compiled dual step", lambda problem: type(problem.loss.shape) in _SHAPES)
 
 
@@ -29,4 +30,4 @@ def _run(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]
     return dual_ascent(problem, start, goal)
 
 
-DUAL = Solver("dual", _run, needs=(IN_MEMORY, SMOOTH_PENALTY, _A_STEP))
+DUAL = Solver("dual", _run, needs=(IN_MEMORY, _A_RIDGE, _A_STEP))

@@ -1,4 +1,4 @@
-"""Dual coordinate ascent under an L2 penalty (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013).
+"""Dual coordinate ascent under a penalty with a ridge (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013).
 
 It keeps W = −Xᵀ·(s·G)/l2 and improves one row's multipliers at a time. It needs a handful of sweeps when rows
 are nearly orthogonal, as in text, or when few of them matter; otherwise it gives up early.
@@ -89,7 +89,7 @@ def _state(problem: Problem, rows: Walk, parts: list[Part]) -> State:
 
     def fill(features: slice) -> None:
         for part in parts:
-            W[features, part.columns] = part.W[features, : part.size]
+            W[features, part.columns] = part.weights(features)[:, : part.size]
 
     problem.team.map(fill, problem.team.shares(len(W), least=_FILLED_BY_A_THREAD // W.shape[1]))
     for part in parts:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.base.arrays import soft_threshold
 from hingeline.base.lanes import aligned_zeros, width_for
 from hingeline.data import matrix
 from hingeline.data.block import Block
@@ -84,6 +85,7 @@ class Part:
         self.columns, self.size = columns, columns.stop - columns.start
         self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
         self._row_Cs = self._weights / problem.penalty.l2
+        self._threshold = float(problem.penalty.thresholds(np.ones(()))) / problem.penalty.l2 or None
         labels = walk.block.labels - problem.loss.form.classes[columns.start]
         self._rows = labels, self._row_Cs, walk.squared_norms
         self._is_weighted = np.append(
@@ -100,6 +102,11 @@ class Part:
     @property
     def intercept(self) -> np.ndarray:
         return self._settled_b[0, : self.size]
+
+    def weights(self, features: slice) -> np.ndarray:
+        """Under an elastic net, W holds them before the L1 part has shrunk them."""
+        held = self.W[features]
+        return held if self._threshold is None else soft_threshold(held, self._threshold)
 
     def start_from(self, multipliers: np.ndarray, intercept: np.ndarray) -> None:
         form, block = self._problem.loss.form, self._walk.block
@@ -129,7 +136,7 @@ class Part:
                 self._revisit(gap, plan)
         self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
         if gap > _SETTLED_GAP * self._objective:
-            self._penalty = self._problem.penalty.value(self.W)
+            self._penalty = self._problem.penalty.value(self.weights(slice(None)))
         self._objective, self._last_gap = cost + self._penalty, gap
         return self._objective, gap * min(1.0, max(_FASTEST_TREND, trend or 1.0)) ** _STALENESS
 
@@ -172,6 +179,7 @@ class Part:
             self._rows,
             (W, self._b, self.multipliers),
             self._walk.bias,
+            self._threshold,
             step_for(loss, self._goal.gap),
             (enough, visits, int(self._random.integers(2**62))),
             (np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)),
@@ -222,6 +230,7 @@ class Part:
             loss.joint,
             self._walk.bias,
             float(n_threads),
+            self._threshold,
             step_for(loss, self._goal.gap),
             width_for(self.size),
         )

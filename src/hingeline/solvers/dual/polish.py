@@ -18,7 +18,16 @@ _SCAN_COST = 0.02  # of a visit, for passing over a pair at rest
 
 @bare_kernel
 def polish(
-    X: Any, pairs: Any, groups: Any, rows: Any, state: Any, bias: float, step: Any, limits: Any, work: Any
+    X: Any,
+    pairs: Any,
+    groups: Any,
+    rows: Any,
+    state: Any,
+    bias: float,
+    threshold: Any,
+    step: Any,
+    limits: Any,
+    work: Any,
 ) -> None:
     """Visit each group of `pairs` in rounds, until its gap is under `enough` a pair or its visits are spent.
 
@@ -41,23 +50,25 @@ def polish(
             typical = _TYPICAL * gap / count if turn else enough
             for place in range(n_due):
                 pair = due[place]
-                gaps[pair] = _visit(X, pairs[0, pair], pairs[1, pair], rows, state, bias, step)
+                gaps[pair] = _visit(X, pairs[0, pair], pairs[1, pair], rows, state, bias, threshold, step)
                 rests[pair] = 0 if gaps[pair] > typical else min(2 * rests[pair] + 1, _LONGEST_REST)
             gap = _sum(gaps[first : first + count])
             visits, turn = visits + n_due + _SCAN_COST * count, turn + 1
 
 
 @bare_inline
-def _visit(X: Any, row: int, output: int, rows: Any, state: Any, bias: float, step: Any) -> float:
+def _visit(
+    X: Any, row: int, output: int, rows: Any, state: Any, bias: float, threshold: Any, step: Any
+) -> float:
     """Update one multiplier, and give its share of the gap before that."""
     labels, row_Cs, squared_norms = rows
     W, b, multipliers = state
     label, old, steepest = labels[row], multipliers[row, output], step.steepest
     sign = -1.0 if label == output else 1.0
-    excess = sign * (dot(X[row], W[output]) + b[0, output])
+    excess = sign * (dot(X[row], W[output], threshold) + b[0, output])
     q = row_Cs[row] * (squared_norms[row] + bias) / step.relaxation
     if step.joint:
-        excess -= dot(X[row], W[label]) + b[0, label]
+        excess -= dot(X[row], W[label], threshold) + b[0, label]
         q *= 2
     if step.coupled:
         steepest = old + max(1 - _sum(multipliers[row]), 0.0)

@@ -25,6 +25,7 @@ def sweep(
     joint: bool,
     bias: float,
     boost: float,
+    threshold: Any,
     step: Any,
     width: Any,
 ) -> None:
@@ -51,7 +52,9 @@ def sweep(
         _prefetch_weights(indices, indptr[order[min(turn + 1, last)] :], W, width)
         start, stop, label = indptr[row], indptr[row + 1], labels[row]
         for column in columns:
-            scores = row_times(data, indices, start, stop, W, column, width) + load(b, 0, column, width)
+            scores = row_times(data, indices, start, stop, W, column, width, threshold) + load(
+                b, 0, column, width
+            )
             store(u, 0, column, scores + load(padding, 0, column, width))
             store(old, 0, column, load(multipliers, row, column, width))
         own = 0 <= label < n_columns

@@ -10,7 +10,8 @@ import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
 from hingeline.base.lanes import prefetch
-from hingeline.solvers.loops import random_below, shrunk
+from hingeline.base.shrinking import shrunk
+from hingeline.solvers.loops import random_below
 
 # After the first, longer steps suit correlated columns.
 _RELAXATION, _PLAIN_ROUNDS = 1.2, 2

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.base.jit import bare_kernel
-from hingeline.solvers.loops import add, dot, shrunk, shuffled_next
+from hingeline.base.shrinking import shrunk
+from hingeline.solvers.loops import add, dot, shuffled_next
 from hingeline.solvers.proximal.lasso_face import Face, Slice
 
 _MOST_ROUNDS = 8  # by then, a new model is worth more than a better minimum of this one
@@ -90,7 +91,7 @@ def _descend(
             first, size = bounds[block], bounds[block + 1] - bounds[block]
             for turn in range(first, first + size):
                 random, at = shuffled_next(random, order, turn, first + size)
-                gradient = slope[at] + dot(low[at], along)
+                gradient = slope[at] + dot(low[at], along, None)
                 target = shrunk(x[at] - gradient / diagonal[at], thresholds[at] / diagonal[at])
                 change, x[at] = target - x[at], target
                 if change != 0:
