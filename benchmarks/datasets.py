@@ -46,10 +46,10 @@ def load(name, test=False):
     return X, y.astype(int)
 
 
-def unpacked(archive):
-    """The folder of an archive in DATA/images, unpacked once into a scratch folder."""
+def unpacked(archive, kind="images"):
+    """The folder of an archive in DATA/kind, unpacked once into a scratch folder."""
     folder = SCRATCH / archive.split(".")[0]
     if not folder.exists():
-        with tarfile.open(DATA / "images" / archive) as tar:
+        with tarfile.open(DATA / kind / archive) as tar:
             tar.extractall(SCRATCH, filter="data")
     return folder

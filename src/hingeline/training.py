@@ -1,7 +1,7 @@
 """From raw input to a model: read it, learn a recipe, then tune or fit."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from difflib import get_close_matches
 from inspect import signature
@@ -14,14 +14,19 @@ import numpy as np
 from hingeline.data.dask_arrays import connected
 from hingeline.data.devices import to_device, torch_device
 from hingeline.data.labels import list_fault
+from hingeline.data.shards import Held, Shards, gathered
 from hingeline.errors import InputError
+from hingeline.features.text.catalogue import names_ngrams
 from hingeline.fitted import Progress
 from hingeline.model import Model
-from hingeline.readers import file_kind, is_records
+from hingeline.readers import file_kind, head_of, is_records, is_surely_libsvm, kind_by_name
 from hingeline.readers.arrays import holds_images
+from hingeline.readers.files import is_pipe
+from hingeline.readers.folders import holds_texts
 from hingeline.readers.shard_folders import is_parquet, shard_kind
+from hingeline.readers.text import are_strings, are_texts
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
-from hingeline.recipes.base import Examples, Recipe
+from hingeline.recipes.base import Examples, Recipe, Refinement, untuned
 from hingeline.results.evaluation import scored_rows
 from hingeline.settings import Settings
 
@@ -30,6 +35,7 @@ _SAMPLED_LABELS = 10_000
 _KIND_NAMES = {
     "table": "a table",
     "image": "images",
+    "text": "text",
     "matrix": "a matrix of numbers",
     "parquet": "embeddings or streamed Parquet",
 }
@@ -46,7 +52,7 @@ def train(
     checkpoint: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Model:
-    """What `hingeline train` does, for a path, a data frame with a `target`, or an array with `labels`.
+    """What `hingeline train` does, for a path, a frame with a `target`, or arrays or texts with `labels`.
 
     `options` are the parameters of `LinearClassifier` and the recipe's own, such as `target` or `features`.
     Without `C`, it is tuned.
@@ -119,8 +125,10 @@ def learn_recipe(
         options["streamed"] = client is not None
     if kind in ("table", "parquet"):
         options.setdefault("target", None)  # the recipe's error lists the columns to choose from
-    if kind == "image":
-        options |= {"settings": settings, "progress": progress, "device": device, "needs_labels": labelled}
+    if kind in ("image", "text", "table"):
+        options |= {"settings": settings, "progress": progress, "device": device}
+    if kind in ("image", "text"):
+        options["needs_labels"] = labelled
     learner: Any = recipe_class(kind)
     recipe, examples = learner.learn(data, n_jobs=settings.n_jobs, **options)
     if client is not None:
@@ -139,19 +147,35 @@ def fit_model(
     callback: Callable[[Progress], None] | None = None,
     device: str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    others: Sequence[Examples] = (),
 ) -> Model:
-    """Fit on the readable rows: with the best C on held-out rows if `tuned`, else with `settings.C`."""
+    """Fit on the readable rows: with the best C on held-out rows if `tuned`, else with `settings.C`.
+
+    The model may get a variant of the recipe. `examples` and `others` are then given that one's features.
+    """
+
+    def adopt(refinement: Refinement, fitted_X: Any = None) -> None:
+        nonlocal recipe
+        recipe = refinement.recipe
+        is_whole = fitted_X is not None and fitted_X.shape[0] == examples.X.shape[0]
+        examples.X, examples.variants = fitted_X if is_whole else refinement(examples.X), ()
+        for each in others:
+            each.X = refinement(each.X)
+
     if not tuned and (cv, scoring) != (None, None):
         raise InputError("cv and scoring govern tuning, which a fixed C turns off")
     if examples.y is None:
         raise InputError("there are no labels to train on")
+    if not tuned:
+        adopt(untuned(recipe, examples))
     X, y, rows = examples.X, np.asarray(examples.y), scored_rows(examples)
     if len(rows) < X.shape[0]:
-        X, y = X[rows], y[rows]
+        X, y = _only_rows(X, rows), y[rows]
     _refuse_measurements(y)
     if y.dtype.kind in "UO" and (fault := list_fault(set(map(str, y[:_SAMPLED_LABELS].tolist())))):
         raise InputError(fault)
-    if device is not None and device != "cpu":
+    # With text, the device is there for a sentence encoder, and n-grams stay on the processor.
+    if device is not None and device != "cpu" and examples.texts is None:
         X = to_device(X, device)
     if not tuned:
         from hingeline.fitting.fit import fit
@@ -162,9 +186,18 @@ def fit_model(
     if examples.held_out is not None:  # features that learnt from the other rows flatter every fold of them
         unseen = np.isin(rows, examples.held_out)
         cv = [(np.flatnonzero(~unseen), np.flatnonzero(unseen))]
-    return Model(
-        tune(X, y, settings, cv=cv, scoring=scoring, callback=callback, checkpoint=checkpoint), recipe
-    )
+    watched: dict[str, Any] = {"callback": callback, "checkpoint": checkpoint}
+    fitted = tune(X, y, settings, cv=cv, scoring=scoring, variants=examples.variants, adopt=adopt, **watched)
+    return Model(fitted, recipe)
+
+
+def _only_rows(X: Any, rows: np.ndarray) -> Any:
+    if not isinstance(X, Shards):
+        return X[rows]
+    kept = np.isin(np.arange(X.shape[0]), rows)
+    ends = np.cumsum([piece.n_rows for piece in X.pieces])
+    pairs = zip(X.read(), np.split(kept, ends[:-1]), strict=True)
+    return replace(X, pieces=list(map(Held, gathered(matrix[mask] for matrix, mask in pairs)[0])))
 
 
 def _refuse_measurements(y: np.ndarray) -> None:
@@ -183,8 +216,15 @@ def _is_numpy(data: Path) -> bool:
     return data.is_dir() or data.suffix.lower() in (".npy", ".npz")
 
 
+def _is_lines(path: Path, has_ngrams: bool, has_labels: bool) -> bool:
+    """Whether a file that shows no label holds one text a line."""
+    if kind_by_name(path):
+        return False
+    return has_ngrams or (has_labels and not is_pipe(path) and not is_surely_libsvm(head_of(path)))
+
+
 def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
-    target = options.get("target")
+    target, is_text = options.get("target"), names_ngrams(options.get("features"))
     if not isinstance(data, Path):
         if hasattr(data, "columns"):
             from hingeline.readers.tables.typed import is_embedding
@@ -192,6 +232,8 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
             named = {target, *options.get("roles", ())}
             embeds = any(is_embedding(each.cells.type) for each in data.columns if each.name not in named)
             return "parquet" if embeds else "table"
+        if are_texts(data) or (are_strings(data) and is_text):
+            return "text"
         if hasattr(data, "ndim"):
             return "image" if data.ndim > 2 else "matrix"
         return "image" if len(data) and np.ndim(data[0]) != 1 else "matrix"
@@ -200,8 +242,12 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
 
         return "parquet" if is_streamed(data, target, streamed) else "table"
     kind = file_kind(data, fallback="libsvm" if target is None else "table")
-    if kind == "folder" and shard_kind(data):
+    if kind == "folder" and shard_kind(data) and not is_text:
         return "matrix"
+    if kind == "folder" and (is_text or holds_texts(data)):
+        return "text"
+    if kind in ("libsvm", "table") and target is None and _is_lines(data, is_text, "labels" in options):
+        return "text"
     if kind in ("npy", "npz", "idx"):
         return "image" if holds_images(data) else "matrix"
     return {"folder": "image", "libsvm": "matrix"}.get(kind, kind)

@@ -6,6 +6,8 @@ from hingeline.base.wording import counted
 from hingeline.cli import options
 from hingeline.cli.terminal import about, note, print_json, print_table, say
 
+_TEXT_SHOWN = 60  # characters
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model_and_data(parser)
@@ -19,6 +21,7 @@ def run(args: Namespace) -> None:
     from hingeline.cli.loading import model_and_examples
     from hingeline.data.labels import label_names
     from hingeline.results.explanation import costliest
+    from hingeline.results.legible import excerpt
 
     model, examples = model_and_examples(args, labelled=True)
     with about(args.data):
@@ -27,11 +30,13 @@ def run(args: Namespace) -> None:
         note(f"{args.data}: left out {counted(found.left_out, 'row')} with no known label or unreadable")
     rows = found.rows.tolist()
     echoes = [{name: str(column[row]) for name, column in examples.echo.items()} for row in rows]
+    texts = {} if examples.texts is None else {"text": [excerpt(examples, row, _TEXT_SHOWN) for row in rows]}
 
     if args.json:
         columns = {
             "row": [row + 1 for row in rows],
             "ids": echoes,
+            **texts,
             "label": label_names(found.labels),
             "predicted": label_names(found.predicted),
             "scores": found.scores.reshape(len(rows), -1).tolist(),
@@ -44,9 +49,12 @@ def run(args: Namespace) -> None:
 
     header, lines = found.table()
     print_table(
-        ["row", *examples.echo, *header[1:]],
-        [[row + 1, *echo.values(), *line[1:]] for row, echo, line in zip(rows, echoes, lines, strict=True)],
-        left=3 + len(examples.echo),
+        ["row", *examples.echo, *texts, *header[1:]],
+        [
+            [row + 1, *echo.values(), *text, *line[1:]]
+            for row, echo, line, *text in zip(rows, echoes, lines, *texts.values(), strict=True)
+        ],
+        left=3 + len(examples.echo) + len(texts),
     )
     say()
     scored = examples.X.shape[0] - found.left_out

@@ -1,4 +1,4 @@
-"""Write the features of images, a table or any other data to an .npz file, for reuse."""
+"""Write the features of images, texts, a table or any other data to an .npz file, for reuse."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -22,7 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    if args.model and (unused := [name for name in options.recipe_options(args) if name != "labels"]):
+    if args.model and (
+        unused := [name for name in options.recipe_options(args) if name not in ("labels", "encoding")]
+    ):
         raise InputError(f"--model brings its own recipe, so {unused[0]!r} does not apply")
     if bool(args.test) != bool(args.test_output):
         raise InputError("--test and --test-output go together")
@@ -31,6 +33,7 @@ def run(args: Namespace) -> None:
     options.check_inputs(*inputs)
     from hingeline.cli.loading import learnt_examples, read_examples
     from hingeline.model import load
+    from hingeline.recipes.base import untuned
     from hingeline.results.feature_file import write_features
 
     if args.model:
@@ -39,6 +42,8 @@ def run(args: Namespace) -> None:
     else:
         settings = Settings(n_jobs=args.jobs, random_state=args.seed)
         recipe, examples = learnt_examples(args, settings, labelled=False)
+        refinement = untuned(recipe, examples)
+        recipe, examples.X = refinement.recipe, refinement(examples.X)
     outputs = {args.output: examples}
     if args.test:
         outputs[args.test_output] = read_examples(recipe, args.test, args.test_labels, args)

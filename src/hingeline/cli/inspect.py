@@ -18,9 +18,10 @@ def run(args: Namespace) -> None:
     from hingeline.cli import summaries
     from hingeline.model import load
     from hingeline.results.evaluation import strongest_features
+    from hingeline.results.legible import legible
 
     model = load(args.model)
-    strongest = strongest_features(model, args.top)
+    strongest = strongest_features(legible(model), args.top)
     if args.json:
         print_json({**summaries.model_json(model), "strongest_features": strongest})
         return

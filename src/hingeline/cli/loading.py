@@ -19,6 +19,7 @@ _LABEL_HINTS = {
     "image": "; images need a folder for each class, or --labels (or --test-labels) beside an array",
     "parquet": ", as the target column is absent",
     "table": ", as the target column is absent",
+    "text": "; texts need a folder for each class, a __label__ on each line, or --labels (or --test-labels)",
 }
 
 
@@ -55,9 +56,11 @@ def read_examples(
 ) -> Examples:
     check_inputs(data, labels)
     with progress_bar(f"reading {data.name}") as bar:
-        extras: dict[str, Any] = (
-            {"progress": bar.stage, "device": args.device} if recipe.kind == "image" else {}
-        )
+        extras: dict[str, Any] = {}
+        if recipe.kind in ("image", "text", "table"):
+            extras |= {"progress": bar.stage, "device": args.device}
+        if recipe.kind in ("text", "table"):
+            extras["encoding"] = args.encoding
         examples = recipe.apply(data, labels=labels, n_jobs=args.jobs, **extras)
     if labelled and examples.y is None:
         raise InputError(f"{data}: has no labels to compare with{_LABEL_HINTS.get(recipe.kind, '')}")

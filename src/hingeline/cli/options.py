@@ -10,14 +10,18 @@ from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS, ROLES
 
 def add_data(parser: ArgumentParser, *, labels: bool = True) -> None:
     add = parser.add_argument
-    kinds = "a LIBSVM file, a table, an .npz, .npy or IDX file, or a folder of images or shards"
+    kinds = "a table; a text, LIBSVM, .npz, .npy or IDX file; a folder of images, texts or shards; or -"
     add("data", type=path, metavar="DATA", help=kinds)
     if labels:
         add(
-            "--labels", type=path, metavar="FILE", help="the labels of an .npy or IDX file: .npy, IDX or text"
+            "--labels",
+            type=path,
+            metavar="FILE",
+            help="the labels of an array or of lines of text: .npy, IDX or text",
         )
     add("-j", "--jobs", type=positive, metavar="N", help="threads to use (default: every core)")
-    add("--device", metavar="NAME", help="a PyTorch device, such as cuda, for image networks and for fitting")
+    add("--device", metavar="NAME", help="a PyTorch device, such as cuda, for networks and for fitting")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: detected in a table, UTF-8 for texts)")
 
 
 def add_model(parser: ArgumentParser) -> None:
@@ -52,20 +56,20 @@ def add_recipe(parser: ArgumentParser) -> None:
     roles = f"override a column's role with {', '.join(ROLES)}; may be repeated"
     add("--role", dest="roles", type=_role, action="append", metavar="COLUMN=ROLE", help=roles)
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--encoding", metavar="NAME", help="the text encoding, such as cp1252 (default: detected)")
     add("--decimal", choices=DECIMAL_MARKS, help="the decimal mark, where the file leaves it in doubt")
     add(
         "--dates",
         choices=DATE_ORDERS,
         help="the order of day and month, where the file leaves it in doubt",
     )
-    add = parser.add_argument_group("images").add_argument
+    add = parser.add_argument_group("images and text").add_argument
     add(
         "--features",
         type=lambda text: [name.strip() for name in text.split(",")],
         metavar="NAME,...",
-        help="pixels, color, hog, words, convnet, or a pretrained network such as facebook/dinov2-small; "
-        "options follow colons, as in hog:cell=4 (default: chosen from the images)",
+        help="for images: pixels, color, hog, words, convnet, or a network such as facebook/dinov2-small; "
+        "for text: ngrams, or an encoder such as sentence-transformers/all-MiniLM-L6-v2; options follow "
+        "colons, as in hog:cell=4 or ngrams:words=1-3 (default: chosen from the data)",
     )
     add("--bgr", action="store_true", default=None, help="image arrays are in OpenCV's channel order")
 
@@ -81,7 +85,9 @@ def recipe_options(args: Namespace) -> dict[str, Any]:
 
 def check_inputs(*paths: Path | None) -> None:
     """Report a mistyped name at once, before the other inputs are read."""
-    for given in filter(None, paths):
+    if paths.count(Path("-")) > 1:
+        raise InputError("standard input (-) can be only one of the inputs")
+    for given in (each for each in paths if each is not None and each != Path("-")):
         try:
             given.stat()
         except OSError as error:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from hingeline.base.output import check_writable, is_stream
 from hingeline.errors import InputError
-from hingeline.readers.images.folders import IMAGE_SUFFIXES
+from hingeline.readers.files import plain_suffix
+from hingeline.readers.folders import IMAGE_SUFFIXES, holds_texts
 from hingeline.readers.shard_folders import PARQUET_SUFFIXES, shard_kind
 
 
@@ -19,6 +20,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
                 raise InputError(f"{path}: is also {role}; choose another name for the output")
             if _is_image_in(other, path):
                 raise InputError(f"{path}: is an image in {other}; choose another name for the output")
+            if _is_text_in(other, path):
+                raise InputError(f"{path}: is a text in {other}; choose another name for the output")
             if _is_shard_of(other, path):
                 raise InputError(f"{path}: is or would be a shard of {other}; write it to another folder")
         taken.append((path, "another output"))
@@ -33,6 +36,14 @@ def _same_file(first: Path, second: Path) -> bool:
 def _is_image_in(folder: Path, path: Path) -> bool:
     is_image = path.suffix.lower() in IMAGE_SUFFIXES and path.exists()
     return is_image and path.resolve().is_relative_to(folder.resolve())
+
+
+def _is_text_in(folder: Path, path: Path) -> bool:
+    """Any file in a class's folder is read as a text, and so is a .txt file beside those folders."""
+    if not (path.is_file() and path.resolve().is_relative_to(folder.resolve())):
+        return False
+    is_example = path.resolve().parent != folder.resolve() or plain_suffix(path) in ("", ".txt")
+    return is_example and shard_kind(folder) is None and holds_texts(folder)
 
 
 def _is_shard_of(folder: Path, path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Write a CSV with a prediction for each row or image, in input order."""
+"""Write a CSV with a prediction for each row, text or image, in input order."""
 
 import sys
 from argparse import ArgumentParser, Namespace

@@ -7,7 +7,7 @@ from typing import Any
 from hingeline.cli import options
 from hingeline.cli.outputs import check_outputs
 from hingeline.cli.progress import progress_bar
-from hingeline.cli.terminal import about, print_json, say
+from hingeline.cli.terminal import about, note, print_json, say
 from hingeline.errors import InputError
 from hingeline.settings import LOSSES, MULTICLASS_FORMS, SOLVERS, Settings
 
@@ -90,7 +90,11 @@ def run(args: Namespace) -> None:
                 callback=bar.gap,
                 device=args.device,
                 checkpoint=args.checkpoint,
+                others=[test] if test else [],
             )
+        for line, before in zip(model.recipe.describe(), recipe.describe(), strict=True):
+            if line != before:
+                note(f"  in the end, {line}")
         model.save(args.output)
 
         scores = {"train": evaluate(model, examples, args.jobs)}

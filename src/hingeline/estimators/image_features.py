@@ -9,13 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline.errors import InputError
 from hingeline.features.images.backbone import BackboneOptions
-from hingeline.features.images.base import Job
 from hingeline.features.images.color import ColorOptions
 from hingeline.features.images.convnet import ConvNetOptions
 from hingeline.features.images.extraction import extract
 from hingeline.features.images.hog import HogOptions
 from hingeline.features.images.pixels import PixelOptions
 from hingeline.features.images.words import WordsOptions
+from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images, open_images
 
 if TYPE_CHECKING:

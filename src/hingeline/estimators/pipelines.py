@@ -9,14 +9,16 @@ from hingeline.errors import InputError
 from hingeline.estimators.base import LinearBase
 from hingeline.estimators.image_features import ImageTransformer
 from hingeline.estimators.table_features import TableFeatures
+from hingeline.features.text.joined import TextFeatures
 from hingeline.model import Model
 from hingeline.recipes.image import ImageRecipe
+from hingeline.recipes.text import TextRecipe
 
 _OTHER_STEP = "a model file holds Hingeline's transformers and a classifier, and no other step"
 
 
 def to_model(pipeline: Pipeline) -> Model:
-    """For a Hingeline classifier after `TableFeatures`, an image transformer, or a union of the latter."""
+    """For a Hingeline classifier after `TableFeatures`, or after transformers of images or of text."""
     steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
     if len(steps) != 2:
         raise InputError(_OTHER_STEP)
@@ -26,19 +28,32 @@ def to_model(pipeline: Pipeline) -> Model:
     if isinstance(features, TableFeatures):
         check_is_fitted(features)
         return classifier.as_model(features.recipe_)
-    return classifier.as_model(_image_recipe(features))
-
-
-def _image_recipe(features: Any) -> ImageRecipe:
     parts = [("", features)]
     if isinstance(features, FeatureUnion):
         parts = [(name, part) for name, part in features.transformer_list if part != "drop"]
-    for _, part in parts:
-        if not isinstance(part, ImageTransformer):
-            raise InputError(_OTHER_STEP)
-        check_is_fitted(part)
-    if len({part.style_ for _, part in parts}) > 1:
-        raise InputError("the transformers of one model must agree on bgr")
     weights = getattr(features, "transformer_weights", None) or {}
     scales = tuple(float(weights.get(name, 1.0)) for name, _ in parts)
-    return ImageRecipe(tuple(part.extractor_ for _, part in parts), scales, parts[0][1].style_)
+    transformers = [part for _, part in parts]
+    if all(isinstance(part, ImageTransformer) for part in transformers):
+        return classifier.as_model(_image_recipe(transformers, scales))
+    return classifier.as_model(_text_recipe(transformers, scales))
+
+
+def _image_recipe(parts: list[Any], scales: tuple[float, ...]) -> ImageRecipe:
+    for part in parts:
+        check_is_fitted(part)
+    if len({part.style_ for part in parts}) > 1:
+        raise InputError("the transformers of one model must agree on bgr")
+    return ImageRecipe(tuple(part.extractor_ for part in parts), scales, parts[0].style_)
+
+
+def _text_recipe(parts: list[Any], scales: tuple[float, ...]) -> TextRecipe:
+    from hingeline.estimators.text_features import TextTransformer
+
+    for part in parts:
+        if not isinstance(part, TextTransformer):
+            raise InputError(_OTHER_STEP)
+        check_is_fitted(part)
+    if set(scales) != {1.0}:
+        raise InputError("a model file holds no transformer_weights for text: leave them out")
+    return TextRecipe(TextFeatures(tuple(part.features_.extractors[0] for part in parts)))

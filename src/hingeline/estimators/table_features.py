@@ -13,7 +13,7 @@ from hingeline.recipes.table import TableRecipe
 class TableFeatures(TransformerMixin, BaseEstimator):
     """Turns a data frame into a float32 matrix, which is sparse when there is text or many categories.
 
-    Numbers are imputed and scaled, categories one-hot coded, dates turned into numbers, text into TF-IDF,
+    Numbers are imputed and scaled, categories one-hot coded, dates turned into numbers, text into n-grams,
     and IDs left out. Labels are never used.
 
     Parameters

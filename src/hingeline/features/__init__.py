@@ -1,4 +1,4 @@
-"""scikit-learn transformers from images and tables to features."""
+"""scikit-learn transformers from images, text and tables to features."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from hingeline.estimators.image_features import HOG, Backbone, BagOfWords, ColorHistogram, ConvNet, Pixels
     from hingeline.estimators.pipelines import to_model
     from hingeline.estimators.table_features import TableFeatures
+    from hingeline.estimators.text_features import Ngrams, SentenceEncoder
 
 __all__ = [
     "HOG",
@@ -13,7 +14,9 @@ __all__ = [
     "BagOfWords",
     "ColorHistogram",
     "ConvNet",
+    "Ngrams",
     "Pixels",
+    "SentenceEncoder",
     "TableFeatures",
     "to_model",
 ]
@@ -23,6 +26,10 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, since prediction needs this package but not scikit-learn."""
     if name not in __all__:
         raise AttributeError(f"module 'hingeline.features' has no attribute {name!r}")
+    if name in ("Ngrams", "SentenceEncoder"):  # these bring Numba
+        from hingeline.estimators import text_features
+
+        return getattr(text_features, name)
     from hingeline.estimators import image_features, pipelines, table_features
 
     return getattr({"TableFeatures": table_features, "to_model": pipelines}.get(name, image_features), name)

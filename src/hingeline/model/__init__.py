@@ -12,12 +12,13 @@ from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.file import read_model, write_model
 from hingeline.model.predicting import decision_scores, predicted_probabilities, predicted_rows, score_batches
+from hingeline.objective.decisions import predicted_indices, probabilities
 from hingeline.recipes.base import Examples, Recipe
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """Predicts from the kind of data it was trained on: an array, a data frame, image paths or a file."""
+    """Predicts from the kind of data it was trained on: an array, a frame, texts, image paths or a file."""
 
     fitted: Fitted
     recipe: Recipe
@@ -53,18 +54,34 @@ class Model:
             raise InputError(f"the data gives {found:,} features but the model has weights for {wanted:,}")
         return examples.X, self.fitted.coef, self.fitted.intercept
 
+    def _scores_of_one_text(self, data: Any) -> np.ndarray | None:
+        """For a list of one string, with no matrix, which would take most of the time to make."""
+        if type(data) is not list or len(data) != 1 or type(data[0]) is not str:
+            return None
+        features = getattr(self.recipe, "sole_text", None)
+        if features is None or (row := features.one_row(data[0])) is None:
+            return None
+        values, columns = row
+        return (values @ self.fitted.coef.T.take(columns, axis=0) + self.fitted.intercept)[None]
+
     def predict(self, data: Any) -> np.ndarray:
         """A label for each row. If some rows are unreadable, the result is an array with those masked."""
+        if (scores := self._scores_of_one_text(data)) is not None:
+            return self.classes[predicted_indices(scores)]
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         return _masked(self.classes[self.predicted(examples)], examples)
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes)."""
+        if (scores := self._scores_of_one_text(data)) is not None:
+            return probabilities(scores, self.fitted)
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         return _masked(predicted_probabilities(self._operands(examples)[0], self.fitted), examples)
 
     def decision_function(self, data: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes[1]`."""
+        if (scores := self._scores_of_one_text(data)) is not None:
+            return scores[:, 0] if scores.shape[1] == 1 else scores
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         scores = self.scores(examples)
         return _masked(scores[:, 0] if scores.shape[1] == 1 else scores, examples)

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from hingeline.errors import InputError
-from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
-from hingeline.readers.images.folders import IMAGE_SUFFIXES
+from hingeline.readers.files import HEAD_BYTES, STANDARD_INPUT, is_pipe, open_input, peeked, plain_suffix
+from hingeline.readers.folders import IMAGE_SUFFIXES
 
-Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm"]
+Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm", "text"]
 
+LABEL_PREFIX = "__label__"  # fastText's
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (
+    *JSON_SUFFIXES,
     ".csv",
     ".tsv",
     ".parquet",
@@ -24,16 +27,47 @@ TABLE_SUFFIXES = (
 )
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
 _LIBSVM_START = re.compile(rb"([^\s,;]+\s+|[-+\d,]+\s+)?(\d+|qid):")
+_LIBSVM_LINE = re.compile(rb"[-+\d.,]+(\s+(\d+|qid):[-+\d.eE]+)+\s*(#.*)?")
+_LABELLED_LINE = re.compile(rb"(?<![!-~])" + LABEL_PREFIX.encode())
 _ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK\3\4": "npz", b"\0\0": "idx"}
 
 
 def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     """By suffix where there is a telling one. LIBSVM and IDX files often have none, so then by content."""
+    if kind := kind_by_name(path):
+        return kind
+    if is_pipe(path):  # looking would use it up, unless it stays open
+        return "text" if path == STANDARD_INPUT and _is_labelled(_waiting(path)) else fallback
+    head = head_of(path)
+    for signature, kind in _ARRAY_SIGNATURES.items():
+        if head.startswith(signature):
+            return kind
+    if head[8:].startswith(b'{"__metadata__":{"hingeline"'):
+        raise InputError(f"{path}: is a model file, where data was expected")
+    if _is_labelled(head):
+        return "text"
+    return "table" if _looks_delimited(head) else fallback
+
+
+def _is_labelled(head: bytes) -> bool:
+    """In UTF-16 too, so that its reader can name the fault."""
+    return _LABELLED_LINE.search(head.replace(b"\0", b"")) is not None
+
+
+def _waiting(path: Path) -> bytes:
+    with open_input(path) as file:
+        return peeked(file)
+
+
+def head_of(path: Path) -> bytes:
+    with open_input(path) as file:
+        return file.read(HEAD_BYTES)
+
+
+def kind_by_name(path: Path) -> Kind | None:
     if path.is_dir():
         return "folder"
-    suffix = path.suffix.lower()
-    if suffix in COMPRESSED_SUFFIXES:
-        suffix = Path(path.stem).suffix.lower()
+    suffix = plain_suffix(path)
     if suffix in TABLE_SUFFIXES:
         return "table"
     if suffix in IMAGE_SUFFIXES:
@@ -42,18 +76,13 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
         raise InputError(f"{path}: is an archive; unpack it first")
     if suffix in (".npy", ".npz"):
         return "npy" if suffix == ".npy" else "npz"
-    if suffix in _LIBSVM_SUFFIXES:
-        return "libsvm"
-    if path.is_fifo():  # looking at a pipe would use it up
-        return fallback
-    with open_input(path) as file:
-        head = file.read(2**14)
-    for signature, kind in _ARRAY_SIGNATURES.items():
-        if head.startswith(signature):
-            return kind
-    if head[8:].startswith(b'{"__metadata__":{"hingeline"'):
-        raise InputError(f"{path}: is a model file, where data was expected")
-    return "table" if _looks_delimited(head) else fallback
+    return "libsvm" if suffix in _LIBSVM_SUFFIXES else None
+
+
+def is_surely_libsvm(head: bytes) -> bool:
+    """Whether a file opens with two lines that no person would write."""
+    lines = head.splitlines()[:2]
+    return len(lines) == 2 and all(map(_LIBSVM_LINE.fullmatch, lines))
 
 
 def is_records(data: object) -> bool:

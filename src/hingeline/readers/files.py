@@ -1,6 +1,7 @@
 """Opening input files, compressed or not, so that every failure names the file."""
 
 import lzma
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -12,6 +13,24 @@ from isal.igzip_lib import IsalError
 from hingeline.errors import InputError
 
 COMPRESSED_SUFFIXES = {".gz": "isal.igzip", ".bz2": "bz2", ".xz": "lzma"}
+STANDARD_INPUT = Path("-")
+HEAD_BYTES = 2**14  # enough to tell what a file is
+
+
+def is_pipe(path: Path) -> bool:
+    """Whether it can be read only once."""
+    return path == STANDARD_INPUT or path.is_fifo()
+
+
+def peeked(file: BinaryIO) -> bytes:
+    """The first bytes, which are still there to be read."""
+    return file.peek(HEAD_BYTES)  # type: ignore[attr-defined]
+
+
+def plain_suffix(path: Path) -> str:
+    """In lower case, and that of the content if the file is compressed."""
+    suffix = path.suffix.lower()
+    return Path(path.stem).suffix.lower() if suffix in COMPRESSED_SUFFIXES else suffix
 
 
 @contextmanager
@@ -19,6 +38,11 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
     """The file's bytes, decompressed if its suffix says so."""
     codec = COMPRESSED_SUFFIXES.get(path.suffix.lower())
     try:
+        if path == STANDARD_INPUT:
+            if sys.stdin is None:
+                raise InputError("standard input is closed")
+            yield sys.stdin.buffer
+            return
         with import_module(codec).open(path, "rb") if codec else path.open("rb") as file:
             yield file
     except (OSError, EOFError, lzma.LZMAError, IsalError) as error:  # type: ignore[misc]

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from hingeline.base.wording import is_plain_integer
 from hingeline.errors import InputError
-from hingeline.readers.images.folders import IMAGE_SUFFIXES, by_number
+from hingeline.readers.folders import IMAGE_SUFFIXES, by_number
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)

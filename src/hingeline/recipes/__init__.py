@@ -5,9 +5,10 @@ from hingeline.recipes.base import Recipe
 # The kinds, and what a user may pass to each one's `learn`.
 RECIPE_OPTIONS = {
     "matrix": ("labels",),
-    "table": ("target", "roles", "sheet", "encoding", "decimal", "dates"),
+    "table": ("target", "roles", "sheet", "encoding", "decimal", "dates", "features"),
     "parquet": ("target", "roles"),
     "image": ("labels", "features", "bgr"),
+    "text": ("labels", "features", "encoding"),
 }
 
 
@@ -25,6 +26,10 @@ def recipe_class(kind: str) -> type[Recipe]:
         from hingeline.recipes.parquet import ParquetRecipe
 
         return ParquetRecipe
+    if kind == "text":
+        from hingeline.recipes.text import TextRecipe
+
+        return TextRecipe
     from hingeline.recipes.image import ImageRecipe
 
     return ImageRecipe

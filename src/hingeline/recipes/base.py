@@ -1,7 +1,7 @@
 """A recipe is everything between a user's raw input and the matrix that the classifier sees."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, Self
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from hingeline.base.wording import counted
-from hingeline.errors import Caution
+from hingeline.errors import Caution, InputError
 
 
 @dataclass
@@ -28,6 +28,11 @@ class Examples:
     images: Any = None
     # The only rows that features trained with the labels (a convnet) never saw; tuning validates on them.
     held_out: np.ndarray | None = None
+    # For text: each row's, so that a report can quote it.
+    texts: Any = None
+    # Other features that could be made from X, for tuning to choose among. None stands for X as it is.
+    # The first serves when nothing is tuned.
+    variants: Sequence["Variant | None"] = ()
 
     def warn(self, fate: str = "gave no prediction for {}") -> Self:
         """Tell a Python caller what the terminal is told: all that changes the answer."""
@@ -64,3 +69,31 @@ class Recipe(Protocol):
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         """The inverse of `to_state`. The file may be damaged, so check what compiled code will trust."""
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """What a variant learnt: a recipe, and the way from the plain recipe's features to this one's."""
+
+    recipe: Recipe
+    steps: Sequence[Callable[[Any], Any]]
+
+    def __call__(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step(X)
+        return X
+
+
+# Learns from X and each row's position among the classes, which is −1 where the label must not be seen.
+Variant = Callable[[Any, np.ndarray], Refinement]
+
+
+def untuned(recipe: Recipe, examples: Examples) -> Refinement:
+    """The first variant, learnt from all the rows that have a label."""
+    if not examples.variants or (variant := examples.variants[0]) is None:
+        return Refinement(recipe, [])
+    if examples.y is None:
+        raise InputError("these features are learnt from the labels, and there are none")
+    labels = np.unique(examples.y, return_inverse=True)[1]
+    labels[list(examples.unreadable)] = -1
+    return variant(examples.X, labels)

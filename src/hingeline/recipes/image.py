@@ -1,23 +1,22 @@
 """Images to features: which extractors, at what size, and how arrays spell their pixels."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.features.images.base import Extractor, Job
+from hingeline.features.images.base import Extractor
 from hingeline.features.images.catalogue import choose_features, extractor_class, parse_features
 from hingeline.features.images.extraction import column_blocks, extract
 from hingeline.features.images.frames import survey
+from hingeline.features.job import Job, ProgressReport
 from hingeline.readers.images.arrays import ArrayStyle
 from hingeline.readers.images.sources import Images, open_images
 from hingeline.recipes.base import Examples
 from hingeline.settings import Settings
-
-ProgressReport = Callable[[str, int, int], None]
 
 _BALANCING_ROWS = 500
 

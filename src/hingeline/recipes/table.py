@@ -1,7 +1,10 @@
 """From a table to a matrix: each column's role, and what its encoder learnt."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -10,27 +13,38 @@ import pyarrow as pa
 
 from hingeline.base.arguments import require_choice
 from hingeline.base.wording import quoted
+from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
+from hingeline.features.blocks import Block, side_by_side
+from hingeline.features.job import Job, ProgressReport
 from hingeline.features.tables import ROLES
-from hingeline.features.tables.blocks import Block, Encoder, side_by_side
 from hingeline.features.tables.categories import CategoryEncoder
+from hingeline.features.tables.encoder import Encoder
 from hingeline.features.tables.labels import check_classes, read_labels, with_gaps
 from hingeline.features.tables.matching import Wanted, read_matching
 from hingeline.features.tables.quantities import DateEncoder, NumberEncoder
 from hingeline.features.tables.roles import guess_role, is_echoed
 from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.strays import BY_ROWS, without_strays
-from hingeline.features.tables.text import TextEncoder
+from hingeline.features.tables.text import TextEncoder, texts_of
 from hingeline.features.tables.values import ValueReader
+from hingeline.features.text.catalogue import extractor_class, parse_features
+from hingeline.features.text.joined import TextFeatures
+from hingeline.fitted import output_count
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table
+from hingeline.readers.text import are_strings
+from hingeline.readers.text.corpus import Corpus
+from hingeline.readers.text.lines_or_table import texts_or_options
+from hingeline.readers.text.sources import open_texts, with_labels
 from hingeline.recipes.base import Examples
+from hingeline.recipes.text import text_examples, text_variants
+from hingeline.settings import Settings
 
 _ENCODERS: dict[str, Any] = {
     "number": NumberEncoder,
     "date": DateEncoder,
     "category": CategoryEncoder,
-    "text": TextEncoder,
 }
 _LEFT_OUT = {"id": "ID, left out and echoed beside predictions", "ignore": "left out", "target": "target"}
 _REACH = 10  # standard deviations, within which nearly all of a column lies
@@ -50,7 +64,7 @@ class ColumnRecipe(NamedTuple):
 
 @dataclass
 class TableRecipe:
-    """Nothing in it depends on the labels, so it can be learnt once for every fold of a search."""
+    """It is learnt without the labels, once for every fold of a search. Only its variants see them."""
 
     columns: list[ColumnRecipe]
     options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
@@ -70,14 +84,23 @@ class TableRecipe:
         encoding: str | None = None,
         decimal: str | None = None,
         dates: str | None = None,
+        features: str | Sequence[Any] | None = None,
+        settings: Settings | None = None,
+        device: str | None = None,
+        progress: ProgressReport | None = None,
     ) -> tuple[Self, Examples]:
-        """`data` is a path or a data frame. `roles` overrides the guess for the columns that it names."""
+        """`data` is a path or a data frame. `roles` overrides the guess for the columns that it names.
+
+        `features` are those of each text column.
+        """
         options = ReadOptions(sheet, encoding)
         table = without_strays(read_table(data, [] if target is None else [str(target)], options), BY_ROWS)
         label_column = table.column_for(target)
         y, present = read_labels(table, label_column)
         table.notes += check_classes(table, label_column)
-        recipe, examples = cls._learn(table, label_column, roles or {}, decimal, dates, n_jobs)
+        reader = ValueReader(table, decimal, dates, training=True)
+        reader.job = Job(n_jobs, device, progress, settings or Settings())
+        recipe, examples = cls._learn(reader, label_column, roles or {}, features)
         # A later file may have too few words to show its encoding.
         recipe.options = replace(options, encoding=encoding or table.encoding)
         examples.y = y
@@ -92,34 +115,45 @@ class TableRecipe:
         decimal: str | None = None,
         dates: str | None = None,
     ) -> tuple[Self, Examples]:
-        return cls._learn(without_strays(read_table(data), BY_ROWS), None, roles or {}, decimal, dates, None)
+        reader = ValueReader(without_strays(read_table(data), BY_ROWS), decimal, dates, training=True)
+        return cls._learn(reader, None, roles or {}, None)
 
     @classmethod
     def _learn(
-        cls,
-        table: Table,
-        target: Column | None,
-        roles: Mapping[str, str],
-        decimal: str | None,
-        dates: str | None,
-        n_jobs: int | None,
+        cls, reader: ValueReader, target: Column | None, roles: Mapping[str, str], features: Any
     ) -> tuple[Self, Examples]:
-        given, reader = _given_roles(table, roles, target), ValueReader(table, decimal, dates, training=True)
-        reader.read_ahead(table.columns, n_jobs)
+        table, given = reader.table, _given_roles(reader.table, roles, target)
+        reader.read_ahead(table.columns, reader.job.n_jobs)
         reader.roles = {column: given.get(column) or guess_role(reader, column) for column in table.columns}
-        recipe, blocks = cls([]), []
+        has_text = "text" in reader.roles.values()
+        if features is not None and not has_text:
+            raise InputError(
+                f"{table.source}: has no text column for 'features'; --role COLUMN=text makes one"
+            )
+        options = parse_features(features) if has_text else []
+        n_outputs = output_count(max(2, sum(map(bool, target.distinct[0])))) if target and has_text else 1
+        recipe, blocks = cls([]), {}
         for column, role in reader.roles.items():
             table.find(column.name)  # refuses a repeated name
-            encoder, block = _ENCODERS[role].learn(reader, column) if role in _ENCODERS else (None, None)
+            encoder: Encoder | None = None
+            if role == "text":
+                encoder = TextEncoder(
+                    TextFeatures.learn(options, texts_of(table, column), n_outputs, reader.job)
+                )
+            elif role in _ENCODERS:
+                encoder, blocks[column.name] = _ENCODERS[role].learn(reader, column)
             echoed = role == "id" or (column not in given and is_echoed(column, role))
             recipe.columns.append(ColumnRecipe(column.name, role, encoder, echoed))
-            blocks += [block] if block is not None and recipe.columns[-1].width else []
-        if not blocks:
+        if not recipe.n_features:
             raise InputError(
                 f"{table.source}: no column is left to learn from ({'; '.join(recipe.describe()[:6])}); "
                 "--role COLUMN=ROLE overrides a role"
             )
-        return recipe, recipe._examples(table, {column.name: column for column in table.columns}, blocks)
+        examples = recipe._examples(reader, {column.name: column for column in table.columns}, blocks)
+        if isinstance(examples.X, Shards):
+            examples.X = examples.X.settled()
+        examples.variants = text_variants(options, n_outputs, recipe._texts, recipe._with_texts)
+        return recipe, examples
 
     @property
     def target(self) -> str | None:
@@ -129,24 +163,68 @@ class TableRecipe:
     def n_features(self) -> int:
         return sum(column.width for column in self.columns)
 
-    def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
+    @cached_property
+    def sole_text(self) -> TextFeatures | None:
+        """If the model's one input is a text."""
+        return self._texts.get(0) if len(self._used) == 1 else None
+
+    @property
+    def _texts(self) -> dict[int, TextFeatures]:
+        """By their first column of X."""
+        firsts = accumulate((column.width for column in self.columns), initial=0)
+        return {
+            first: encoder.features
+            for first, (_, _, encoder, _) in zip(firsts, self.columns, strict=False)
+            if isinstance(encoder, TextEncoder) and encoder.width
+        }
+
+    def _with_texts(self, texts: dict[int, TextFeatures]) -> Self:
+        firsts = accumulate((column.width for column in self.columns), initial=0)
+        columns = [
+            column._replace(encoder=TextEncoder(texts[first])) if column.width and first in texts else column
+            for first, column in zip(firsts, self.columns, strict=False)
+        ]
+        return replace(self, columns=columns)
+
+    def apply(
+        self,
+        data: Any,
+        *,
+        labels: Path | None = None,
+        n_jobs: int | None = None,
+        device: str | None = None,
+        progress: ProgressReport | None = None,
+        encoding: str | None = None,
+    ) -> Examples:
+        job, options = (
+            Job(n_jobs, device, progress),
+            replace(self.options, encoding=encoding or self.options.encoding),
+        )
+        if self.sole_text and are_strings(data):
+            return text_examples(self.sole_text, open_texts(data, labels), job)
+        if self.sole_text and isinstance(data, str | os.PathLike):
+            names = [column.name for column in self.columns]
+            read = texts_or_options(Path(data), names, self._used[0][0], options, encoding)
+            if isinstance(read, Corpus):
+                return text_examples(self.sole_text, with_labels(read, labels), job)
+            options = read
         if labels is not None:
             raise InputError(f"{labels}: a table's labels are in its column {quoted(self.target or '')}")
         wanted = {
             name: Wanted(role, encoder.knows if encoder and encoder.width else None)
             for name, role, encoder, _ in self.columns
         }
-        table, found = read_matching(data, wanted, self.options)
+        table, found = read_matching(data, wanted, options)
         for name, column in found.items() if self.counts_ticks else ():
             if pa.types.is_duration(column.cells.type) and wanted[name].knows:
                 found[name] = replace(column, cells=column.cells.cast(pa.int64()))
                 unit = f"{quoted(name)} is counted in {column.cells.type.unit}"
                 table.notes.append(Caution(f"{unit}; this old model cannot check that, so train it again"))
         reader = ValueReader(table)
+        reader.job = job
         reader.roles = {found[name]: wanted[name].role for name, _ in self._used}
         reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
-        blocks = [encoder.encode(reader, found[name]) for name, encoder in self._used]
-        examples = self._examples(table, found, blocks)
+        examples = self._examples(reader, found, {})
         if self.target in found:
             examples.y = with_gaps(*read_labels(table, found[self.target]))
         return examples
@@ -155,13 +233,33 @@ class TableRecipe:
     def _used(self) -> list[tuple[str, Encoder]]:
         return [(name, encoder) for name, _, encoder, _ in self.columns if encoder and encoder.width]
 
-    def _examples(self, table: Table, found: Mapping[str, Column], blocks: Sequence[Block]) -> Examples:
-        widths = [encoder.width for _, encoder in self._used]
-        dense = sum(widths) <= max(64, _DENSE_FEATURES_PER_COLUMN * len(widths))
+    def _examples(
+        self, reader: ValueReader, found: Mapping[str, Column], known: Mapping[str, Block]
+    ) -> Examples:
+        """`known` has the blocks that came with learning."""
+        table, used = reader.table, self._used
+        texts = next(
+            (texts_of(table, found[name]) for name, each in used if isinstance(each, TextEncoder)), None
+        )
+        if self.sole_text and texts is not None:
+            X = self.sole_text.rows(texts, reader.job)
+        else:
+            blocks = [
+                known[name] if name in known else each.encode(reader, found[name]) for name, each in used
+            ]
+            widths = [encoder.width for _, encoder in used]
+            dense = sum(widths) <= max(64, _DENSE_FEATURES_PER_COLUMN * len(widths))
+            X = side_by_side(blocks, widths, table.n_rows, dense)
         echo: dict[str, Sequence[str]] = {
             name: found[name].texts() for name, _, _, echoed in self.columns if echoed and name in found
         }
-        return Examples(side_by_side(blocks, widths, table.n_rows, dense), echo=echo, notes=table.notes)
+        return Examples(X, echo=echo, notes=table.notes, texts=texts)
+
+    def readable(self) -> np.ndarray:
+        shown = np.ones(self.n_features, bool)
+        for first, features in self._texts.items():
+            shown[first : first + features.n_features] = features.readable()
+        return shown
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
         used = self._used
@@ -184,16 +282,22 @@ class TableRecipe:
         return lines
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        columns = [
-            {"name": name, "role": role, "echoed": echoed, "encoder": encoder and _values_of(encoder)}
-            for name, role, encoder, echoed in self.columns
-        ]
+        columns = []
+        arrays: dict[str, np.ndarray] = {}
+        for place, (name, role, encoder, echoed) in enumerate(self.columns):
+            values: dict[str, Any] | None
+            if isinstance(encoder, TextEncoder):
+                values, own = encoder.features.to_state(f"{place}.")
+                arrays |= own
+            else:
+                values = _values_of(encoder) if encoder else None
+            columns.append({"name": name, "role": role, "echoed": echoed, "encoder": values})
         return {
             "columns": columns,
             "sheet": self.options.sheet,
             "encoding": self.options.encoding,
             "counts_ticks": self.counts_ticks,
-        }, {}
+        }, arrays
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
@@ -203,19 +307,27 @@ class TableRecipe:
                 column["role"],
                 None
                 if column["role"] in _LEFT_OUT
+                else _text_encoder_from(column["encoder"], arrays, f"{place}.")
+                if column["role"] == "text"
                 else _encoder_from(column["role"], dict(column["encoder"]), values),
                 bool(column.get("echoed", column["role"] == "id")),
             )
-            for column in values["columns"]
+            for place, column in enumerate(values["columns"])
         ]
         options = ReadOptions(values["sheet"], values["encoding"])
         return cls(columns, options, values.get("counts_ticks", True))
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:
-    """Unlike `asdict`, this does not copy a vocabulary word by word."""
+    """Unlike `asdict`, this does not copy a list of categories one by one."""
     values = {part.name: getattr(encoder, part.name) for part in fields(encoder)}
     return values | {"spelling": asdict(encoder.spelling)} if "spelling" in values else values
+
+
+def _text_encoder_from(values: dict[str, Any], arrays: dict[str, np.ndarray], prefix: str) -> TextEncoder:
+    if "extractors" in values:
+        return TextEncoder(TextFeatures.from_state(values, arrays, prefix))
+    return TextEncoder(TextFeatures((extractor_class("ngrams").from_version_1(**values),)))
 
 
 def _encoder_from(role: str, values: dict[str, Any], table: dict[str, Any]) -> Encoder:

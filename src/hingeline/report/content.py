@@ -12,11 +12,13 @@ from hingeline.recipes.base import Examples
 from hingeline.report.charts import gap_chart, tuning_chart
 from hingeline.results.evaluation import Evaluation, evaluate, held_out_score, strongest_features
 from hingeline.results.explanation import costliest
+from hingeline.results.legible import excerpt, legible
 
 MOST_CLASSES = 120  # drawn in the matrix and given a card; those with the most errors are kept
 _MOST_CONFUSIONS = 12
 _COSTLIEST = 20
 _REASONS = 3
+_TEXT_SHOWN = 200  # characters
 
 
 class Cell(NamedTuple):
@@ -34,6 +36,7 @@ class Example(NamedTuple):
     loss: float
     picture: str | None
     reasons: list[str]
+    text: str | None
 
 
 def page_content(model: Model, examples: Examples) -> dict[str, Any]:
@@ -42,7 +45,8 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
     drawn = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])
     names = [scores.classes[index] for index in drawn]
     is_image = model.recipe.kind == "image"
-    strongest = strongest_features(model, 10 if len(names) <= 12 and not is_image else 5)
+    in_words = legible(model)
+    strongest = strongest_features(in_words, 10 if len(names) <= 12 and not is_image else 5)
     return {
         "version": __version__,
         "fitted": model.fitted,
@@ -59,8 +63,10 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "gap": gap_chart(model.fitted),
         "strongest": {name: strongest[name] for name in names},
         "templates": _templates(model) if is_image else {},
+        "has_texts": examples.texts is not None,
+        "is_text": getattr(model.recipe, "sole_text", None) is not None,
         "echo_names": list(examples.echo),
-        "costliest": _costliest(model, examples) if scores.support.any() else [],
+        "costliest": _costliest(model, in_words, examples) if scores.support.any() else [],
     }
 
 
@@ -107,7 +113,7 @@ def _thumbnail(examples: Examples, row: int) -> str | None:
     return thumbnail_uri(examples.images, row)
 
 
-def _costliest(model: Model, examples: Examples) -> list[Example]:
+def _costliest(model: Model, in_words: Model, examples: Examples) -> list[Example]:
     found = costliest(model, examples, _COSTLIEST)
     labels, predicted = label_names(found.labels), label_names(found.predicted)
     return [
@@ -118,7 +124,8 @@ def _costliest(model: Model, examples: Examples) -> list[Example]:
             predicted=predicted[at],
             loss=float(found.losses[at]),
             picture=_thumbnail(examples, row),
-            reasons=_reasons(model, examples, row, int(found.true[at]), found.scores[at]),
+            reasons=_reasons(in_words, examples, row, int(found.true[at]), found.scores[at]),
+            text=None if examples.texts is None else excerpt(examples, row, _TEXT_SHOWN),
         )
         for at, row in enumerate(found.rows.tolist())
     ]

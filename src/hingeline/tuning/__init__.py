@@ -3,6 +3,8 @@
 import os
 import warnings
 import zlib
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,14 +15,15 @@ from hingeline.data.dask_arrays import paired
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.fitting.checkpoint import checkpointed
-from hingeline.fitting.fit import fitted_from, posed
+from hingeline.fitting.fit import fitted_from
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.tuning.folds import Census, Split, make_splits
 from hingeline.tuning.ladder import Range, rung
-from hingeline.tuning.search import checked_values, walk
+from hingeline.tuning.search import best_trial, checked_values, walk
 from hingeline.tuning.trials import Trials
-from hingeline.tuning.workspace import dense_if_small
+from hingeline.tuning.variants import Data, Variant
+from hingeline.tuning.workspace import Workspace
 
 _UNTUNED_STEPS = 4  # above the first C of the range: enough to fit a few rows
 
@@ -37,10 +40,14 @@ def tune(
     groups: Any = None,
     callback: Callback = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    variants: Sequence[Variant | None] = (),
+    adopt: Callable[[Any, Any], object] = lambda learnt, X: None,
 ) -> Fitted:
     """`fit` at the best C, with the tuning curve and calibrated probabilities.
 
     The arguments are those of `LinearClassifierCV` and its `fit`. `settings.C` is not used.
+    Of the `variants`, in which None is X as it is, the best is fitted, and the earlier wins a tie. `adopt` is
+    given what that one learnt from all the rows, and its features.
     """
     values = checked_values(Cs)
     X, y, sample_weight, groups = paired(X, y, sample_weight, groups)
@@ -48,7 +55,9 @@ def tune(
         cv = cv.split(X, y, groups)
     elif groups is not None:
         raise InputError("groups needs a splitter that uses them, such as cv=StratifiedGroupKFold()")
-    with posed(dense_if_small(X, settings), y, settings, sample_weight) as (problem, classes):
+    data = Data(X, y, settings, sample_weight)
+    with ExitStack() as stack:
+        problem, classes = data.problem(X, stack)
         census = Census.of(problem, classes)
         span = Range.of(problem, len(classes), census.unit_weight)
         splits = make_splits(cv, census, problem, settings.random_state)
@@ -61,16 +70,31 @@ def tune(
             str(scoring),
             [zlib.crc32(part.data) for split in splits for part in split],
         ]
-        with checkpointed(checkpoint, problem, job) as saved:
-            trials = Trials(problem, settings, census, splits, scoring)
-            attempt = partial(trials.attempt, callback, saved)
-            if isinstance(values, int):
-                walk(attempt, span, values)
-            else:
-                for C in values:
-                    attempt(C)
-            best, start, curve = trials.finish()
-            solution, _ = trials.workspace.refit(best.C, settings, start, callback, saved)
+        saved = stack.enter_context(checkpointed(checkpoint, problem, job))
+        outcomes = []
+        for number, variant in enumerate(variants[: 1 if untuned else None] or [None]):
+            with ExitStack() as folds_stack:
+                if variant is None:
+                    workspaces = [workspace := Workspace(problem, settings)] * len(splits)
+                else:
+                    workspaces = data.fold_workspaces(variant, census, splits, folds_stack)
+                trials = Trials(workspaces, settings, census, splits, scoring)
+                attempt = partial(trials.attempt, callback, saved, number)
+                if isinstance(values, int):
+                    walk(attempt, span, values)
+                else:
+                    for C in values:
+                        attempt(C)
+                outcomes.append((variant, *trials.finish()))
+                del trials, attempt, workspaces
+        winner = best_trial([outcome[1] for outcome in outcomes])
+        variant, best, start, curve = next(outcome for outcome in outcomes if outcome[1] is winner)
+        if variant is not None:  # the folds' weights belong to other features, so they are no start
+            learnt = data.learnt(variant, census)
+            problem, _ = data.problem(X := learnt(X), stack)
+            workspace, start = Workspace(problem, settings), None
+            adopt(learnt, X)
+        solution, _ = workspace.refit(best.C, settings, start, callback, saved)
     if not (untuned or best.beats_baseline):
         warnings.warn(
             "the model is no better than the majority baseline: on held-out rows, chance could explain all "

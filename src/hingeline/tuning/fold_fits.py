@@ -68,8 +68,9 @@ class Fold:
 class FoldFits:
     """All the folds, moved together. Where it pays, each has a thread to itself."""
 
-    def __init__(self, problem: Problem, census: Census, splits: list[Split]) -> None:
-        self.folds, self._team = [Fold(problem, census, split) for split in splits], problem.team
+    def __init__(self, problems: list[Problem], census: Census, splits: list[Split]) -> None:
+        self.folds = [Fold(problem, census, split) for problem, split in zip(problems, splits, strict=True)]
+        problem, self._team = problems[0], problems[0].team
         threaded = (
             problem.whole is not None and problem.rows.n_values * problem.shape[1] >= _WORK_FOR_A_THREAD
         )

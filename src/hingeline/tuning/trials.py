@@ -8,7 +8,6 @@ import numpy as np
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted, TuningCurve
 from hingeline.fitting.checkpoint import Checkpoint
-from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import State
@@ -27,23 +26,30 @@ _LEAST_EVIDENCE = 0.1
 
 
 class Trials:
+    """Each fold has a workspace, which is the same for all unless their features differ."""
+
     def __init__(
-        self, problem: Problem, settings: Settings, census: Census, splits: list[Split], scoring: Any
+        self,
+        workspaces: list[Workspace],
+        settings: Settings,
+        census: Census,
+        splits: list[Split],
+        scoring: Any,
     ) -> None:
         self._settings, self._census = settings, census
         self._by_default = scoring is None
         scoring = default_rule(census.totals(1), settings.class_weight) if scoring is None else scoring
         self._name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-        self._score, weighted = self._scorer(scoring, problem)
+        self._scorers = [self._scorer(scoring, workspace) for workspace in workspaces]
+        weighted = self._scorers[0][1]
         self._score_name = score_name(self._name, weighted and bool(settings.class_weight))
-        self.workspace = Workspace(problem, settings)
-        self._fits = FoldFits(self.workspace.problem, census, splits)
+        self._fits = FoldFits([workspace.problem for workspace in workspaces], census, splits)
         self._sharpness = 1.0
         self.tried: list[Trial] = []
         self._start: State | None = None
 
-    def attempt(self, callback: Callback, saved: Checkpoint | None, C: float) -> Trial:
-        name = f"trial {C!r}"
+    def attempt(self, callback: Callback, saved: Checkpoint | None, variant: int, C: float) -> Trial:
+        name = f"trial {C!r}" + f" of variant {variant}" * (variant > 0)
         if (
             saved is not None
             and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._fits.folds) + 5
@@ -86,19 +92,21 @@ class Trials:
             log_loss=log_loss,
             loss_margin=max(plateau, negligible),
             sharpness=offered,
-            scores=np.array([self._score(fold, offered) for fold in folds]),
+            scores=np.array(
+                [score(fold, offered) for (score, _), fold in zip(self._scorers, folds, strict=True)]
+            ),
             beats_baseline=beats_baseline(held_out),
         )
 
-    def _scorer(self, scoring: Any, problem: Problem) -> tuple[Callable[[Fold, float], float], bool]:
+    def _scorer(self, scoring: Any, workspace: Workspace) -> tuple[Callable[[Fold, float], float], bool]:
         """What scores a fold, and whether it weighs the rows."""
         if isinstance(scoring, str) and scoring in RULES:
             return lambda fold, sharpness: RULES[scoring](fold.held_out, sharpness), True
         from hingeline.tuning.foreign import ForeignScorer
 
         blank = Fitted(self._settings, self._census.classes, None, None, np.nan, np.nan, 0, "")
-        foreign = ForeignScorer(scoring, problem, blank)
+        foreign = ForeignScorer(scoring, workspace.original, blank)
         return (
-            lambda fold, sharpness: foreign(fold, self.workspace.outward(fold.state), sharpness),
+            lambda fold, sharpness: foreign(fold, workspace.outward(fold.state), sharpness),
             foreign.takes_weights,
         )

@@ -32,7 +32,7 @@ class Workspace:
     """`problem` has the same scores and objective as the original, and is quicker to solve."""
 
     def __init__(self, original: Problem, settings: Settings) -> None:
-        self._original = original
+        self.original = original
         self._span = Span(original) if settings.solver != "sgd" and span_is_affordable(original) else None
         problem = self._span.problem if self._span else original
         rows, _ = with_working_copy(problem, problem.rows, working_bits(replace(problem, C=0.0), ROUGH))
@@ -54,7 +54,7 @@ class Workspace:
         if self._span is None:
             solution = resumed(saved, self.problem.at(C), settings, start, callback)
             return solution, solution.state
-        original, inner = self._original.at(C), solve(self.problem.at(C), settings, start, callback)
+        original, inner = self.original.at(C), solve(self.problem.at(C), settings, start, callback)
         state = self._span.outward(inner.state)
         proof = state.certificate(original)
         if proof.gap > settings.tol:

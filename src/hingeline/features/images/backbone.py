@@ -2,23 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
-from hingeline.errors import InputError
-from hingeline.features.images.base import (
-    MAX_FEATURES,
-    PRECISIONS,
-    Encoder,
-    Extractor,
-    Job,
-)
+from hingeline.features.images.base import MAX_FEATURES, Encoder, Extractor
 from hingeline.features.images.frames import MAX_SIDE
+from hingeline.features.job import PRECISIONS, Job
+from hingeline.features.named_network import NamedNetwork, source_of
 from hingeline.readers.images.sources import Images
 
 if TYPE_CHECKING:
@@ -37,8 +30,7 @@ class BackboneOptions:
         from hingeline.features.images.pretrained import Pretrained
 
         require_choice("precision", self.precision, PRECISIONS)
-        folder = Path(self.model).expanduser()
-        network = Pretrained(str(folder.resolve()) if folder.is_dir() else str(self.model))
+        network = Pretrained(source_of(self.model))
         side, length = network.probe()
         extractor = BackboneExtractor(network.source, network.fingerprint, self.precision, side, length)
         extractor.loaded.append(network)
@@ -46,13 +38,9 @@ class BackboneOptions:
 
 
 @dataclass(frozen=True, eq=False)
-class BackboneExtractor(Extractor):
-    """The weights stay where they are. The fingerprint covers them and their preprocessing."""
-
+class BackboneExtractor(NamedNetwork, Extractor):
     name = "backbone"
 
-    model: str
-    fingerprint: str
     precision: str
     side: int
     length: int
@@ -62,13 +50,10 @@ class BackboneExtractor(Extractor):
         require_count("the network's image size", self.side, 1, MAX_SIDE)
         require_count("the number of features", self.length, 1, MAX_FEATURES)
 
-    @cached_property
-    def loaded(self) -> list["Pretrained"]:
-        """The network once it is loaded, so that repeated predictions load it once."""
-        return []
+    def load(self) -> "Pretrained":
+        from hingeline.features.images.pretrained import Pretrained
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {item.name: getattr(self, item.name) for item in fields(self)}
+        return Pretrained(self.model)
 
     @property
     def n_features(self) -> int:
@@ -90,19 +75,11 @@ class BackboneExtractor(Extractor):
 
     @contextmanager
     def running(self, job: Job) -> Iterator[Encoder]:
-        from hingeline.features.images.networks import torch_settings
-        from hingeline.features.images.pretrained import Pretrained
+        from hingeline.features.networks import torch_settings
 
-        if not self.loaded:
-            network = Pretrained(self.model)
-            if network.fingerprint != self.fingerprint:
-                raise InputError(
-                    f"{self.model}: its weights or preprocessing have changed since the model was trained: "
-                    "restore them, or train again"
-                )
-            self.loaded.append(network)
+        network = self.network()
         with torch_settings(1):  # a batch a core beats all cores on each batch
-            yield self.loaded[0].encoder(job.device, self.precision)
+            yield network.encoder(job.device, self.precision)
 
     def describe(self) -> str:
         return f"{self.model} at {self.side} pixels, weights {self.fingerprint[:12]}"

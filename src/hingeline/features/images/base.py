@@ -2,34 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from hingeline.errors import InputError
+from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
-from hingeline.settings import Settings
 
 MAX_FEATURES = 2**22
-PRECISIONS = ("auto", "float32", "bfloat16")
 
 Batch = Sequence[np.ndarray] | np.ndarray
 Encoder = Callable[[Batch, np.ndarray], None]
-
-
-@dataclass(frozen=True)
-class Job:
-    """Where work runs and who hears of it. `settings` gives a network its loss."""
-
-    n_jobs: int | None = None
-    device: str | None = None
-    progress: Callable[[str, int, int], None] | None = None
-    settings: Settings = field(default_factory=Settings)
-
-    def report(self, stage: str, done: int, total: int) -> None:
-        if self.progress is not None:
-            self.progress(stage, done, total)
 
 
 class Options(Protocol):

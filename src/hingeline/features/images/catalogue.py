@@ -1,14 +1,12 @@
 """The extractors by name: what `--features` means, and what is chosen without it."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from hingeline.errors import InputError
 from hingeline.features.images.base import Extractor, Options
 from hingeline.features.images.frames import Survey
+from hingeline.features.naming import names_a_network, options_from, parse_entries
 
 _KINDS = ("pixels", "color", "hog", "words", "convnet", "backbone")
 # The transformers default to the textbook descriptors; a name alone asks for what serves a classifier best.
@@ -27,10 +25,7 @@ def extractor_class(name: str) -> type[Extractor]:
 
 def parse_features(features: str | Sequence[Any]) -> list[Options]:
     """Each entry is a transformer, or a name with options, such as `hog:cell=4:interpolate=false`."""
-    entries = features.split(",") if isinstance(features, str) else features
-    if not entries:
-        raise InputError("features must name at least one extractor")
-    return [_parse(entry.strip()) if isinstance(entry, str) else entry for entry in entries]
+    return parse_entries(features, _parse)
 
 
 def choose_features(seen: Survey) -> tuple[list[str], str]:
@@ -44,34 +39,16 @@ def choose_features(seen: Survey) -> tuple[list[str], str]:
     return ["words", "hog", *colour], f"{tone} photos"
 
 
-def _parse(entry: str) -> Options:
-    parts = entry.split(":")
-    name = ":".join(part for part in parts if "=" not in part)  # a Windows path has a colon too
-    given = {key: _value(text) for key, _, text in (part.partition("=") for part in parts if "=" in part)}
+def _parse(name: str, given: dict[str, Any]) -> Options:
     kind = name.lower().replace("colour", "color")
     if kind not in _KINDS:
-        if "/" not in name and not (Path(name) / "config.json").exists():
+        if not names_a_network(name):
             raise InputError(
                 f"{name!r} is not a kind of features: use pixels, color, hog, words, convnet, "
                 "or a network's folder or name, such as facebook/dinov2-small"
             )
         kind, given = "backbone", {"model": name, **given}
-    options = _classes(kind)[0]
-    known = [field.name for field in fields(options)]
-    if unknown := sorted(set(given) - set(known)):
-        raise InputError(f"{name} has no option {unknown[0]!r}: it has {', '.join(known)}")
-    return options(**(_BEST_OPTIONS.get(kind, {}) | given))
-
-
-def _value(text: str) -> Any:
-    """A number, true or false, numbers joined by x or +, or else a word."""
-    parts = text.replace("+", "x").split("x")
-    if len(parts) > 1 and all(part.isdecimal() for part in parts):
-        return tuple(map(int, parts))
-    try:
-        return json.loads(text.lower())
-    except ValueError:
-        return text
+    return options_from(_classes(kind)[0], name, _BEST_OPTIONS.get(kind, {}) | given)
 
 
 def _classes(kind: str) -> tuple[Any, type[Extractor]]:

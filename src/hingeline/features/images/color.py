@@ -6,8 +6,9 @@ import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.jit import kernel
-from hingeline.features.images.base import Batch, Job
+from hingeline.features.images.base import Batch
 from hingeline.features.images.frames import TINY_SIDE, FramedExtractor, Size, survey
+from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
 
 _DEFAULT_BINS = {"hue": 16, "hsv": 12, "rgb": 4}

@@ -13,10 +13,11 @@ import numpy as np
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.threads import team
 from hingeline.errors import InputError
-from hingeline.features.images.base import PRECISIONS, Encoder, Job, require_array
+from hingeline.features.images.base import Encoder, require_array
 from hingeline.features.images.extraction import load_batches
 from hingeline.features.images.frames import FramedExtractor, Shape, Size, array_shape, survey
 from hingeline.features.images.pixels import PixelExtractor
+from hingeline.features.job import PRECISIONS, Job
 from hingeline.readers.images.sources import Images
 
 GRID = 4  # the last layer is averaged down to at most this many positions a side
@@ -93,7 +94,7 @@ class ConvNetExtractor(FramedExtractor):
     @contextmanager
     def running(self, job: Job) -> Iterator[Encoder]:
         from hingeline.features.images.convnet_torch import encoder
-        from hingeline.features.images.networks import torch_settings
+        from hingeline.features.networks import torch_settings
 
         with torch_settings(1):
             yield encoder(self.weights, layer_shapes(self.shape, self.width), job.device)

@@ -10,9 +10,10 @@ import numpy as np
 from hingeline.base.threads import thread_count
 from hingeline.data.devices import torch_device
 from hingeline.errors import InputError
-from hingeline.features.images.base import Batch, Encoder, Job
+from hingeline.features.images.base import Batch, Encoder
 from hingeline.features.images.convnet import GRID, POOLED_LAYERS
-from hingeline.features.images.networks import torch, torch_settings, uses_bfloat16
+from hingeline.features.job import Job
+from hingeline.features.networks import torch, torch_settings, uses_bfloat16
 from hingeline.objective.losses import make_loss
 
 functional = torch.nn.functional

@@ -10,7 +10,8 @@ import numpy as np
 
 from hingeline.base.threads import Team, team
 from hingeline.errors import InputError
-from hingeline.features.images.base import MAX_FEATURES, Batch, Extractor, Job
+from hingeline.features.images.base import MAX_FEATURES, Batch, Extractor
+from hingeline.features.job import Job
 from hingeline.readers.images.files import UnreadableImage
 from hingeline.readers.images.sources import Images
 

@@ -8,9 +8,10 @@ import numpy as np
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.jit import kernel
 from hingeline.errors import InputError
-from hingeline.features.images.base import Batch, Job
+from hingeline.features.images.base import Batch
 from hingeline.features.images.frames import MAX_SIDE, FramedExtractor, Size, array_shape, survey
 from hingeline.features.images.gradients import hard_cells, shared_cells
+from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
 
 _PHOTO_SIDE = 128

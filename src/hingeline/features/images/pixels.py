@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline.features.images.base import Batch, Job
+from hingeline.features.images.base import Batch
 from hingeline.features.images.frames import FramedExtractor, Size, survey
+from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
 
 _DEFAULT_SIDE = 32

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hingeline.base.threads import Team
-from hingeline.features.images.base import Job
 from hingeline.features.images.coding import Codebook, sum_by_slot
+from hingeline.features.job import Job
 
 _ROUNDS = 12
 _BLOCK = 2048

@@ -11,7 +11,7 @@ import numpy as np
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.threads import Team, team
 from hingeline.errors import InputError
-from hingeline.features.images.base import MAX_FEATURES, Batch, Job, require_array
+from hingeline.features.images.base import MAX_FEATURES, Batch, require_array
 from hingeline.features.images.coding import Codebook
 from hingeline.features.images.descriptors import (
     PATCH_SIDE,
@@ -24,6 +24,7 @@ from hingeline.features.images.descriptors import (
 from hingeline.features.images.extraction import sample
 from hingeline.features.images.frames import FramedExtractor, Shape, Size, Survey, resized, survey
 from hingeline.features.images.vocabulary import k_means, whitening
+from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
 
 

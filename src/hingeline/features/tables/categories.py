@@ -10,7 +10,7 @@ import numpy as np
 
 from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution
-from hingeline.features.tables.blocks import SparseBlock
+from hingeline.features.blocks import SparseBlock
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
 from hingeline.readers.tables.table import Column, Table, normalised

@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
+import regex
 
 from hingeline.features.tables.readings import SERIAL_DAYS
-from hingeline.features.tables.text import words_in
 from hingeline.features.tables.values import LARGEST, ValueReader
+from hingeline.features.text import UNSPACED
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
 from hingeline.readers.tables.table import SECONDS_A_DAY, Column
 
@@ -21,6 +22,7 @@ _DATE_WORDS = {"date", "dob", "birthday", "datetime", "timestamp"}
 _LATEST_DAY = 55_000  # as a spreadsheet's day number, the year 2050
 _PADDED = re.compile("0[0-9]+")
 _BARE_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?")
+_SPACED_WORD = regex.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 _SAMPLE_ROWS = 60
 _MOSTLY = 0.9
 _READABLE = 0.7  # of a sample's different cells; marks for a missing value may be the rest
@@ -141,12 +143,17 @@ def _could_be_dates(numbers: np.ndarray) -> bool:
     return 19000101 <= numbers.min() <= numbers.max() <= 21001231 and are_whole(1)
 
 
+def _words_in(text: str) -> int:
+    """Roughly how many words a reader would count: a path or a UUID is one."""
+    return len(_SPACED_WORD.findall(text[:200]))
+
+
 def _role_of_words(column: Column) -> str:
     filled = [text for text in column.distinct[0] if text]
     if not filled:
         return "category"
     variety = len(filled) / (len(column) if len(filled) == len(column.distinct[0]) else column.filled.sum())
-    length = np.mean([words_in(text) for text in filled[:: max(1, len(filled) // _SAMPLE_ROWS)]])
+    length = np.mean([_words_in(text) for text in filled[:: max(1, len(filled) // _SAMPLE_ROWS)]])
     is_id = is_named_id(column.name)
     if is_id and variety == 1 and length < 3:
         return "id"

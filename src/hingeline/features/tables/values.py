@@ -11,6 +11,7 @@ import pyarrow as pa
 from hingeline.base.arguments import require_choice
 from hingeline.base.threads import team
 from hingeline.base.wording import quoted
+from hingeline.features.job import Job
 from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS
 from hingeline.features.tables.readings import Readings, bare_numbers, date_readings, number_readings
 from hingeline.features.tables.spelling import Spelling, century_of, usual_answer, weigh
@@ -41,6 +42,7 @@ class ValueReader:
                 require_choice(name, given, choices)
         self.table, self.options, self.training = table, {"number": decimal, "date": dates}, training
         self.roles: dict[Column, str] = {}
+        self.job = Job()
         self.bare, self._readings = cache(bare_numbers), dict[tuple[Column, str, int], Readings]()
         self._pools: dict[tuple[str, bool], Counter[str]] = {}
 

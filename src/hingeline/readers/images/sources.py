@@ -12,9 +12,9 @@ from hingeline.data.labels import label_names
 from hingeline.errors import InputError
 from hingeline.readers import file_kind
 from hingeline.readers.arrays import read_arrays, read_labels
+from hingeline.readers.folders import IMAGE_SUFFIXES, doubtful_order, is_image, list_examples
 from hingeline.readers.images.arrays import ArrayStyle, channels_last, learn_style, match_style
 from hingeline.readers.images.files import decode, has_image_header, visible_pixels
-from hingeline.readers.images.folders import IMAGE_SUFFIXES, doubtful_order, list_images
 
 
 class _Decoded(NamedTuple):
@@ -84,7 +84,7 @@ def open_images(
 
 
 def _open_folder(folder: Path, labels: Any, style: ArrayStyle) -> Images:
-    listing = list_images(folder)
+    listing = list_examples(folder, is_image, "images")
     loose = tuple(path for path, name in zip(listing.paths, listing.classes, strict=True) if name is None)
     notes = []
     if others := listing.other_files:

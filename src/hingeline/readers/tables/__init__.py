@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hingeline.readers import JSON_SUFFIXES
+from hingeline.readers.files import plain_suffix
 from hingeline.readers.shard_folders import PARQUET_SUFFIXES
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ class ReadOptions:
     encoding: str | None = None
     # A model is reading. The choices above were made for another file, and the model will judge the rows.
     by_model: bool = False
+    content: bytes | None = None  # what a pipe held, if it has been read already
 
 
 def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions | None = None) -> Table:
@@ -42,6 +45,10 @@ def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions |
         from hingeline.readers.tables.workbook import read_workbook
 
         return read_workbook(path, expected, options)
+    if plain_suffix(path) in JSON_SUFFIXES:
+        from hingeline.readers.tables.json_lines import read_json_lines
+
+        return read_json_lines(path, options)
     from hingeline.readers.tables.delimited import read_delimited
 
     return read_delimited(path, expected, options)

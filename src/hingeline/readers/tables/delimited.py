@@ -18,7 +18,7 @@ import pyarrow.csv
 
 from hingeline.base.wording import counted
 from hingeline.errors import Caution, InputError
-from hingeline.readers.files import open_input
+from hingeline.readers.files import is_pipe, open_input
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.encoding import UNICODE, detected
@@ -79,10 +79,10 @@ def _likelier(table: Table, split: Callable[..., Table], delimiter: str) -> Tabl
     return lines
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     chunks: list[bytes] = []
     with open_input(path) as file:
-        is_too_large = path.stat().st_size > MAX_BYTES
+        is_too_large = not is_pipe(path) and path.stat().st_size > MAX_BYTES
         while not is_too_large and (chunk := file.read(_CHUNK_BYTES)):
             chunks.append(chunk)
             is_too_large = sum(map(len, chunks)) > MAX_BYTES
@@ -92,7 +92,7 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _read_text(path: Path, options: ReadOptions) -> tuple[str, str]:
-    raw = _read_bytes(path)
+    raw = read_bytes(path) if options.content is None else options.content
     try:
         encoding = options.encoding
         if encoding is None or options.by_model:

@@ -1,12 +1,12 @@
-"""Each column's features, and the matrix that they make side by side."""
+"""Blocks of features, and the matrix that they make side by side."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from hingeline.features.tables.values import ValueReader
-from hingeline.readers.tables.table import Column
+if TYPE_CHECKING:
+    from hingeline.base.threads import Team
 
 # The matrix is filled a run of rows at a time, so that the run stays in the cache for every column.
 _RUN = 10_000
@@ -19,24 +19,28 @@ class SparseBlock(NamedTuple):
     indices: np.ndarray
     row_starts: np.ndarray
 
+    def matrix(self, width: int) -> Any:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix(self, (len(self.row_starts) - 1, width), np.float32)
+
 
 Block = np.ndarray | SparseBlock
 
 
-class Encoder(Protocol):
-    """A dataclass of JSON values, so that the model file can hold it as it is."""
+def stacked(blocks: Sequence[SparseBlock], threads: "Team") -> SparseBlock:
+    """One above the other. Each thread copies its share, as touching new memory is most of the work."""
+    firsts = np.cumsum([0, *(len(block.values) for block in blocks)])
+    values, indices = np.empty(firsts[-1], np.float32), np.empty(firsts[-1], np.int32)
 
-    @property
-    def width(self) -> int: ...
+    def copy(share: slice) -> None:
+        span = slice(firsts[share.start], firsts[share.stop])
+        np.concatenate([block.values for block in blocks[share]], out=values[span])
+        np.concatenate([block.indices for block in blocks[share]], out=indices[span])
 
-    def knows(self, text: str) -> bool:
-        """Whether a cell shows that its row is data, and not a title, a header or a total."""
-
-    def encode(self, reader: ValueReader, column: Column) -> Block: ...
-
-    def feature_name(self, column: str, index: int) -> str: ...
-
-    def describe(self) -> str: ...
+    threads.map(copy, threads.shares(len(blocks)))
+    starts = [block.row_starts[:-1] + first for block, first in zip(blocks, firsts, strict=False)]
+    return SparseBlock(values, indices, np.concatenate([*starts, firsts[-1:]]))
 
 
 def side_by_side(blocks: Sequence[Block], widths: Sequence[int], n_rows: int, dense: bool) -> Any:
@@ -44,7 +48,7 @@ def side_by_side(blocks: Sequence[Block], widths: Sequence[int], n_rows: int, de
         from scipy.sparse import csr_matrix, hstack
 
         parts = [
-            csr_matrix(block, (n_rows, width), np.float32)
+            block.matrix(width) if isinstance(block, SparseBlock) else csr_matrix(block, dtype=np.float32)
             for block, width in zip(blocks, widths, strict=True)
         ]
         return parts[0] if len(parts) == 1 else hstack(parts, format="csr")

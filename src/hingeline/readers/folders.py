@@ -1,8 +1,9 @@
-"""Which files of a folder are images, and which class each belongs to."""
+"""Which files of a folder are examples, and which class each belongs to."""
 
 import os
 import re
 import unicodedata
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,38 +14,53 @@ IMAGE_SUFFIXES = (
     *(".jp2", ".pbm", ".pgm", ".ppm", ".pnm", ".heic", ".heif"),
 )
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "icon\r"}
+_SNIFFED_FILES = 3  # of a folder, whose names say nothing
 _SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 @dataclass
 class Listing:
-    """The images under a folder, sorted by name. `classes` is None where an image is in no class folder."""
+    """The examples under a folder, sorted by name. `classes` is None where one is in no class folder."""
 
     paths: list[str] = field(default_factory=list)
     classes: list[str | None] = field(default_factory=list)
     other_files: list[str] = field(default_factory=list)
 
 
-def list_images(folder: Path) -> Listing:
-    """A class is a folder directly inside `folder`; its images may lie at any depth."""
+def list_examples(folder: Path, is_wanted: Callable[[str], bool], noun: str) -> Listing:
+    """A class is a folder directly inside `folder`; its files may lie at any depth."""
+
+    def only_wraps(inner: str) -> bool:
+        files, folders = _entries(inner)
+        return bool(folders) and not any(map(is_wanted, files))
+
+    def add_files(files: list[str], name: str | None) -> None:
+        for path in files:
+            if is_wanted(path):
+                listing.paths.append(path)
+                listing.classes.append(name)
+            else:
+                listing.other_files.append(path)
+
     listing = Listing()
     root = os.fspath(folder)
     files, folders = _entries(root)
     # An unpacked archive often adds one folder round the class folders.
-    while len(folders) == 1 and not any(map(_is_image, files)) and _only_wraps(folders[0]):
+    while len(folders) == 1 and not any(map(is_wanted, files)) and only_wraps(folders[0]):
         root = folders[0]
         files, folders = _entries(root)
     names = [Path(path).name for path in folders]
-    if len(names) > 1 and {name.lower() for name in names} <= _SPLIT_NAMES and any(map(_only_wraps, folders)):
+    if len(names) > 1 and {name.lower() for name in names} <= _SPLIT_NAMES and any(map(only_wraps, folders)):
         raise InputError(
             f"{root}: its folders ({', '.join(names)}) are splits, not classes: name one of them"
         )
-    _add_files(listing, files, None)
+    add_files(files, None)
     for path, name in zip(folders, names, strict=True):
-        # macOS stores accents apart from their letters; the class is the same on every system.
-        _add_tree(listing, path, unicodedata.normalize("NFC", name), (Path(root).resolve(),))
+        for files in _tree(path, (Path(root).resolve(),)):
+            # macOS stores accents apart from their letters; the class is the same on every system.
+            add_files(files, unicodedata.normalize("NFC", name))
     if not listing.paths:
-        raise InputError(f"{folder}: there are no images in this folder")
+        raise InputError(f"{folder}: there are no {noun} in this folder")
     return listing
 
 
@@ -78,31 +94,39 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
     return sorted(files), sorted(folders)
 
 
-def _only_wraps(folder: str) -> bool:
-    files, folders = _entries(folder)
-    return bool(folders) and not any(map(_is_image, files))
-
-
-def _add_tree(listing: Listing, folder: str, name: str, ancestors: tuple[Path, ...]) -> None:
+def _tree(folder: str, ancestors: tuple[Path, ...]) -> Iterator[list[str]]:
+    """The files of each folder, from this one down."""
     real = Path(folder).resolve()
     if real in ancestors:  # a link back up the tree
         return
     files, folders = _entries(folder)
-    _add_files(listing, files, name)
+    yield files
     for inner in folders:
-        _add_tree(listing, inner, name, (*ancestors, real))
+        yield from _tree(inner, (*ancestors, real))
 
 
-def _add_files(listing: Listing, files: list[str], name: str | None) -> None:
-    for path in files:
-        if _is_image(path):
-            listing.paths.append(path)
-            listing.classes.append(name)
-        else:
-            listing.other_files.append(path)
+def holds_texts(folder: Path) -> bool:
+    """Whether most of the folders that have files have no image. Notes often lie beside images."""
+    votes = []
+    for files in filter(None, _tree(os.fspath(folder), ())):
+        unnamed = [path for path in files[:_SNIFFED_FILES] if not _starts_as_text(path)]
+        has_image = any(path.lower().endswith(IMAGE_SUFFIXES) for path in files) or any(
+            map(is_image, unnamed)
+        )
+        votes.append(has_image)
+    return 2 * sum(votes) < len(votes)
 
 
-def _is_image(path: str) -> bool:
+def _starts_as_text(path: str) -> bool:
+    """Spares loading the image library. Nearly every image format has a zero byte in its header."""
+    try:
+        with Path(path).open("rb") as file:
+            return b"\0" not in file.read(1024)
+    except OSError:
+        return False
+
+
+def is_image(path: str) -> bool:
     if path.lower().endswith(IMAGE_SUFFIXES):
         return True
     from hingeline.readers.images.files import has_image_header

@@ -1,0 +1,85 @@
+"""Loading a transformers network, for images or text: safetensors weights only, and no remote code."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.errors import InputError, import_extra
+from hingeline.features.networks import torch
+
+transformers: Any = import_extra("transformers", "torch")
+
+_UNUSED = ("num_batches_tracked", "mask_token")
+
+
+class Loaded(NamedTuple):
+    network: Any
+    absent: set[str]  # weights that the checkpoint lacks, which were drawn at random
+    has_pooler: bool
+
+
+def load_network(source: str, kind: str) -> Loaded:
+    """`kind` says in an error what was wanted."""
+    with loading(source, kind):
+        network, report = transformers.AutoModel.from_pretrained(
+            source,
+            trust_remote_code=False,
+            use_safetensors=True,
+            dtype=torch.float32,
+            # Faster than fused attention at these lengths, and a config cannot name a kernel to fetch.
+            attn_implementation="eager",
+            output_loading_info=True,
+        )
+    # Classifiers such as ViT lack only a pooler.
+    absent = {name for name in report["missing_keys"] if not name.endswith(_UNUSED)}
+    if needed := sorted(name for name in absent if "pooler" not in name):
+        raise InputError(f"{source}: the checkpoint lacks weights that the network needs: {needed[0]}")
+    for layer in network.modules():
+        if type(layer) is torch.nn.Linear:
+            layer.forward = partial(_linear, layer.weight, layer.bias)
+    return Loaded(network.eval(), set(report["missing_keys"]), not absent)
+
+
+def _linear(weight: Any, bias: Any, values: Any) -> Any:
+    """A linear layer. In float32 on a CPU it runs as a 1×1 convolution, which PyTorch hands to oneDNN:
+    its usual BLAS is under half as fast on AMD processors. The dilation only forces that route."""
+    if not (values.is_cpu and values.ndim == 3) or torch.is_autocast_enabled("cpu"):
+        return torch.nn.functional.linear(values, weight, bias)
+    planes = torch.nn.functional.conv2d(
+        values[:, :, None].permute(0, 3, 1, 2), weight[..., None, None], bias, dilation=2
+    )
+    return planes.permute(0, 2, 3, 1)[:, :, 0].contiguous()
+
+
+def fingerprint(network: Any, absent: set[str], preparation: object) -> str:
+    """Of the weights, and of plain values that show how input is prepared.
+
+    Tensors are hashed one by one and sorted, since transformers renames them between releases.
+    """
+    digests = [
+        hashlib.sha256(np.ascontiguousarray(tensor.numpy()).data).digest()
+        for name, tensor in network.state_dict().items()
+        if name not in absent and tensor.is_floating_point()
+    ]
+    return hashlib.sha256(b"".join(sorted(digests)) + repr(preparation).encode()).hexdigest()
+
+
+@contextmanager
+def loading(source: str, kind: str) -> Iterator[None]:
+    """Without the library's bars and its report on unused weights, and with its errors on one line."""
+    logging = transformers.logging
+    verbosity = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    logging.set_verbosity_error()
+    try:
+        yield
+    except Exception as error:  # the hub, the formats and the models each raise their own kinds
+        cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
+        raise InputError(f"{source}: cannot be loaded as {kind}: {cause}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)

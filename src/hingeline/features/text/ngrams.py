@@ -1,0 +1,201 @@
+"""Words, punctuation, runs of words and pieces of words, weighted by their rarity or by the labels."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hingeline.base.arguments import require, require_choice, require_count
+from hingeline.base.limits import memory_limit
+from hingeline.base.threads import team
+from hingeline.features.blocks import SparseBlock, stacked
+from hingeline.features.job import Job
+from hingeline.features.text.characters import CHARACTERS, ready
+from hingeline.features.text.counting import END, count_terms
+from hingeline.features.text.rows import column_table, sparse_rows
+from hingeline.features.text.tokeniser import Cutting
+from hingeline.readers.text.texts import Run, Texts
+
+# The power of the log-count ratio in each weighting that uses the labels.
+RATIO_POWERS = {"root_ratio": 0.5, "ratio": 1.0}
+_WEIGHTINGS = {
+    "idf": "rarity",
+    "root_ratio": "the root of their log-count ratio",
+    "ratio": "their log-count ratio",
+}
+_RUN_BYTES = 1 << 16  # about a millisecond of work
+_ZERO = np.zeros(1, np.int64)
+_LONGEST = 8  # words or characters in a term
+_PIECES = (2, 5)
+# Pieces give six times the values. They repay that where one unknown word is much of a text, and no
+# longer once the corpus is so large that it holds the misspellings as words.
+_SHORT_TEXT_BYTES, _LARGE_CORPUS_BYTES = 300, 30_000_000
+_FEW_ROWS = 200  # below this, a term seen once is still worth keeping
+_MOST_WEIGHTS, _AMPLE_TERMS = 20_000_000, 200_000  # a model of 160 MB, unless that leaves too few terms
+_BYTES_A_WEIGHT = 320  # a fit on disk keeps about 40 copies of the weights
+_COUNTING_BYTES = 60  # of the memory limit for each byte counted; the tables take up to a third of that
+
+
+@dataclass(eq=False, repr=False)
+class NgramOptions:
+    words: Any = (1, 2)
+    characters: Any = "auto"
+    punctuation: bool = True
+    weighting: str = "auto"
+    counts: bool = False
+    min_rows: int | None = None
+    max_terms: int | None = None
+
+    def learn_from_texts(self, texts: Texts, n_outputs: int, job: Job) -> "NgramExtractor":
+        """The terms, weighted by rarity: no label is seen here."""
+        cutting = self._cutting(texts)
+        require_choice("weighting", self.weighting, ("auto", *_WEIGHTINGS))
+        require_choice("counts", self.counts, (True, False))
+        for name in ("min_rows", "max_terms"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name))
+        if (stride := int(texts.n_bytes * _COUNTING_BYTES // memory_limit()) + 1) > 1:
+            # At random, since every so many rows could be all of one class.
+            drawn = np.random.default_rng(job.settings.random_state).permutation(len(texts))
+            texts = texts.only(drawn % stride == 0)
+        least = self.min_rows or (1 if len(texts) < _FEW_ROWS else 2)
+        affordable = int(memory_limit() / _BYTES_A_WEIGHT / n_outputs)
+        most = self.max_terms or min(max(_AMPLE_TERMS, _MOST_WEIGHTS // n_outputs), affordable)
+        with team(job.n_jobs) as threads:
+            terms, n_words, rows_with = count_terms(texts, cutting, least, most, threads)
+        return NgramExtractor(cutting, terms, n_words, rarity(rows_with, len(texts)), bool(self.counts))
+
+    def weightings(self, n_outputs: int) -> list[str]:
+        """Those to choose among. With more than two classes, one ratio for each term suits none of them."""
+        if self.weighting != "auto":
+            return [self.weighting]
+        return list(_WEIGHTINGS) if n_outputs == 1 else ["idf"]
+
+    def _cutting(self, texts: Texts) -> Cutting:
+        require_choice("punctuation", self.punctuation, (True, False))
+        characters = self.characters
+        if isinstance(characters, str) and characters == "auto":
+            they_pay = texts.n_bytes <= min(_SHORT_TEXT_BYTES * len(texts), _LARGE_CORPUS_BYTES)
+            characters = _PIECES if they_pay or not self.words else None
+        require("words", self.words, bool(self.words or characters), "a range if there are no characters")
+        return Cutting(*_range("words", self.words), *_range("characters", characters), int(self.punctuation))
+
+
+def _range(name: str, value: Any) -> tuple[int, int]:
+    """A single number is the longest."""
+    if not value:
+        return 1, 0
+    ends = tuple(value) if isinstance(value, tuple | list) else (1, value)
+    is_range = len(ends) == 2 and all(isinstance(end, Integral) for end in ends)
+    wanted = f"0 or a range within 1 to {_LONGEST}, such as 1-3, or (1, 3) in Python"
+    require(name, value, is_range and 1 <= ends[0] <= ends[1] <= _LONGEST, wanted)
+    return int(ends[0]), int(ends[1])
+
+
+def rarity(rows_with: np.ndarray, n_rows: int) -> np.ndarray:
+    """The smoothed inverse document frequency."""
+    return (1 + np.log((1 + n_rows) / (1 + rows_with))).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class NgramExtractor:
+    """A term's value is its scale, times 1 + log(count) if `counts`. Words and pieces each have length 1."""
+
+    name: ClassVar[str] = "ngrams"
+
+    cutting: Cutting
+    terms: np.ndarray  # UTF-8, with END after each: the runs of words, then the pieces
+    n_words: int
+    scales: np.ndarray
+    counts: bool = False
+    weighting: str = "idf"
+
+    def __post_init__(self) -> None:
+        for fewest, most in (self.cutting[:2], self.cutting[2:4]):
+            if (fewest, most) != (1, 0):
+                _range("the length of a term", (fewest, most))
+        require_choice("weighting", self.weighting, tuple(_WEIGHTINGS))
+        is_typed = self.terms.dtype == np.uint8 and self.terms.ndim == 1 and self.scales.dtype == np.float32
+        if not (is_typed and self.scales.shape == (len(self._bounds) - 1,)):
+            raise ValueError("its terms do not match their scales")
+        if not (0 <= self.n_words <= self.n_features and np.isfinite(self.scales).all()):
+            raise ValueError("its terms are out of range")
+
+    @property
+    def n_features(self) -> int:
+        return len(self.scales)
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        return np.concatenate([[0], np.flatnonzero(self.terms == END) + 1])
+
+    @cached_property
+    def _arguments(self) -> tuple[Any, ...]:
+        table = column_table(self.terms, self._bounds, self.n_words)
+        return CHARACTERS, tuple(self.cutting), table, self.scales.copy(), self.n_words, self.counts
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_arguments"}
+
+    def encode(self, texts: Texts, job: Job) -> SparseBlock:
+        arguments = self._arguments
+
+        def rows_of(run: Run) -> SparseBlock:
+            return SparseBlock(*sparse_rows(*ready(run), *arguments))
+
+        if len(runs := list(texts.cut(_RUN_BYTES))) == 1:
+            return rows_of(runs[0])
+        with team(job.n_jobs) as threads:
+            return stacked(threads.map(rows_of, runs), threads)
+
+    def one_row(self, text: str) -> tuple[np.ndarray, np.ndarray]:
+        """Values and columns, with none of the work that only many texts repay."""
+        data = np.frombuffer(text.encode(errors="replace"), np.uint8)
+        run: Any = data, _ZERO, np.array([len(data)])
+        return sparse_rows(*(run if text.isascii() else ready(Run(*run))), *self._arguments)[:2]
+
+    def of_unit_length(self) -> Self:
+        return self
+
+    def reweighted(self, weighting: str, scales: np.ndarray) -> Self:
+        return replace(self, weighting=weighting, scales=scales)
+
+    def feature_name(self, column: int) -> str:
+        """A piece has a ~ at each end where its word goes on, and is bracketed if it is a whole word."""
+        term = str(self.terms[self._bounds[column] : self._bounds[column + 1] - 1].data, "utf-8", "replace")
+        if column < self.n_words:
+            return term
+        if len(term) > 2 and term[0] == term[-1] == " ":
+            return f"[{term[1:-1]}]"
+        return f"~{term}~".removeprefix("~ ").removesuffix(" ~")
+
+    def describe(self) -> str:
+        fewest_words, most_words, fewest_characters, most_characters, _ = self.cutting
+        names = {(1, 1): "words", (1, 2): "words and pairs of words"}
+        runs = names.get((fewest_words, most_words), f"runs of {fewest_words} to {most_words} words")
+        pieces = f"pieces of {fewest_characters} to {most_characters} characters"
+        counts = {runs: self.n_words, pieces: self.n_features - self.n_words}
+        listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        return f"{listed}, weighted by {_WEIGHTINGS[self.weighting]}"
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        values = {"n_words": self.n_words, "counts": self.counts, "weighting": self.weighting}
+        return values | self.cutting._asdict(), {"terms": self.terms, "scales": self.scales}
+
+    @classmethod
+    def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        cutting = Cutting(*(int(values[name]) for name in Cutting._fields))
+        n_words, counts = int(values["n_words"]), bool(values["counts"])
+        return cls(cutting, arrays["terms"], n_words, arrays["scales"], counts, values["weighting"])
+
+    @classmethod
+    def from_version_1(cls, terms: list[str], rows_with: list[int], n_rows: int) -> Self:
+        """It counted repeats, and had neither punctuation nor pieces."""
+        counts = np.array(rows_with, np.int64)
+        if not ((counts > 0) & (counts <= n_rows)).all():
+            raise ValueError("a text column's counts do not match its words")
+        listed = np.frombuffer("".join(f"{term}\n" for term in terms).encode(), np.uint8)
+        cutting = Cutting(1, 1 + any(" " in term for term in terms), 1, 0, punctuation=0)
+        return cls(cutting, listed, len(terms), rarity(counts, n_rows), counts=True)

@@ -1,0 +1,75 @@
+"""JSON Lines: an object on each line, whose keys are the columns. One array of objects is read too."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+
+from hingeline.errors import InputError
+from hingeline.readers.tables import ReadOptions
+from hingeline.readers.tables.delimited import read_bytes
+from hingeline.readers.tables.table import Table
+from hingeline.readers.tables.typed import from_arrow, read_frame
+
+
+def read_json_lines(path: Path, options: ReadOptions) -> Table:
+    """A key inside another is a column named `outer.inner`."""
+    raw = read_bytes(path)
+    try:
+        text = raw.decode((not options.by_model and options.encoding) or json.detect_encoding(raw))
+    except (UnicodeError, LookupError) as error:
+        line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(f"{path}: line {line}: not readable as text ({error}); save it as UTF-8") from error
+    if (regular := _regular(text.encode())) is not None:
+        return from_arrow(str(path), regular)
+    if not (records := _records(path, text)):
+        raise InputError(f"{path}: the table has no rows of data")
+    table = read_frame(records)
+    table.source = str(path)
+    return table
+
+
+def _regular(body: bytes) -> pa.Table | None:
+    """Arrow's fast parser, for sound lines in which each key keeps to one type. None for any others."""
+    try:
+        table = pyarrow.json.read_json(pa.BufferReader(body))
+        # Arrow takes strings that look like dates for instants, and would respell labels and IDs.
+        if dates := [
+            (field.name, pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)
+        ]:
+            as_written = pyarrow.json.ParseOptions(explicit_schema=pa.schema(dates))
+            table = pyarrow.json.read_json(pa.BufferReader(body), parse_options=as_written).select(
+                table.column_names
+            )
+        table.validate(full=True)
+    except pa.ArrowException:
+        return None
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def _records(path: Path, text: str) -> list[dict[str, Any]]:
+    is_array = text.lstrip().startswith("[") and path.name.lower().find(".jsonl") < 0
+    records = []
+    for line, written in enumerate([text] if is_array else text.split("\n"), 1):
+        try:
+            values = [] if not written.strip() else json.loads(written) if is_array else [json.loads(written)]
+            records += [_flat(value) for value in values]
+        except json.JSONDecodeError as error:
+            place = f"line {line + error.lineno - 1}, column {error.colno}"
+            raise InputError(f"{path}: {place}: not valid JSON ({error.msg.removesuffix(' at')})") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}: line {line}: {error}") from error
+    return records
+
+
+def _flat(record: Any, prefix: str = "") -> dict[str, Any]:
+    if not isinstance(record, dict):
+        raise ValueError('each row must be an object, such as {"text": "...", "label": "..."}')
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

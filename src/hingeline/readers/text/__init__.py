@@ -1,0 +1,39 @@
+"""Texts from folders, files of lines and Python. This module only tells them from other data."""
+
+import os
+from itertools import islice
+from typing import Any
+
+from hingeline.readers.folders import IMAGE_SUFFIXES
+
+_SAMPLE = 20
+
+
+def are_strings(data: Any) -> bool:
+    """Whether it is a list, array or column of strings, some of which may be missing."""
+    is_flat = isinstance(data, list | tuple) or hasattr(data, "null_count") or getattr(data, "ndim", 0) == 1
+    return is_flat and not hasattr(data, "columns") and (not len(data) or bool(_first_strings(data)))
+
+
+def are_texts(data: Any) -> bool:
+    """Whether it is strings, and they are not the paths of images."""
+    if not are_strings(data):
+        return False
+    sample = _first_strings(data)
+    # Path.is_file raises on a long text.
+    paths = [each for each in sample if each.lower().endswith(IMAGE_SUFFIXES) or os.path.isfile(each)]  # noqa: PTH113
+    return 2 * len(paths) < len(sample)
+
+
+def _first_strings(data: Any) -> list[str]:
+    items = (item.as_py() if hasattr(item, "as_py") else item for item in data)
+    return [
+        item
+        for item in islice((item for item in items if not is_missing(item)), _SAMPLE)
+        if isinstance(item, str)
+    ]
+
+
+def is_missing(item: Any) -> bool:
+    """As frames hold a missing text."""
+    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"

@@ -1,0 +1,47 @@
+"""Texts with their labels, and what was noticed in reading them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hingeline.data.shards import Collector
+from hingeline.errors import Caution, InputError
+from hingeline.readers.text.texts import Run, Texts
+
+# Its mark at the start of a file is dropped. Bytes that the encoding does not allow become UNKNOWN.
+USUAL_ENCODING, UNKNOWN = "utf-8-sig", "\ufffd"
+NOT_TEXT = "is not text, or is UTF-16, which needs --encoding utf-16"
+
+
+@dataclass
+class Corpus:
+    texts: Texts
+    labels: np.ndarray | None = None  # with None for each row that has none
+    echo: dict[str, Sequence[str]] = field(default_factory=dict)
+    unreadable: dict[int, str] = field(default_factory=dict)  # their texts are empty
+    notes: list[str] = field(default_factory=list)
+
+    def place(self, row: int) -> str:
+        return self.echo["file"][row] if "file" in self.echo else f"row {row + 1}"
+
+
+def collected(runs: Iterable[Run]) -> Texts:
+    """In memory, or if they outgrow it, in a scratch file."""
+    with Collector() as collector:
+        bounds = {collector.add(data): (starts, stops) for data, starts, stops in runs}
+    pairs = zip(collector.matrices(bounds), bounds.values(), strict=True)
+    return Texts([Run(data, *ends) for data, ends in pairs])
+
+
+def checked_encoding(encoding: str | None) -> str:
+    try:
+        "".encode(encoding or USUAL_ENCODING)
+    except LookupError as error:
+        raise InputError(f"{encoding!r} is not a text encoding; try cp1252 or utf-16") from error
+    return encoding or USUAL_ENCODING
+
+
+def misread(where: str, encoding: str) -> Caution:
+    name = "UTF-8" if encoding == USUAL_ENCODING else encoding
+    return Caution(f"characters that are not {name} were lost in {where}; --encoding names another encoding")

@@ -1,0 +1,89 @@
+"""A file or pipe with one text a line, and perhaps labels as fastText writes them."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from hingeline.base.wording import is_plain_integer, quoted
+from hingeline.data.labels import MAX_LABEL_LENGTH
+from hingeline.errors import InputError
+from hingeline.readers import LABEL_PREFIX
+from hingeline.readers.text.corpus import NOT_TEXT, UNKNOWN, Corpus, checked_encoding, collected, misread
+from hingeline.readers.text.texts import MAX_TEXT_BYTES, TOO_LONG, Run
+
+_CHUNK_CHARACTERS = 1 << 20
+# The prefix comes first, as a pattern that opens with fixed text is searched for many times as fast.
+_LABEL = re.compile(rf"{LABEL_PREFIX}(?<![^\s\ufeff]{LABEL_PREFIX})(\S*)[ \t]?")
+
+
+def read_lines(file: BinaryIO, source: object, encoding: str | None = None) -> Corpus:
+    """Every line is a row, empty ones too."""
+    reader = _Reader(source, checked_encoding(encoding))
+    texts = collected(map(reader.run_of, reader.chunks(file))).checked(f"{source}: line")
+    return Corpus(texts, reader.labels(), notes=reader.notes)
+
+
+class _Reader:
+    def __init__(self, source: object, encoding: str) -> None:
+        self._source, self._encoding = source, encoding
+        self._n_lines = 0
+        self._classes: dict[str, int] = {}
+        self._codes: list[np.ndarray] = []  # positions among the classes, or −1
+        self.notes: list[str] = []
+
+    def chunks(self, file: BinaryIO) -> Iterator[str]:
+        """Whole lines, each with its line feed."""
+        stream = io.TextIOWrapper(file, self._encoding, errors="replace")
+        try:
+            while chunk := stream.read(_CHUNK_CHARACTERS):
+                rest = "" if chunk.endswith("\n") else stream.readline(MAX_TEXT_BYTES)
+                chunk += rest
+                if (at := chunk.find("\0")) >= 0:
+                    raise self._error(chunk.count("\n", 0, at), NOT_TEXT)
+                if len(rest) == MAX_TEXT_BYTES:
+                    raise self._error(chunk.count("\n", 0, -1), TOO_LONG)
+                if not self.notes and (at := chunk.find(UNKNOWN)) >= 0:
+                    line = self._n_lines + chunk.count("\n", 0, at) + 1
+                    self.notes.append(misread(f"line {line:,}, and perhaps later", self._encoding))
+                yield chunk if chunk.endswith("\n") else chunk + "\n"
+        except UnicodeError as error:
+            raise InputError(f"{self._source}: is not {self._encoding} text: {error}") from error
+        finally:
+            stream.detach()  # or it would close the file
+
+    def run_of(self, chunk: str) -> Run:
+        parts = _LABEL.split(chunk)
+        between, names = parts[::2], parts[1::2]
+        data = np.frombuffer("".join(between).encode(errors="replace"), np.uint8)
+        stops = np.flatnonzero(data == ord("\n"))
+        self._codes.append(np.full(len(stops), -1))
+        if names:
+            self._add_labels(names, np.cumsum([part.count("\n") for part in between[:-1]]))
+        self._n_lines += len(stops)
+        return Run(data, np.concatenate([[0], stops[:-1] + 1]), stops)
+
+    def _add_labels(self, names: list[str], rows: np.ndarray) -> None:
+        for name in dict.fromkeys(names):
+            if not 0 < len(name) <= MAX_LABEL_LENGTH:
+                cause = f"has a {LABEL_PREFIX} whose name is not 1 to {MAX_LABEL_LENGTH} characters"
+                raise self._error(rows[names.index(name)], cause)
+            self._classes.setdefault(name, len(self._classes))
+        codes = np.array([self._classes[name] for name in names])
+        for at in np.flatnonzero((rows[1:] == rows[:-1]) & (codes[1:] != codes[:-1]))[:1]:
+            both = f"{quoted(names[at])} and {quoted(names[at + 1])}"
+            raise self._error(rows[at], f"has several labels ({both}), but a row can have only one")
+        self._codes[-1][rows] = codes
+
+    def labels(self) -> np.ndarray | None:
+        if not self._classes:
+            return None
+        classes, codes = np.array(list(self._classes)), np.concatenate(self._codes)
+        if all(map(is_plain_integer, self._classes)):
+            classes = classes.astype(np.int64)
+        return (classes if codes.min() >= 0 else np.array([*classes.tolist(), None]))[codes]
+
+    def _error(self, row: int, cause: str) -> InputError:
+        return InputError(f"{self._source}: line {self._n_lines + row + 1} {cause}")

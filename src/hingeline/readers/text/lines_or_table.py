@@ -1,0 +1,51 @@
+"""A model of one text column takes a table, or texts alone. This tells which a file holds."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hingeline.readers import LABEL_PREFIX, kind_by_name
+from hingeline.readers.files import is_pipe, open_input, peeked
+from hingeline.readers.shard_folders import is_parquet
+from hingeline.readers.tables import ReadOptions
+from hingeline.readers.tables.layout import TOP_ROWS
+from hingeline.readers.tables.table import MAX_BYTES, name_key, position_name
+from hingeline.readers.text.corpus import Corpus
+from hingeline.readers.text.lines import read_lines
+from hingeline.readers.text.sources import open_texts
+
+_DELIMITERS = "\t;|,"
+
+
+def texts_or_options(
+    path: Path, columns: Sequence[str], text_column: str, options: ReadOptions, encoding: str | None
+) -> Corpus | ReadOptions:
+    """The texts, or else the options to read the file with as a table."""
+    if kind := kind_by_name(path):
+        return options if kind == "table" or is_parquet(path) else open_texts(path, encoding=encoding)
+    with open_input(path) as file:
+        # Without its zero bytes, UTF-16 shows its header too.
+        head = peeked(file).replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
+        if LABEL_PREFIX in head or not _is_table(head.splitlines(), columns, text_column):
+            return read_lines(file, path, encoding)
+        return replace(options, content=file.read(MAX_BYTES)) if is_pipe(path) else options
+
+
+def _is_table(lines: list[str], columns: Sequence[str], text_column: str) -> bool:
+    """By its header or, lacking one, by having the training table's columns on every line."""
+    lines = [line[: csv.field_size_limit()] for line in lines if line.strip()]
+    lines = lines[: min(TOP_ROWS, len(lines) - 1) or 1]  # the last may be cut short
+    wanted = {name_key(text_column)}
+    had_header = list(columns) != [position_name(index) for index in range(len(columns))]
+    for delimiter in _DELIMITERS if lines else ():
+        rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
+        # Below the first line, a lone word is a text, but all the names together are a header under a title.
+        names = [set(map(name_key, row)) for row in rows]
+        if wanted <= names[0] or any(set(map(name_key, columns)) <= row for row in names):
+            return True
+        # A comma on every line is no evidence, unless that is all that the training table had to go by.
+        is_telling = delimiter != "," or (not had_header and len(rows) > 1)
+        if is_telling and {len(row) for row in rows} == {len(columns)}:
+            return True
+    return False

@@ -1,0 +1,99 @@
+"""Texts from wherever a user keeps them."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hingeline.errors import InputError
+from hingeline.readers import is_records, is_surely_libsvm, kind_by_name
+from hingeline.readers.files import open_input, peeked
+from hingeline.readers.text import is_missing
+from hingeline.readers.text.corpus import Corpus
+from hingeline.readers.text.documents import read_documents, read_folder
+from hingeline.readers.text.lines import read_lines
+from hingeline.readers.text.texts import Texts
+
+_TEXT_COLUMN = "text"
+_OTHER_KINDS = {"image": "an image", "npy": "an array", "npz": "an array", "libsvm": "LIBSVM data"}
+
+
+def open_texts(data: Any, labels: Any = None, encoding: str | None = None) -> Corpus:
+    """`data` is a path, texts in memory, or a list of `Path`s. `labels` is an array or a file of labels."""
+    if isinstance(data, str | os.PathLike):
+        corpus = _from_path(Path(data), encoding)
+    elif is_records(data) or hasattr(data, "columns"):
+        corpus = _from_table(data, encoding)
+    else:
+        corpus = _from_memory(data, encoding)
+    return with_labels(corpus, labels)
+
+
+def with_labels(corpus: Corpus, labels: Any) -> Corpus:
+    if labels is None:
+        return corpus
+    if "file" in corpus.echo and isinstance(labels, str | os.PathLike):
+        raise InputError(
+            f"{labels}: text files take their labels from their folders: make one for each class"
+        )
+    if isinstance(labels, str | os.PathLike):
+        from hingeline.readers.arrays import read_labels
+
+        labels = read_labels(Path(labels), len(corpus.texts))
+    if isinstance(labels, list | tuple) and any(isinstance(label, list | tuple | set) for label in labels):
+        raise InputError("the labels are lists, but a row can have only one")
+    corpus.labels = np.asarray(labels)
+    if corpus.labels.shape != (len(corpus.texts),):
+        shape = corpus.labels.shape
+        raise InputError(f"there are {len(corpus.texts):,} texts, but the labels are shaped {shape}")
+    return corpus
+
+
+def _from_path(path: Path, encoding: str | None) -> Corpus:
+    kind = kind_by_name(path)
+    if kind == "folder":
+        return read_folder(path, encoding)
+    if kind == "table":
+        return _from_table(path, encoding)
+    if kind is None:
+        with open_input(path) as file:
+            if not is_surely_libsvm(peeked(file)):
+                return read_lines(file, path, encoding)
+    raise InputError(f"{path}: is {_OTHER_KINDS[kind or 'libsvm']}, where texts were expected")
+
+
+def _from_table(data: Any, encoding: str | None) -> Corpus:
+    from hingeline.readers.tables import ReadOptions, read_table
+
+    table = read_table(data, [_TEXT_COLUMN], ReadOptions(encoding=encoding, by_model=True))
+    is_plain = table.is_typed and len(table.columns) == 1
+    if (column := table.columns[0] if is_plain else table.find(_TEXT_COLUMN)) is None:
+        raise InputError(
+            f"{table.source}: has no column named {_TEXT_COLUMN!r}; name the texts' column so, "
+            "or give a .txt file with one text a line"
+        )
+    return Corpus(Texts.of_arrow(column.text).checked(f"{table.source}: data row"), notes=table.notes)
+
+
+def _from_memory(data: Any, encoding: str | None) -> Corpus:
+    if hasattr(data, "null_count") and hasattr(data, "type") and "string" in str(data.type):  # Arrow's
+        runs = [run for chunk in getattr(data, "chunks", [data]) for run in Texts.of_arrow(chunk).runs]
+        return Corpus(Texts(runs).checked("text"))
+    if not isinstance(data, Iterable):
+        raise InputError(f"texts must be a path or a list of strings, not {type(data).__name__}")
+    items = data.tolist() if hasattr(data, "tolist") else list(data)
+    if items and all(isinstance(item, os.PathLike) for item in items):
+        return read_documents([os.fspath(item) for item in items], encoding)
+    if not set(map(type, items)) <= {str}:
+        items = [_text(item, row) for row, item in enumerate(items)]
+    return Corpus(Texts.of(items).checked("text"))
+
+
+def _text(item: Any, row: int) -> str:
+    if isinstance(item, str):
+        return item
+    if is_missing(item):
+        return ""
+    raise InputError(f"text {row + 1} must be a string, not {type(item).__name__}")

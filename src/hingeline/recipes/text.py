@@ -1,0 +1,163 @@
+"""Texts to features: n-grams, sentence encoders, or both."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from hingeline.base.wording import counted
+from hingeline.data.shards import Shards
+from hingeline.errors import Caution, InputError
+from hingeline.features.job import Job, ProgressReport
+from hingeline.features.text.catalogue import parse_features
+from hingeline.features.text.joined import TextFeatures
+from hingeline.fitted import output_count
+from hingeline.readers.text import is_missing
+from hingeline.readers.text.corpus import Corpus
+from hingeline.readers.text.sources import open_texts
+from hingeline.recipes.base import Examples, Recipe, Refinement, Variant
+from hingeline.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class TextRecipe:
+    kind: ClassVar[str] = "text"
+
+    features: TextFeatures
+
+    @classmethod
+    def learn(
+        cls,
+        data: Any,
+        *,
+        labels: Any = None,
+        features: str | Sequence[Any] | None = None,
+        encoding: str | None = None,
+        settings: Settings | None = None,
+        device: str | None = None,
+        progress: ProgressReport | None = None,
+        n_jobs: int | None = None,
+        needs_labels: bool = False,
+    ) -> tuple[Self, Examples]:
+        """`data` is a folder, a file with one text a line, or a list of strings."""
+        job, options = Job(n_jobs, device, progress, settings or Settings()), parse_features(features)
+        corpus = open_texts(data, labels, encoding)
+        source = f"{data}: " if isinstance(data, Path) else ""
+        if corpus.labels is not None:
+            corpus = _labelled_part(corpus, source)
+        elif needs_labels:
+            raise InputError(
+                f"{source}the texts have no labels: make a folder for each class, start each line with "
+                "__label__NAME, or give labels"
+            )
+        n_outputs = 1 if corpus.labels is None else output_count(len(set(corpus.labels.tolist())))
+        recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job))
+        if not recipe.n_features:
+            raise InputError(f"{source}no word is in enough of the texts to learn from")
+        examples = text_examples(recipe.features, corpus, job)
+        if isinstance(examples.X, Shards):
+            examples.X = examples.X.settled()
+        examples.variants = text_variants(options, n_outputs, {0: recipe.features}, lambda new: cls(new[0]))
+        return recipe, examples
+
+    @property
+    def n_features(self) -> int:
+        return self.features.n_features
+
+    @property
+    def sole_text(self) -> TextFeatures:
+        return self.features
+
+    def apply(
+        self,
+        data: Any,
+        *,
+        labels: Any = None,
+        n_jobs: int | None = None,
+        device: str | None = None,
+        progress: ProgressReport | None = None,
+        encoding: str | None = None,
+    ) -> Examples:
+        return text_examples(self.features, open_texts(data, labels, encoding), Job(n_jobs, device, progress))
+
+    def feature_names(self, columns: Sequence[int]) -> list[str]:
+        return [self.features.feature_name(int(column)) for column in columns]
+
+    def readable(self) -> np.ndarray:
+        return self.features.readable()
+
+    def describe(self) -> list[str]:
+        return [f"{each.name}: {each.describe()}" for each in self.features.extractors]
+
+    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        return self.features.to_state()
+
+    @classmethod
+    def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        return cls(TextFeatures.from_state(values, arrays))
+
+
+def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:
+    X = features.rows(corpus.texts, job)
+    return Examples(X, corpus.labels, corpus.echo, corpus.unreadable, corpus.notes, texts=corpus.texts)
+
+
+def _labelled_part(corpus: Corpus, source: str) -> Corpus:
+    """Rows that cannot be trained on go before the terms are counted, so that they change nothing."""
+    labels = np.asarray(corpus.labels)
+    kept = np.array([not is_missing(label) for label in labels.tolist()], bool)
+    notes = corpus.notes
+    if rows := [row for row in np.flatnonzero(~kept).tolist() if corpus.texts[row].strip()]:
+        notes.append(
+            Caution(f"left out {counted(len(rows), 'text')} with no label, such as {corpus.place(rows[0])}")
+        )
+    kept[list(corpus.unreadable)] = False
+    for cause in list(corpus.unreadable.values())[:1]:
+        if not kept.any():
+            raise InputError(cause)
+        notes.append(Caution(f"left out {counted(len(corpus.unreadable), 'file')}, such as {cause}"))
+    if not kept.any():
+        raise InputError(f"{source}there are no texts with labels")
+    if kept.all():
+        return corpus
+    rows = np.flatnonzero(kept).tolist()
+    echo = {name: [values[row] for row in rows] for name, values in corpus.echo.items()}
+    places: dict[str, Sequence[str]] = {**echo} or {"input row": [str(row + 1) for row in rows]}
+    return Corpus(corpus.texts.only(kept), np.array(labels[kept].tolist()), places, notes=notes)
+
+
+def text_variants(
+    options: Sequence[Any],
+    n_outputs: int,
+    texts: dict[int, TextFeatures],
+    rebuilt: Callable[[dict[int, TextFeatures]], Recipe],
+) -> list[Variant | None]:
+    """One for each weighting of the n-grams. `texts` are a recipe's, by their first column of X."""
+    has_ngrams = any(each.name == "ngrams" for features in texts.values() for each in features.extractors)
+    names = [name for each in options if hasattr(each, "weightings") for name in each.weightings(n_outputs)]
+    if not has_ngrams or names == ["idf"]:
+        return []
+    return [None if name == "idf" else partial(_weighted_by_labels, name, texts, rebuilt) for name in names]
+
+
+def _weighted_by_labels(
+    weighting: str,
+    texts: dict[int, TextFeatures],
+    rebuilt: Callable[[dict[int, TextFeatures]], Recipe],
+    X: Any,
+    labels: np.ndarray,
+) -> Refinement:
+    from hingeline.features.text.ratios import Reweighting
+
+    steps, changed = [], dict(texts)
+    for first, features in texts.items():
+        for place, old in enumerate(features.extractors):
+            if old.name == "ngrams":
+                steps.append(
+                    Reweighting.learn(old, first + features.first_columns[place], weighting, X, labels)
+                )
+                changed[first] = features.with_extractor(place, steps[-1].new)
+    return Refinement(rebuilt(changed), steps)
