@@ -153,7 +153,7 @@ def vectoriser(has_pieces):
 
     shared = {"min_df": 2, "binary": True, "dtype": np.float32}
     words = TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), **shared)
-    pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared)
+    pieces = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), **shared)
     return make_union(words, pieces) if has_pieces else words
 
 
@@ -187,7 +187,7 @@ def predicting(names):
         later = for_fasttext(load(name, "test")[0])
         later *= max(1, 5_000_000 // sum(map(len, later)))
         has_pieces, source = "pieces" in model.recipe.describe()[0], str(labelled_file(name))
-        for title, pieces in [("", {}), (" with pieces", {"minn": 2, "maxn": 5})][: 1 + has_pieces]:
+        for title, pieces in [("", {}), (" with pieces", {"minn": 3, "maxn": 4})][: 1 + has_pieces]:
             peer = fasttext.train_supervised(source, **FASTTEXT | pieces | {"epoch": 1})
             job = f"{name}, {len(later):,} texts; fastText{title}"
             yield raced(job, lambda: model.predict(later), lambda: peer.predict(later))  # noqa: B023

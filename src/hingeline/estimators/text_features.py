@@ -57,7 +57,7 @@ class TextTransformer(TransformerMixin, BaseEstimator):
         features = TextFeatures.learn([self], texts, 1, self._job()) if len(texts) else TextFeatures(())
         if not features.n_features:
             raise InputError("no word is in enough of the texts to learn from")
-        variants = text_variants([self], 1, {0: features}, lambda new: TextRecipe(new[0]))
+        variants = text_variants([self], [texts], 1, {0: features}, lambda new: TextRecipe(new[0]))
         if not variants or variants[0] is None:
             self.features_ = features
             return None
@@ -88,9 +88,9 @@ class Ngrams(NgramOptions, TextTransformer):
 
     Parameters
     ----------
-    words, characters : (fewest, most) in a term, or None for no such terms; "auto" is (2, 5) for short texts
+    words, characters : (fewest, most) in a term, or None for no such terms; "auto" is (3, 4) for short texts
     punctuation : whether each mark is a word
-    weighting : "idf", or with labels "ratio" or "root_ratio"; "auto" is "idf", unless `train` is tuning
+    weighting : "idf", "steep_idf", or with labels "ratio" or "root_ratio"; only `train` tunes "auto"
     counts : whether a term that occurs n times counts 1 + log(n) times, and not once
     min_rows, max_terms : a term must be in so many texts, and among so many of the commonest
     """

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from hingeline.base.wording import counted
-from hingeline.errors import Caution, InputError
+from hingeline.errors import Caution
 
 
 @dataclass
@@ -93,7 +93,7 @@ def untuned(recipe: Recipe, examples: Examples) -> Refinement:
     if not examples.variants or (variant := examples.variants[0]) is None:
         return Refinement(recipe, [])
     if examples.y is None:
-        raise InputError("these features are learnt from the labels, and there are none")
+        return variant(examples.X, np.full(examples.X.shape[0], -1))
     labels = np.unique(examples.y, return_inverse=True)[1]
     labels[list(examples.unreadable)] = -1
     return variant(examples.X, labels)

@@ -152,7 +152,8 @@ class TableRecipe:
         examples = recipe._examples(reader, {column.name: column for column in table.columns}, blocks)
         if isinstance(examples.X, Shards):
             examples.X = examples.X.settled()
-        examples.variants = text_variants(options, n_outputs, recipe._texts, recipe._with_texts)
+        texts = [texts_of(table, column) for column, role in reader.roles.items() if role == "text"]
+        examples.variants = text_variants(options, texts, n_outputs, recipe._texts, recipe._with_texts)
         return recipe, examples
 
     @property

@@ -18,6 +18,7 @@ from hingeline.fitted import output_count
 from hingeline.readers.text import is_missing
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.sources import open_texts
+from hingeline.readers.text.texts import Texts
 from hingeline.recipes.base import Examples, Recipe, Refinement, Variant
 from hingeline.settings import Settings
 
@@ -60,7 +61,9 @@ class TextRecipe:
         examples = text_examples(recipe.features, corpus, job)
         if isinstance(examples.X, Shards):
             examples.X = examples.X.settled()
-        examples.variants = text_variants(options, n_outputs, {0: recipe.features}, lambda new: cls(new[0]))
+        examples.variants = text_variants(
+            options, [corpus.texts], n_outputs, {0: recipe.features}, lambda new: cls(new[0])
+        )
         return recipe, examples
 
     @property
@@ -131,29 +134,35 @@ def _labelled_part(corpus: Corpus, source: str) -> Corpus:
 
 def text_variants(
     options: Sequence[Any],
+    columns: Sequence[Texts],
     n_outputs: int,
-    texts: dict[int, TextFeatures],
+    placed: dict[int, TextFeatures],
     rebuilt: Callable[[dict[int, TextFeatures]], Recipe],
 ) -> list[Variant | None]:
-    """One for each weighting of the n-grams. `texts` are a recipe's, by their first column of X."""
-    has_ngrams = any(each.name == "ngrams" for features in texts.values() for each in features.extractors)
-    names = [name for each in options if hasattr(each, "weightings") for name in each.weightings(n_outputs)]
+    """One for each weighting of the n-grams. `placed` has a recipe's features of text by their first column of X."""
+    has_ngrams = any(each.name == "ngrams" for features in placed.values() for each in features.extractors)
+    names = [
+        name
+        for each in options
+        if hasattr(each, "weightings")
+        for name in each.weightings(columns, n_outputs)
+    ]
     if not has_ngrams or names == ["idf"]:
         return []
-    return [None if name == "idf" else partial(_weighted_by_labels, name, texts, rebuilt) for name in names]
+    return [None if name == "idf" else partial(_reweighted, name, placed, rebuilt) for name in names]
 
 
-def _weighted_by_labels(
+def _reweighted(
     weighting: str,
-    texts: dict[int, TextFeatures],
+    placed: dict[int, TextFeatures],
     rebuilt: Callable[[dict[int, TextFeatures]], Recipe],
     X: Any,
     labels: np.ndarray,
 ) -> Refinement:
-    from hingeline.features.text.ratios import Reweighting
+    from hingeline.features.text.reweighting import Reweighting
 
-    steps, changed = [], dict(texts)
-    for first, features in texts.items():
+    steps, changed = [], dict(placed)
+    for first, features in placed.items():
         for place, old in enumerate(features.extractors):
             if old.name == "ngrams":
                 steps.append(

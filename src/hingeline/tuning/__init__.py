@@ -19,7 +19,7 @@ from hingeline.fitting.fit import fitted_from
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.tuning.folds import Census, Split, make_splits
-from hingeline.tuning.ladder import Range, rung
+from hingeline.tuning.ladder import Range, rung, step_of
 from hingeline.tuning.search import best_trial, checked_values, walk
 from hingeline.tuning.trials import Trials
 from hingeline.tuning.variants import Data, Variant
@@ -75,7 +75,9 @@ def tune(
         for number, variant in enumerate(variants[: 1 if untuned else None] or [None]):
             with ExitStack() as folds_stack:
                 if variant is None:
-                    workspaces = [workspace := Workspace(problem, settings)] * len(splits)
+                    workspaces = [workspace := Workspace(problem, settings, shared=not variants)] * len(
+                        splits
+                    )
                 else:
                     workspaces = data.fold_workspaces(variant, census, splits, folds_stack)
                 trials = Trials(workspaces, settings, census, splits, scoring)
@@ -86,13 +88,15 @@ def tune(
                     for C in values:
                         attempt(C)
                 outcomes.append((variant, *trials.finish()))
+                # The next variant's best C is seldom far from this one's.
+                span = span._replace(first=max(span.first, step_of(outcomes[0][1].C) - 1))
                 del trials, attempt, workspaces
         winner = best_trial([outcome[1] for outcome in outcomes])
         variant, best, start, curve = next(outcome for outcome in outcomes if outcome[1] is winner)
         if variant is not None:  # the folds' weights belong to other features, so they are no start
             learnt = data.learnt(variant, census)
             problem, _ = data.problem(X := learnt(X), stack)
-            workspace, start = Workspace(problem, settings), None
+            workspace, start = Workspace(problem, settings, shared=False), None
             adopt(learnt, X)
         solution, _ = workspace.refit(best.C, settings, start, callback, saved)
     if not (untuned or best.beats_baseline):

@@ -28,6 +28,10 @@ def rung(step: int) -> float:
     return 10 ** (step / _STEPS_A_DECADE)
 
 
+def step_of(C: float) -> int:
+    return round(_STEPS_A_DECADE * math.log10(C))
+
+
 class Range(NamedTuple):
     """Steps of the ladder. A plateau before `thawed` says nothing: a small column may hold all the signal."""
 
@@ -48,7 +52,7 @@ class Range(NamedTuple):
                 small = _strongest_spreads(problem, n_classes, n_rows).min(initial=small)
         first = (1 - l1) / spread.sum() + l1 / math.sqrt(n_rows * spread.max())
         thawed = 10 * (1 - l1) / (n_rows * small) + 3 * l1 / math.sqrt(n_rows * small)
-        return cls(*(round(_STEPS_A_DECADE * math.log10(C / unit_weight)) for C in (first, thawed)))
+        return cls(*(step_of(C / unit_weight) for C in (first, thawed)))
 
 
 def _strongest_spreads(problem: Problem, n_classes: int, n_rows: float) -> np.ndarray:

@@ -42,4 +42,4 @@ class Data:
         self, variant: Variant, census: Census, splits: list[Split], stack: ExitStack
     ) -> list[Workspace]:
         features = (self.learnt(variant, census, split.trained)(self.X) for split in splits)
-        return [Workspace(self.problem(X, stack)[0], self.settings) for X in features]
+        return [Workspace(self.problem(X, stack)[0], self.settings, shared=False) for X in features]

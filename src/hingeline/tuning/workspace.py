@@ -31,9 +31,11 @@ def dense_if_small(X: Any, settings: Settings) -> Any:
 class Workspace:
     """`problem` has the same scores and objective as the original, and is quicker to solve."""
 
-    def __init__(self, original: Problem, settings: Settings) -> None:
+    def __init__(self, original: Problem, settings: Settings, *, shared: bool = True) -> None:
+        """Rotating sparse rows is repaid only if every fold and every variant has `shared` it."""
         self.original = original
-        self._span = Span(original) if settings.solver != "sgd" and span_is_affordable(original) else None
+        rotates = settings.solver != "sgd" and (shared or not original.is_sparse)
+        self._span = Span(original) if rotates and span_is_affordable(original) else None
         problem = self._span.problem if self._span else original
         rows, _ = with_working_copy(problem, problem.rows, working_bits(replace(problem, C=0.0), ROUGH))
         self.problem = replace(problem, rows=rows)

@@ -65,8 +65,8 @@ def test_code_and_pickles_in_a_networks_folder_are_refused(tmp_path):
 
 @pytest.mark.parametrize("transformer", [Backbone("a/b"), ConvNet()], ids=repr)
 def test_a_missing_extra_gives_its_install_command(monkeypatch, transformer):
-    for module in ("networks", "pretrained", "convnet_torch"):
-        monkeypatch.delitem(sys.modules, f"hingeline.features.images.{module}", raising=False)
+    for module in ("networks", "pretrained", "images.pretrained", "images.convnet_torch"):
+        monkeypatch.delitem(sys.modules, f"hingeline.features.{module}", raising=False)
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(MissingExtraError, match=r"\[torch\]"):
         transformer.fit(IMAGES, LABELS)

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from tables_sample import HEADER, assert_same, dense, learn, sample_rows, saved
 
 from hingeline import InputError, LinearClassifier, load
-from hingeline.features import TableFeatures, to_model
+from hingeline.features import Ngrams, TableFeatures, to_model
 from hingeline.readers.tables.cells import read_date, read_number
 from hingeline.recipes.table import TableRecipe
 from hingeline.training import train
@@ -186,14 +185,14 @@ def test_neither_a_number_nor_a_date(text):
     assert (read_number(text), read_date(text)) == (None, None)
 
 
-def test_text_equals_scikit_learns_tf_idf(tmp_path):
+def test_a_text_column_has_the_features_of_ngrams(tmp_path):
     texts = [row[5] for row in ROWS] + ["", "GREAT!!! great/Great"]
     recipe, examples = learn(tmp_path, one_column("t", texts), roles={"other": "ignore"})
-    terms = [name.removeprefix("t: ") for name in names_of(recipe)]
-    assert {"café", "thanks", "great great"} <= set(terms)
-    peer = TfidfVectorizer(vocabulary=terms, ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+")
-    np.testing.assert_allclose(dense(examples.X), peer.fit_transform(texts).toarray(), atol=1e-6)
-    assert recipe.apply(saved(tmp_path, "t,label\nunheard,a\n,b\n")).X.nnz == 0
+    alone = Ngrams().fit(texts)
+    assert names_of(recipe) == [f"t: {term}" for term in alone.get_feature_names_out()]
+    assert {"t: café", "t: thanks", "t: great !"} <= set(names_of(recipe))
+    np.testing.assert_array_equal(dense(examples.X), alone.transform(texts).toarray())
+    assert recipe.apply(saved(tmp_path, "t,label\nжук,a\n,b\n")).X.nnz == 0
 
 
 def test_many_categories_are_sparse(tmp_path):
@@ -233,14 +232,16 @@ def test_later_values_match_in_any_case_and_new_ones_are_counted(tmp_path):
 
 def test_features_do_not_depend_on_the_labels(tmp_path):
     relabelled = [[*row[:-1], other[-1]] for row, other in zip(ROWS, ROWS[1:] + ROWS[:1], strict=True)]
-    assert learn(tmp_path, [HEADER, *relabelled])[0] == learn(tmp_path, [HEADER, *ROWS])[0]
+    states = [learn(tmp_path, [HEADER, *rows])[0].to_state() for rows in (relabelled, ROWS)]
+    np.testing.assert_equal(*states)
 
 
 def test_a_damaged_recipe_is_refused(tmp_path):
-    state = json.dumps(learn(tmp_path, [HEADER, *ROWS])[0].to_state()[0])
-    for old, new in [('"value"', '"exec"'), ('"scales": [', '"scales": [-'), ('"n_rows": 40', '"n_rows": 0')]:
-        with pytest.raises(ValueError, match="column's"):
-            TableRecipe.from_state(json.loads(state.replace(old, new)), {})
+    values, arrays = learn(tmp_path, [HEADER, *ROWS])[0].to_state()
+    state = json.dumps(values)
+    for old, new in [('"value"', '"exec"'), ('"scales": [', '"scales": [-'), ('_ends": [', '_ends": [-')]:
+        with pytest.raises(ValueError, match=r"column's|its terms"):
+            TableRecipe.from_state(json.loads(state.replace(old, new)), arrays)
 
 
 def test_from_a_frame_to_a_saved_model_that_reads_files(tmp_path):

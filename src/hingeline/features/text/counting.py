@@ -8,10 +8,11 @@ from hingeline.base.jit import bare_kernel, kernel
 from hingeline.base.threads import Team, even_runs
 from hingeline.features.text.characters import CHARACTERS, ready
 from hingeline.features.text.keys import OVERREAD, empty_table, enter, slot_of, values_in
-from hingeline.features.text.tokeniser import Cutting, find_terms, work_space
+from hingeline.features.text.tokeniser import GAP, Cutting, find_terms, work_space
 from hingeline.readers.text.texts import Run, Texts
 
 END = ord("\n")  # follows each term in a list of them
+_PIECES = 255  # their group
 _RUN_BYTES = 1 << 17
 _MOST_SHARES = 16  # each share's terms are looked up in every other's table
 _BYTES_A_SLOT = 10  # English has about one new word or pair in this many bytes, at first
@@ -21,10 +22,10 @@ _COUNT_MASK, _ROW_SHIFT = (1 << 32) - 1, 32  # a value is the last row that had 
 
 
 class Counted(NamedTuple):
-    """Words and their runs, then pieces of words; the commonest first, which suits the processor's caches."""
+    """A group for each length of a run of words, then the pieces. Commonest first, which suits the caches."""
 
     terms: np.ndarray
-    n_words: int
+    word_ends: tuple[int, ...]  # of the groups of words
     rows_with: np.ndarray
 
 
@@ -38,12 +39,13 @@ def count_terms(texts: Texts, cutting: Cutting, least_rows: int, most: int, thre
     found = threads.map(lambda tally: tally.first_seen_here(tallies, least_rows), tallies)
     log, rows_with = (np.concatenate(parts) for parts in zip(*found, strict=True))
     order = np.argsort(-rows_with, kind="stable")[:most]
-    is_piece = log[order, 0] & 1 == 1
-    order = np.concatenate([order[~is_piece], order[is_piece]])
-    log = log[order]
+    log, rows_with, groups = log[order], rows_with[order], np.empty(len(order), np.uint8)
+    _write_groups(spelt, log, groups)
+    order = np.argsort(groups, kind="stable")
     terms = np.empty((log[:, 2] - log[:, 1] + 1).sum(), np.uint8)
-    _copy_terms(spelt, log, terms)
-    return Counted(terms, len(order) - int(is_piece.sum()), rows_with[order])
+    _copy_terms(spelt, log[order], terms)
+    sizes = np.bincount(groups)[:_PIECES]
+    return Counted(terms, tuple(np.cumsum(sizes[sizes > 0]).tolist()), rows_with[order])
 
 
 class _Tally:
@@ -114,6 +116,15 @@ def _tally(
             n_logged += value == 0
         done[0], done[1], done[2] = stamp, n_logged, first_byte + size
     return True
+
+
+@bare_kernel
+def _write_groups(spelt: Any, log: Any, groups: Any) -> None:
+    for term in range(len(log)):
+        n_spaces = 0
+        for at in range(log[term, 1], log[term, 2]):
+            n_spaces += spelt[np.uint64(at)] == GAP
+        groups[term] = _PIECES if log[term, 0] & 1 else n_spaces
 
 
 @bare_kernel

@@ -1,9 +1,10 @@
 """Words, punctuation, runs of words and pieces of words, weighted by their rarity or by the labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,18 +19,26 @@ from hingeline.features.text.rows import column_table, sparse_rows
 from hingeline.features.text.tokeniser import Cutting
 from hingeline.readers.text.texts import Run, Texts
 
-# The power of the log-count ratio in each weighting that uses the labels.
-RATIO_POWERS = {"root_ratio": 0.5, "ratio": 1.0}
-_WEIGHTINGS = {
-    "idf": "rarity",
-    "root_ratio": "the root of their log-count ratio",
-    "ratio": "their log-count ratio",
+
+class Weighting(NamedTuple):
+    """A term's scale is a power of its rarity, or of its log-count ratio between the classes."""
+
+    uses_labels: bool
+    power: float
+    words: str
+
+
+WEIGHTINGS = {
+    "idf": Weighting(False, 1.0, "rarity"),
+    "steep_idf": Weighting(False, 1.5, "rarity to the power 1.5"),
+    "root_ratio": Weighting(True, 0.5, "the root of their log-count ratio"),
+    "ratio": Weighting(True, 1.0, "their log-count ratio"),
 }
 _RUN_BYTES = 1 << 16  # about a millisecond of work
 _ZERO = np.zeros(1, np.int64)
 _LONGEST = 8  # words or characters in a term
-_PIECES = (2, 5)
-# Pieces give six times the values. They repay that where one unknown word is much of a text, and no
+_PIECES = (3, 4)  # 2 to 5 gives 70% more values, for a tenth or two of a point on held-out rows
+# Pieces give four times the values. They repay that where one unknown word is much of a text, and no
 # longer once the corpus is so large that it holds the misspellings as words.
 _SHORT_TEXT_BYTES, _LARGE_CORPUS_BYTES = 300, 30_000_000
 _FEW_ROWS = 200  # below this, a term seen once is still worth keeping
@@ -51,7 +60,7 @@ class NgramOptions:
     def learn_from_texts(self, texts: Texts, n_outputs: int, job: Job) -> "NgramExtractor":
         """The terms, weighted by rarity: no label is seen here."""
         cutting = self._cutting(texts)
-        require_choice("weighting", self.weighting, ("auto", *_WEIGHTINGS))
+        require_choice("weighting", self.weighting, ("auto", *WEIGHTINGS))
         require_choice("counts", self.counts, (True, False))
         for name in ("min_rows", "max_terms"):
             if getattr(self, name) is not None:
@@ -64,23 +73,32 @@ class NgramOptions:
         affordable = int(memory_limit() / _BYTES_A_WEIGHT / n_outputs)
         most = self.max_terms or min(max(_AMPLE_TERMS, _MOST_WEIGHTS // n_outputs), affordable)
         with team(job.n_jobs) as threads:
-            terms, n_words, rows_with = count_terms(texts, cutting, least, most, threads)
-        return NgramExtractor(cutting, terms, n_words, rarity(rows_with, len(texts)), bool(self.counts))
+            terms, word_ends, rows_with = count_terms(texts, cutting, least, most, threads)
+        return NgramExtractor(cutting, terms, word_ends, rarity(rows_with, len(texts)), bool(self.counts))
 
-    def weightings(self, n_outputs: int) -> list[str]:
-        """Those to choose among. With more than two classes, one ratio for each term suits none of them."""
+    def weightings(self, columns: Sequence[Texts], n_outputs: int) -> list[str]:
+        """Those worth a trial on held-out rows.
+
+        A long text's topic lies in a few rare words among many common ones; a short one has none to spare.
+        With more than two classes, one ratio for each term suits none of them.
+        """
         if self.weighting != "auto":
             return [self.weighting]
-        return list(_WEIGHTINGS) if n_outputs == 1 else ["idf"]
+        steep = [] if all(map(_are_short, columns)) else ["steep_idf"]
+        return ["idf", *steep, *(["root_ratio", "ratio"] if n_outputs == 1 else [])]
 
     def _cutting(self, texts: Texts) -> Cutting:
         require_choice("punctuation", self.punctuation, (True, False))
         characters = self.characters
         if isinstance(characters, str) and characters == "auto":
-            they_pay = texts.n_bytes <= min(_SHORT_TEXT_BYTES * len(texts), _LARGE_CORPUS_BYTES)
+            they_pay = _are_short(texts) and texts.n_bytes <= _LARGE_CORPUS_BYTES
             characters = _PIECES if they_pay or not self.words else None
         require("words", self.words, bool(self.words or characters), "a range if there are no characters")
         return Cutting(*_range("words", self.words), *_range("characters", characters), int(self.punctuation))
+
+
+def _are_short(texts: Texts) -> bool:
+    return texts.n_bytes <= _SHORT_TEXT_BYTES * len(texts)
 
 
 def _range(name: str, value: Any) -> tuple[int, int]:
@@ -101,13 +119,16 @@ def rarity(rows_with: np.ndarray, n_rows: int) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class NgramExtractor:
-    """A term's value is its scale, times 1 + log(count) if `counts`. Words and pieces each have length 1."""
+    """A term's value is its scale, times 1 + log(count) if `counts`. Each group then gets a fixed length.
+
+    Single words are a group apart from pairs, which are so many and so rare that they would drown them.
+    """
 
     name: ClassVar[str] = "ngrams"
 
     cutting: Cutting
     terms: np.ndarray  # UTF-8, with END after each: the runs of words, then the pieces
-    n_words: int
+    word_ends: tuple[int, ...]  # the column after each group of runs of words
     scales: np.ndarray
     counts: bool = False
     weighting: str = "idf"
@@ -116,16 +137,25 @@ class NgramExtractor:
         for fewest, most in (self.cutting[:2], self.cutting[2:4]):
             if (fewest, most) != (1, 0):
                 _range("the length of a term", (fewest, most))
-        require_choice("weighting", self.weighting, tuple(_WEIGHTINGS))
+        require_choice("weighting", self.weighting, tuple(WEIGHTINGS))
         is_typed = self.terms.dtype == np.uint8 and self.terms.ndim == 1 and self.scales.dtype == np.float32
         if not (is_typed and self.scales.shape == (len(self._bounds) - 1,)):
             raise ValueError("its terms do not match their scales")
-        if not (0 <= self.n_words <= self.n_features and np.isfinite(self.scales).all()):
+        if not ((np.diff(self.ends, prepend=0) >= 0).all() and np.isfinite(self.scales).all()):
             raise ValueError("its terms are out of range")
 
     @property
     def n_features(self) -> int:
         return len(self.scales)
+
+    @property
+    def n_words(self) -> int:
+        return self.word_ends[-1] if self.word_ends else 0
+
+    @property
+    def ends(self) -> np.ndarray:
+        """Of every group."""
+        return np.array([*self.word_ends, self.n_features], np.int64)
 
     @cached_property
     def _bounds(self) -> np.ndarray:
@@ -134,7 +164,7 @@ class NgramExtractor:
     @cached_property
     def _arguments(self) -> tuple[Any, ...]:
         table = column_table(self.terms, self._bounds, self.n_words)
-        return CHARACTERS, tuple(self.cutting), table, self.scales.copy(), self.n_words, self.counts
+        return CHARACTERS, tuple(self.cutting), table, self.scales.copy(), self.ends, self.counts
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_arguments"}
@@ -178,24 +208,24 @@ class NgramExtractor:
         pieces = f"pieces of {fewest_characters} to {most_characters} characters"
         counts = {runs: self.n_words, pieces: self.n_features - self.n_words}
         listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-        return f"{listed}, weighted by {_WEIGHTINGS[self.weighting]}"
+        return f"{listed}, weighted by {WEIGHTINGS[self.weighting].words}"
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        values = {"n_words": self.n_words, "counts": self.counts, "weighting": self.weighting}
+        values = {"word_ends": self.word_ends, "counts": self.counts, "weighting": self.weighting}
         return values | self.cutting._asdict(), {"terms": self.terms, "scales": self.scales}
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         cutting = Cutting(*(int(values[name]) for name in Cutting._fields))
-        n_words, counts = int(values["n_words"]), bool(values["counts"])
-        return cls(cutting, arrays["terms"], n_words, arrays["scales"], counts, values["weighting"])
+        ends, counts = tuple(map(int, values["word_ends"])), bool(values["counts"])
+        return cls(cutting, arrays["terms"], ends, arrays["scales"], counts, values["weighting"])
 
     @classmethod
     def from_version_1(cls, terms: list[str], rows_with: list[int], n_rows: int) -> Self:
-        """It counted repeats, and had neither punctuation nor pieces."""
+        """It counted repeats, kept words and pairs in one group, and had neither punctuation nor pieces."""
         counts = np.array(rows_with, np.int64)
         if not ((counts > 0) & (counts <= n_rows)).all():
             raise ValueError("a text column's counts do not match its words")
         listed = np.frombuffer("".join(f"{term}\n" for term in terms).encode(), np.uint8)
         cutting = Cutting(1, 1 + any(" " in term for term in terms), 1, 0, punctuation=0)
-        return cls(cutting, listed, len(terms), rarity(counts, n_rows), counts=True)
+        return cls(cutting, listed, (len(terms),), rarity(counts, n_rows), counts=True)

@@ -34,7 +34,7 @@ def sparse_rows(
     cutting: Any,
     table: Any,
     scales: Any,
-    n_words: int,
+    ends: Any,
     counts_repeats: bool,
 ) -> Any:
     """The three arrays of a CSR matrix with sorted columns. The texts must be `ready`."""
@@ -65,7 +65,7 @@ def sparse_rows(
                 values[entry] += np.log(repeats[columns[entry] + 1])
                 repeats[columns[entry] + 1] = 0
         row_starts[row + 1] = size
-    weigh(values, columns, row_starts, scales, 0, n_words)
+    weigh(values, columns, row_starts, scales, 0, ends)
     return values[:size], columns[:size], row_starts
 
 
@@ -86,19 +86,23 @@ def _drain(bits: Any, summary: Any, columns: Any, size: int) -> int:
 
 
 @bare_kernel
-def weigh(values: Any, columns: Any, row_starts: Any, scales: Any, first_column: int, n_words: int) -> None:
-    """Scale the columns from `first_column` on, then give each row's words, and its pieces, unit length."""
+def weigh(values: Any, columns: Any, row_starts: Any, scales: Any, first_column: int, ends: Any) -> None:
+    """Scale the columns from `first_column` on, then set the length of each group of them in each row.
+
+    The groups stop at `ends`. The last is the pieces, with length 1; the others share length 1 equally.
+    """
     for row in range(len(row_starts) - 1):
         entry, stop = row_starts[row], row_starts[row + 1]
         while entry < stop and columns[entry] < first_column:
             entry += 1
-        for limit in (first_column + n_words, first_column + len(scales)):
+        for group in range(len(ends)):
+            limit, share = first_column + ends[group], 1 if group == len(ends) - 1 else 1 / (len(ends) - 1)
             first, square = entry, 0.0
             while entry < stop and columns[np.uint64(entry)] < limit:
                 at = np.uint64(entry)
                 values[at] *= scales[np.uint64(columns[at] - first_column)]
                 square += values[at] * values[at]
                 entry += 1
-            factor = np.float32(1 / np.sqrt(square) if square > 0 else 0)
+            factor = np.float32(np.sqrt(share / square) if square > 0 else 0)
             for scaled in range(first, entry):
                 values[np.uint64(scaled)] *= factor

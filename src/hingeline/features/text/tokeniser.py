@@ -20,7 +20,7 @@ from hingeline.features.text.characters import (
 )
 from hingeline.features.text.keys import OVERREAD, fetch_slot, key_of
 
-_GAP = ord(" ")
+GAP = ord(" ")
 
 
 class Cutting(NamedTuple):
@@ -95,14 +95,14 @@ def _spell(text: Any, characters: Any, least_kind: int, spelt: Any, gaps: Any) -
         kind, code = entry >> KIND_SHIFT, entry & CODE_MASK
         kept, is_letter = kind >= least_kind, kind == LETTER
         opens = np.int64(kept) - np.int64(is_letter & in_word)
-        spelt[np.uint64(size)], gaps[np.uint64(n_tokens)] = _GAP, size
+        spelt[np.uint64(size)], gaps[np.uint64(n_tokens)] = GAP, size
         size, n_tokens, in_word = size + opens, n_tokens + opens, is_letter
         if code < 128:
             spelt[np.uint64(size)] = code
             size += kept
         elif kept:
             size = encoded(code, spelt, size)
-    spelt[size], gaps[n_tokens] = _GAP, size
+    spelt[size], gaps[n_tokens] = GAP, size
     return n_tokens
 
 
@@ -118,7 +118,7 @@ def _add_pieces(spelt: Any, fewest: int, most: int, work: Any, count: int) -> in
     ahead = 0
     for first in range(length - 1, -1, -1):
         reach[np.uint64(first)] = ahead + 1
-        ahead = 1 if spelt[np.uint64(places[np.uint64(first)])] == _GAP else ahead + 1
+        ahead = 1 if spelt[np.uint64(places[np.uint64(first)])] == GAP else ahead + 1
     for size in range(fewest, most + 1):
         for first in range(length - max(size, 2) + 1):
             starts[np.uint64(count)] = places[np.uint64(first)]

@@ -1,6 +1,7 @@
-"""Weighting terms by their log-count ratio (Wang and Manning 2012), which is learnt from the labels.
+"""Other weightings of n-grams, made from those by rarity without reading the texts again.
 
-The ratio of a term is log(p / q), with p its share of the terms in one class and q that in the others.
+A term's log-count ratio (Wang and Manning 2012) is log(p / q), with p its share of the terms in one class
+and q that in the others.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,8 @@ from scipy.sparse import csr_matrix
 
 from hingeline.base.arrays import is_sparse
 from hingeline.data.shards import Piece, Shards
-from hingeline.features.text.ngrams import RATIO_POWERS, NgramExtractor
+from hingeline.errors import InputError
+from hingeline.features.text.ngrams import WEIGHTINGS, NgramExtractor
 from hingeline.features.text.rows import weigh
 
 _PRIOR = 1.0  # each class is taken to have had every term once more
@@ -31,10 +33,16 @@ class Reweighting:
         cls, old: NgramExtractor, first_column: int, weighting: str, X: Any, labels: np.ndarray
     ) -> "Reweighting":
         """`labels` are positions of classes, and −1 for each row that must not be learnt from."""
-        counts = _class_counts(X, labels)[:, first_column : first_column + old.n_features]
-        blocks = np.split(counts, [old.n_words], axis=1)
-        scales = np.concatenate([_largest_ratio(block) for block in blocks]) ** RATIO_POWERS[weighting]
-        return cls(old, old.reweighted(weighting, scales.astype(np.float32)), first_column)
+        uses_labels, power, _ = WEIGHTINGS[weighting]
+        scales = old.scales
+        if uses_labels:
+            if labels.max() < 0:
+                raise InputError(f"weighting={weighting} is learnt from the labels, and there are none")
+            counts = _class_counts(X, labels)[:, first_column : first_column + old.n_features]
+            scales = np.concatenate(
+                [_largest_ratio(group) for group in np.split(counts, old.word_ends, axis=1)]
+            )
+        return cls(old, old.reweighted(weighting, (scales**power).astype(np.float32)), first_column)
 
     def __call__(self, X: Any) -> Any:
         if isinstance(X, Shards):
@@ -42,7 +50,7 @@ class Reweighting:
         rows = csr_matrix(X)
         values, columns = rows.data.astype(np.float32), np.require(rows.indices, np.int32, "W")
         factors = self.new.scales / self.old.scales
-        weigh(values, columns, rows.indptr.astype(np.int64), factors, self.first_column, self.old.n_words)
+        weigh(values, columns, rows.indptr.astype(np.int64), factors, self.first_column, self.old.ends)
         rows = csr_matrix((values, columns, rows.indptr), rows.shape)
         return rows if is_sparse(X) else rows.toarray()
 
