@@ -45,10 +45,16 @@ def load_network(source: str, kind: str) -> Loaded:
 
 
 def _linear(weight: Any, bias: Any, values: Any) -> Any:
-    """A linear layer. In float32 on a CPU it runs as a 1×1 convolution, which PyTorch hands to oneDNN:
-    its usual BLAS is under half as fast on AMD processors. The dilation only forces that route."""
+    """A linear layer. In float32 on a CPU it avoids PyTorch's usual BLAS, which is slower on AMD processors.
+
+    With AVX-512 it runs as a 1×1 convolution, which goes to oneDNN; the dilation only forces that route.
+    Without, NumPy's BLAS is the fastest.
+    """
     if not (values.is_cpu and values.ndim == 3) or torch.is_autocast_enabled("cpu"):
         return torch.nn.functional.linear(values, weight, bias)
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        products = torch.from_numpy(values.flatten(0, 1).detach().numpy() @ weight.detach().numpy().T)
+        return (products if bias is None else products.add_(bias)).unflatten(0, values.shape[:2])
     planes = torch.nn.functional.conv2d(
         values[:, :, None].permute(0, 3, 1, 2), weight[..., None, None], bias, dilation=2
     )

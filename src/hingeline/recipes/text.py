@@ -139,7 +139,7 @@ def text_variants(
     placed: dict[int, TextFeatures],
     rebuilt: Callable[[dict[int, TextFeatures]], Recipe],
 ) -> list[Variant | None]:
-    """One for each weighting of the n-grams. `placed` has a recipe's features of text by their first column of X."""
+    """One for each weighting of the n-grams. `placed` has each text's features, by their first column."""
     has_ngrams = any(each.name == "ngrams" for features in placed.values() for each in features.extractors)
     names = [
         name

@@ -63,7 +63,6 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
         "gap": gap_chart(model.fitted),
         "strongest": {name: strongest[name] for name in names},
         "templates": _templates(model) if is_image else {},
-        "has_texts": examples.texts is not None,
         "is_text": getattr(model.recipe, "sole_text", None) is not None,
         "echo_names": list(examples.echo),
         "costliest": _costliest(model, in_words, examples) if scores.support.any() else [],

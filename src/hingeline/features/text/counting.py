@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.base.jit import bare_kernel, kernel
+from hingeline.base.jit import bare_kernel
 from hingeline.base.threads import Team, even_runs
 from hingeline.features.text.characters import CHARACTERS, ready
-from hingeline.features.text.keys import OVERREAD, empty_table, enter, slot_of, values_in
-from hingeline.features.text.tokeniser import GAP, Cutting, find_terms, work_space
+from hingeline.features.text.keys import empty_table, enter, slot_of, values_in
+from hingeline.features.text.tokeniser import GAP, Cutting, find_terms, spelt_room, work_space
 from hingeline.readers.text.texts import Run, Texts
 
 END = ord("\n")  # follows each term in a list of them
@@ -27,25 +27,26 @@ class Counted(NamedTuple):
     terms: np.ndarray
     word_ends: tuple[int, ...]  # of the groups of words
     rows_with: np.ndarray
+    n_dropped: int  # for being past the most that were wanted
 
 
 def count_terms(texts: Texts, cutting: Cutting, least_rows: int, most: int, threads: Team) -> Counted:
     """The `most` commonest of the terms that are in `least_rows` texts or more."""
     runs = threads.map(ready, texts.cut(_RUN_BYTES))
-    rooms = np.cumsum([0, *(2 * run.lengths.sum() + len(run.starts) + OVERREAD for run in runs)])
+    rooms = np.cumsum([0, *(spelt_room(run.lengths.sum(), len(run.starts)) for run in runs)])
     spelt = np.empty(rooms[-1], np.uint8)
     shares = even_runs(len(runs), min(threads.size, len(runs), _MOST_SHARES))
     tallies = threads.map(lambda share: _Tally(runs[share], cutting, spelt, rooms[share.start]), shares)
     found = threads.map(lambda tally: tally.first_seen_here(tallies, least_rows), tallies)
     log, rows_with = (np.concatenate(parts) for parts in zip(*found, strict=True))
-    order = np.argsort(-rows_with, kind="stable")[:most]
+    order, n_dropped = np.argsort(-rows_with, kind="stable")[:most], max(0, len(log) - most)
     log, rows_with, groups = log[order], rows_with[order], np.empty(len(order), np.uint8)
     _write_groups(spelt, log, groups)
     order = np.argsort(groups, kind="stable")
     terms = np.empty((log[:, 2] - log[:, 1] + 1).sum(), np.uint8)
     _copy_terms(spelt, log[order], terms)
     sizes = np.bincount(groups)[:_PIECES]
-    return Counted(terms, tuple(np.cumsum(sizes[sizes > 0]).tolist()), rows_with[order])
+    return Counted(terms, tuple(np.cumsum(sizes[sizes > 0]).tolist()), rows_with[order], n_dropped)
 
 
 class _Tally:
@@ -56,10 +57,10 @@ class _Tally:
         self._log = np.empty((int(_FULLEST * len(self._table)), 3), np.int64)
         done = np.array([0, 0, first_byte])  # texts, terms logged, and bytes of `spelt`
         for data, starts, stops in runs:
-            last = done[0] + len(starts)
+            last, work = done[0] + len(starts), work_space((stops - starts).max(), cutting)
             while left := last - done[0]:
                 run = data, starts[-left:], stops[-left:]
-                if not _tally(*run, CHARACTERS, tuple(cutting), spelt, self._table, self._log, done):
+                if not _tally(*run, CHARACTERS, tuple(cutting), spelt, work, self._table, self._log, done):
                     self._grow(done[1])
         self._log = self._log[: done[1]]
 
@@ -82,7 +83,7 @@ class _Tally:
         return self._log[places[common]], counts[common]
 
 
-@kernel
+@bare_kernel
 def _tally(
     data: Any,
     starts: Any,
@@ -90,15 +91,12 @@ def _tally(
     characters: Any,
     cutting: Any,
     spelt: Any,
+    work: Any,
     table: Any,
     log: Any,
     done: Any,
 ) -> bool:
     """False if it stopped at a text whose terms might not fit in the log."""
-    longest = 0
-    for row in range(len(starts)):
-        longest = max(longest, stops[row] - starts[row])
-    work = work_space(longest, cutting)
     for row in range(len(starts)):
         stamp, n_logged, first_byte = done[0] + 1, done[1], done[2]
         here = spelt[first_byte:]

@@ -13,9 +13,9 @@ from hingeline.base.limits import memory_limit
 from hingeline.base.threads import team
 from hingeline.features.blocks import SparseBlock, stacked
 from hingeline.features.job import Job
-from hingeline.features.text.characters import CHARACTERS, ready
+from hingeline.features.text.characters import ready
 from hingeline.features.text.counting import END, count_terms
-from hingeline.features.text.rows import column_table, sparse_rows
+from hingeline.features.text.rows import RowMaker, column_table
 from hingeline.features.text.tokeniser import Cutting
 from hingeline.readers.text.texts import Run, Texts
 
@@ -73,8 +73,9 @@ class NgramOptions:
         affordable = int(memory_limit() / _BYTES_A_WEIGHT / n_outputs)
         most = self.max_terms or min(max(_AMPLE_TERMS, _MOST_WEIGHTS // n_outputs), affordable)
         with team(job.n_jobs) as threads:
-            terms, word_ends, rows_with = count_terms(texts, cutting, least, most, threads)
-        return NgramExtractor(cutting, terms, word_ends, rarity(rows_with, len(texts)), bool(self.counts))
+            terms, word_ends, rows_with, n_dropped = count_terms(texts, cutting, least, most, threads)
+        scales = rarity(rows_with, len(texts))
+        return NgramExtractor(cutting, terms, word_ends, scales, bool(self.counts), n_dropped=n_dropped)
 
     def weightings(self, columns: Sequence[Texts], n_outputs: int) -> list[str]:
         """Those worth a trial on held-out rows.
@@ -132,6 +133,7 @@ class NgramExtractor:
     scales: np.ndarray
     counts: bool = False
     weighting: str = "idf"
+    n_dropped: int = 0  # rare terms, to keep to the limit
 
     def __post_init__(self) -> None:
         for fewest, most in (self.cutting[:2], self.cutting[2:4]):
@@ -162,18 +164,19 @@ class NgramExtractor:
         return np.concatenate([[0], np.flatnonzero(self.terms == END) + 1])
 
     @cached_property
-    def _arguments(self) -> tuple[Any, ...]:
+    def _row_maker(self) -> RowMaker:
         table = column_table(self.terms, self._bounds, self.n_words)
-        return CHARACTERS, tuple(self.cutting), table, self.scales.copy(), self.ends, self.counts
+        return RowMaker(self.cutting, table, self.scales, self.ends, self.counts)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_arguments"}
+        return {name: value for name, value in vars(self).items() if name != "_row_maker"}
 
     def encode(self, texts: Texts, job: Job) -> SparseBlock:
-        arguments = self._arguments
+        make = self._row_maker
 
         def rows_of(run: Run) -> SparseBlock:
-            return SparseBlock(*sparse_rows(*ready(run), *arguments))
+            lengths = (run := ready(run)).lengths
+            return make(run, lengths.max(), lengths.sum())
 
         if len(runs := list(texts.cut(_RUN_BYTES))) == 1:
             return rows_of(runs[0])
@@ -183,8 +186,9 @@ class NgramExtractor:
     def one_row(self, text: str) -> tuple[np.ndarray, np.ndarray]:
         """Values and columns, with none of the work that only many texts repay."""
         data = np.frombuffer(text.encode(errors="replace"), np.uint8)
-        run: Any = data, _ZERO, np.array([len(data)])
-        return sparse_rows(*(run if text.isascii() else ready(Run(*run))), *self._arguments)[:2]
+        run = Run(data, _ZERO, np.array([len(data)], np.int64))
+        run = run if text.isascii() else ready(run)
+        return self._row_maker(run, len(run.data), len(run.data))[:2]
 
     def of_unit_length(self) -> Self:
         return self
@@ -208,17 +212,24 @@ class NgramExtractor:
         pieces = f"pieces of {fewest_characters} to {most_characters} characters"
         counts = {runs: self.n_words, pieces: self.n_features - self.n_words}
         listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+        listed += f" ({self.n_dropped:,} rarer ones are past max_terms)" if self.n_dropped else ""
         return f"{listed}, weighted by {WEIGHTINGS[self.weighting].words}"
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        values = {"word_ends": self.word_ends, "counts": self.counts, "weighting": self.weighting}
+        values = {name: getattr(self, name) for name in ("word_ends", "counts", "weighting", "n_dropped")}
         return values | self.cutting._asdict(), {"terms": self.terms, "scales": self.scales}
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        cutting = Cutting(*(int(values[name]) for name in Cutting._fields))
-        ends, counts = tuple(map(int, values["word_ends"])), bool(values["counts"])
-        return cls(cutting, arrays["terms"], ends, arrays["scales"], counts, values["weighting"])
+        return cls(
+            Cutting(*(int(values[name]) for name in Cutting._fields)),
+            arrays["terms"],
+            tuple(map(int, values["word_ends"])),
+            arrays["scales"],
+            bool(values["counts"]),
+            values["weighting"],
+            int(values["n_dropped"]),
+        )
 
     @classmethod
     def from_version_1(cls, terms: list[str], rows_with: list[int], n_rows: int) -> Self:

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hingeline.base.jit import bare_inline, bare_kernel, kernel
+from hingeline.base.jit import bare_inline, bare_kernel
+from hingeline.features.blocks import SparseBlock
+from hingeline.features.text.characters import CHARACTERS
 from hingeline.features.text.keys import OVERREAD, empty_table, enter, key_of, slot_of
-from hingeline.features.text.tokeniser import find_terms, most_terms, spelt_room, work_space
+from hingeline.features.text.tokeniser import Cutting, find_terms, most_terms, spelt_room, work_space
+from hingeline.readers.text.texts import Run
 
 
 def column_table(terms: np.ndarray, bounds: np.ndarray, n_words: int) -> np.ndarray:
@@ -25,30 +28,46 @@ def _write_keys(terms: Any, bounds: Any, n_words: int, keys: Any) -> None:
         keys[term] = key_of(terms, bounds[term], bounds[term + 1] - 1, term >= n_words)
 
 
-@kernel
-def sparse_rows(
+class RowMaker:
+    """The arguments are those of an `NgramExtractor`. Any thread may call it."""
+
+    def __init__(
+        self, cutting: Cutting, table: np.ndarray, scales: np.ndarray, ends: np.ndarray, counts: bool
+    ) -> None:
+        self._cutting, self._table, self._scales, self._ends = cutting, table, scales.copy(), ends
+        # A bit for each column, and one for each word of those, both sort the columns and drop their repeats.
+        self._sizes = len(scales) // 64 + 1, len(scales) // 4096 + 1, len(scales) + 1 if counts else 0
+
+    def __call__(self, run: Run, longest: int, n_bytes: int) -> SparseBlock:
+        """With sorted columns. The run must be `ready`, and no longer than is said."""
+        cutting, n_texts = self._cutting, len(run.starts)
+        spelt, work = np.empty(spelt_room(longest, 1), np.uint8), work_space(longest, cutting)
+        room = most_terms(n_bytes, n_texts, cutting)  # pages that are never written cost nothing
+        out = np.empty(room, np.float32), np.empty(room, np.int32), np.zeros(n_texts + 1, np.int64)
+        marks = [np.zeros(size, np.int64) for size in self._sizes]
+        size = _write_rows(*run, CHARACTERS, tuple(cutting), spelt, work, self._table, *marks, *out)
+        weigh(*out, self._scales, 0, self._ends)
+        return SparseBlock(out[0][:size], out[1][:size], out[2])
+
+
+@bare_kernel
+def _write_rows(
     data: Any,
     starts: Any,
     stops: Any,
     characters: Any,
     cutting: Any,
+    spelt: Any,
+    work: Any,
     table: Any,
-    scales: Any,
-    ends: Any,
-    counts_repeats: bool,
-) -> Any:
-    """The three arrays of a CSR matrix with sorted columns. The texts must be `ready`."""
-    longest, total = 0, 0
-    for row in range(len(starts)):
-        longest, total = max(longest, stops[row] - starts[row]), total + stops[row] - starts[row]
-    spelt, work = np.empty(spelt_room(longest, 1), np.uint8), work_space(longest, cutting)
-    room = most_terms(total, len(starts), cutting)  # pages that are never written cost nothing
-    values, columns = np.empty(room, np.float32), np.empty(room, np.int32)
-    row_starts = np.zeros(len(starts) + 1, np.int64)
-    # A bit for each column, and one for each word of those, both sort the columns and drop their repeats.
-    bits, summary = np.zeros(len(scales) // 64 + 1, np.int64), np.zeros(len(scales) // 4096 + 1, np.int64)
-    repeats = np.zeros(len(scales) + 1 if counts_repeats else 0, np.int64)
-    size = 0
+    bits: Any,
+    summary: Any,
+    repeats: Any,
+    values: Any,
+    columns: Any,
+    row_starts: Any,
+) -> int:
+    size, counts_repeats = row_starts[0], len(repeats) > 0
     for row in range(len(starts)):
         count, _ = find_terms(data, starts[row], stops[row], characters, cutting, spelt, work, table)
         for term in range(count):
@@ -65,8 +84,7 @@ def sparse_rows(
                 values[entry] += np.log(repeats[columns[entry] + 1])
                 repeats[columns[entry] + 1] = 0
         row_starts[row + 1] = size
-    weigh(values, columns, row_starts, scales, 0, ends)
-    return values[:size], columns[:size], row_starts
+    return size
 
 
 @bare_inline

@@ -17,7 +17,7 @@ from hingeline.features.networks import torch, torch_settings, uses_bfloat16
 from hingeline.features.pretrained import fingerprint, load_network, loading, transformers
 
 _KIND = "a sentence encoder"
-_BATCH_TOKENS, _DEVICE_BATCH_TOKENS = 1_024, 32_768  # on a CPU, a layer's values then stay in the cache
+_BATCH_TOKENS, _DEVICE_BATCH_TOKENS = 512, 32_768  # on a CPU, a layer's values then stay in the cache
 _SORTED_TEXTS = 1 << 14  # at once, as their tokens are held as Python lists
 _PROBE = "Héllo, WORLD! It's 3 o'clock: 你好"  # shows what the tokeniser does, however it is configured
 _ACTIVATIONS = ("Identity", "Tanh", "ReLU", "GELU", "Sigmoid")
@@ -46,6 +46,8 @@ class SentenceNetwork:
     def __init__(self, source: str) -> None:
         self.source = source
         network, absent, _ = load_network(source, _KIND)
+        if network._supports_sdpa:  # long texts repay fused attention
+            network.set_attn_implementation("sdpa")
         self._parts = torch.nn.ModuleDict({"network": network, "head": torch.nn.Sequential()})
         self._poolings, self._prompt, self._normalises = ["mean"], "", False
         with loading(source, _KIND):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from hingeline.errors import InputError
+from hingeline.readers.files import plain_suffix
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.delimited import read_bytes
 from hingeline.readers.tables.table import Table
@@ -35,24 +36,26 @@ def _regular(body: bytes) -> pa.Table | None:
     """Arrow's fast parser, for sound lines in which each key keeps to one type. None for any others."""
     try:
         table = pyarrow.json.read_json(pa.BufferReader(body))
-        # Arrow takes strings that look like dates for instants, and would respell labels and IDs.
-        if dates := [
-            (field.name, pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)
-        ]:
-            as_written = pyarrow.json.ParseOptions(explicit_schema=pa.schema(dates))
-            table = pyarrow.json.read_json(pa.BufferReader(body), parse_options=as_written).select(
-                table.column_names
-            )
+        if (schema := pa.schema(map(_as_written, table.schema))) != table.schema:
+            options = pyarrow.json.ParseOptions(explicit_schema=schema)
+            table = pyarrow.json.read_json(pa.BufferReader(body), parse_options=options)
         table.validate(full=True)
-    except pa.ArrowException:
+    except (pa.ArrowException, RecursionError):
         return None
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     return table
 
 
+def _as_written(field: pa.Field) -> pa.Field:
+    """Arrow takes strings that look like dates for instants, and would respell labels and IDs."""
+    if pa.types.is_struct(field.type):
+        return field.with_type(pa.struct(map(_as_written, field.type)))
+    return field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
+
+
 def _records(path: Path, text: str) -> list[dict[str, Any]]:
-    is_array = text.lstrip().startswith("[") and path.name.lower().find(".jsonl") < 0
+    is_array = text.lstrip().startswith("[") and plain_suffix(path) == ".json"
     records = []
     for line, written in enumerate([text] if is_array else text.split("\n"), 1):
         try:

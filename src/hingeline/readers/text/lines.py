@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
@@ -21,8 +21,14 @@ _LABEL = re.compile(rf"{LABEL_PREFIX}(?<![^\s\ufeff]{LABEL_PREFIX})(\S*)[ \t]?")
 
 def read_lines(file: BinaryIO, source: object, encoding: str | None = None) -> Corpus:
     """Every line is a row, empty ones too."""
-    reader = _Reader(source, checked_encoding(encoding))
-    texts = collected(map(reader.run_of, reader.chunks(file))).checked(f"{source}: line")
+    reader = _Reader(source, encoding := checked_encoding(encoding))
+    stream = io.TextIOWrapper(file, encoding, errors="replace")
+    try:
+        texts = collected(map(reader.run_of, reader.chunks(stream))).checked(f"{source}: line")
+    except UnicodeError as error:
+        raise InputError(f"{source}: is not {encoding} text: {error}") from error
+    finally:
+        stream.detach()  # or it would close the file
     return Corpus(texts, reader.labels(), notes=reader.notes)
 
 
@@ -34,25 +40,19 @@ class _Reader:
         self._codes: list[np.ndarray] = []  # positions among the classes, or −1
         self.notes: list[str] = []
 
-    def chunks(self, file: BinaryIO) -> Iterator[str]:
+    def chunks(self, stream: TextIO) -> Iterator[str]:
         """Whole lines, each with its line feed."""
-        stream = io.TextIOWrapper(file, self._encoding, errors="replace")
-        try:
-            while chunk := stream.read(_CHUNK_CHARACTERS):
-                rest = "" if chunk.endswith("\n") else stream.readline(MAX_TEXT_BYTES)
-                chunk += rest
-                if (at := chunk.find("\0")) >= 0:
-                    raise self._error(chunk.count("\n", 0, at), NOT_TEXT)
-                if len(rest) == MAX_TEXT_BYTES:
-                    raise self._error(chunk.count("\n", 0, -1), TOO_LONG)
-                if not self.notes and (at := chunk.find(UNKNOWN)) >= 0:
-                    line = self._n_lines + chunk.count("\n", 0, at) + 1
-                    self.notes.append(misread(f"line {line:,}, and perhaps later", self._encoding))
-                yield chunk if chunk.endswith("\n") else chunk + "\n"
-        except UnicodeError as error:
-            raise InputError(f"{self._source}: is not {self._encoding} text: {error}") from error
-        finally:
-            stream.detach()  # or it would close the file
+        while chunk := stream.read(_CHUNK_CHARACTERS):
+            rest = "" if chunk.endswith("\n") else stream.readline(MAX_TEXT_BYTES)
+            chunk += rest
+            if (at := chunk.find("\0")) >= 0:
+                raise self._error(chunk.count("\n", 0, at), NOT_TEXT)
+            if len(rest) == MAX_TEXT_BYTES:
+                raise self._error(chunk.count("\n", 0, -1), TOO_LONG)
+            if not self.notes and (at := chunk.find(UNKNOWN)) >= 0:
+                line = self._n_lines + chunk.count("\n", 0, at) + 1
+                self.notes.append(misread(f"line {line:,}, and perhaps later", self._encoding))
+            yield chunk if chunk.endswith("\n") else chunk + "\n"
 
     def run_of(self, chunk: str) -> Run:
         parts = _LABEL.split(chunk)

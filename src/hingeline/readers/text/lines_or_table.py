@@ -27,15 +27,15 @@ def texts_or_options(
     with open_input(path) as file:
         # Without its zero bytes, UTF-16 shows its header too.
         head = peeked(file).replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
-        if LABEL_PREFIX in head or not _is_table(head.splitlines(), columns, text_column):
+        if LABEL_PREFIX in head or not _is_table(head, columns, text_column):
             return read_lines(file, path, encoding)
         return replace(options, content=file.read(MAX_BYTES)) if is_pipe(path) else options
 
 
-def _is_table(lines: list[str], columns: Sequence[str], text_column: str) -> bool:
+def _is_table(head: str, columns: Sequence[str], text_column: str) -> bool:
     """By its header or, lacking one, by having the training table's columns on every line."""
-    lines = [line[: csv.field_size_limit()] for line in lines if line.strip()]
-    lines = lines[: min(TOP_ROWS, len(lines) - 1) or 1]  # the last may be cut short
+    whole = head.rpartition("\n")[0] or head  # the last line may be cut short
+    lines = [line[: csv.field_size_limit()] for line in whole.splitlines() if line.strip()][:TOP_ROWS]
     wanted = {name_key(text_column)}
     had_header = list(columns) != [position_name(index) for index in range(len(columns))]
     for delimiter in _DELIMITERS if lines else ():
@@ -44,8 +44,8 @@ def _is_table(lines: list[str], columns: Sequence[str], text_column: str) -> boo
         names = [set(map(name_key, row)) for row in rows]
         if wanted <= names[0] or any(set(map(name_key, columns)) <= row for row in names):
             return True
-        # A comma on every line is no evidence, unless that is all that the training table had to go by.
-        is_telling = delimiter != "," or (not had_header and len(rows) > 1)
+        # Texts have commas too, so those count only if the training table had nothing else to go by.
+        is_telling = delimiter == "\t" or (not had_header and len(rows) > 1)
         if is_telling and {len(row) for row in rows} == {len(columns)}:
             return True
     return False

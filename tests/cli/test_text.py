@@ -1,0 +1,70 @@
+"""Raw text on the command line."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from texts_sample import labelled_lines, reviews, saved_folder
+
+TEXTS, LABELS = reviews()
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    def feed(text):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(text.encode()))))
+
+    return feed
+
+
+def test_from_a_pipe_to_a_pipe(cli, pipe):
+    pipe(labelled_lines(TEXTS, LABELS))
+    assert cli("train - -o m --json").json["input"] == "text"
+    pipe("superb!\n\nso dull, so poor")
+    first, _, last = cli("predict m -").rows
+    assert (first, last) == ({"prediction": "good"}, {"prediction": "bad"})
+    pipe("")
+    assert cli("predict m -").out == "prediction\n"
+
+
+def test_a_table_model_takes_lines_or_a_table_from_a_pipe(cli, pipe):
+    rows = "".join(f"{text}\t{label}\n" for text, label in zip(TEXTS, LABELS, strict=True))
+    Path("t.tsv").write_text(f"review\tlabel\n{rows}", "utf-8")
+    cli("train t.tsv --target label -C 10 -o m")
+    for content in ("dull, poor\nfine\n", 'label,review\n,"dull, poor"\n,fine\n'):
+        pipe(content)
+        assert [row["prediction"] for row in cli("predict m -").rows] == ["bad", "good"]
+
+
+def test_test_scores_are_those_of_the_chosen_weighting(cli):
+    saved_folder(Path("texts"), TEXTS, LABELS)
+    Path("test.txt").write_text(labelled_lines(reviews(40, seed=1)[0], ["good"] * 40), "utf-8")
+    result = cli(
+        "train texts -o m --test test.txt --features ngrams:weighting=ratio --report r.html --json"
+    ).json
+    assert "log-count ratio" in result["recipe"][0]
+    cli("evaluate m test.txt --report again.html")
+    first, second = (
+        Path(name).read_text("utf-8").partition("Costliest")[2] for name in ("r.html", "again.html")
+    )
+    assert first == second != ""
+
+
+def test_whole_words_and_the_texts_are_shown_as_text(cli):
+    saved_folder(Path("texts"), [*TEXTS, "<b>superb</b> \x1b[2J lovely"], [*LABELS, "bad"])
+    cli("train texts -C 1 -o m --report r.html")
+    strongest = cli("inspect m --json").json["strongest_features"]
+    assert {name for name, _ in strongest["bad"]} == {"awful", "dull", "boring", "naïve", "poor"}
+    assert "&lt;b&gt;superb&lt;/b&gt; \\x1b[2J lovely" in Path("r.html").read_text("utf-8")
+    assert "<b>superb</b> \\x1b[2J lovely" in cli("explain m texts -n 1").out
+    assert cli("predict m texts").rows[0] == {"file": str(Path("texts/bad/001.txt")), "prediction": "bad"}
+
+
+def test_features_and_a_text_that_is_not_overwritten(cli):
+    saved_folder(Path("texts"), TEXTS, LABELS)
+    assert cli("features texts -o f.npz").status == 0
+    with np.load("f.npz") as arrays:
+        assert (arrays["shape"][0], arrays["y"][0]) == (60, "bad")
+    assert "is a text in texts" in cli("train texts -o texts/bad/001.txt").err
+    assert Path("texts/bad/001.txt").read_text("utf-8") == TEXTS[1]

@@ -1,0 +1,137 @@
+"""Texts to a saved model and back, from Python."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from texts_sample import labelled_lines, reviews, saved_folder
+
+from hingeline import InputError, load, train
+from hingeline.data.shards import Shards
+from hingeline.recipes.text import TextRecipe
+
+TEXTS, LABELS = reviews()
+LATER, LATER_LABELS = reviews(10, seed=1)
+FRAME = pd.DataFrame({"review": TEXTS, "label": LABELS})
+
+
+@pytest.fixture(scope="module", params=["texts", "table"])
+def model(request):
+    return (
+        train(TEXTS, labels=LABELS, C=10) if request.param == "texts" else train(FRAME, target="label", C=10)
+    )
+
+
+def test_every_source_gives_the_same_scores(tmp_path, model):
+    (tmp_path / "t.txt").write_text(labelled_lines(TEXTS, LABELS).replace("\n", "\n\n"), "utf-8")
+    (tmp_path / "plain.txt").write_text("\n".join(TEXTS), "utf-8")
+    (tmp_path / "labels.txt").write_text("\n".join(LABELS))
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, FRAME.to_dict("records"))))
+    for data, options in [
+        (tmp_path / "t.txt", {}),
+        (tmp_path / "plain.txt", {"labels": tmp_path / "labels.txt"}),
+        (tmp_path / "t.jsonl", {"target": "label"}),
+        (saved_folder(tmp_path / "folder", TEXTS, LABELS), {}),
+        (FRAME.review, {"labels": FRAME.label}),
+    ]:
+        scores = train(data, C=10, **options).decision_function(LATER)
+        np.testing.assert_allclose(scores, model.decision_function(LATER), atol=1e-4)
+
+
+def test_one_text_many_and_a_saved_model_agree(tmp_path, model):
+    model.save(tmp_path / "m")
+    loaded, texts = load(tmp_path / "m"), [*LATER, "", "ｶﾞ naïve"]
+    assert loaded.predict(np.array(LATER)).tolist() == LATER_LABELS.tolist()
+    assert loaded.predict([]).tolist() == []
+    for method in ("predict_proba", "decision_function"):
+        singly = np.concatenate([getattr(loaded, method)([text]) for text in texts])
+        np.testing.assert_allclose(singly, getattr(model, method)(texts), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("content", "n_rows"),
+    [
+        ("dull, poor\n\nreview\n", 3),
+        ("dull, poor\n", 1),
+        ("review\ndull\n", 1),
+        ("Export\nlabel,review\nbad,dull\n", 1),
+        ("dull; poor | bad\n", 1),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")  # of a title, and of matching by position
+def test_a_model_of_one_column_tells_lines_from_a_table(tmp_path, content, n_rows):
+    (tmp_path / "t.txt").write_text(content)
+    examples = train(FRAME, target="label", C=10).read(tmp_path / "t.txt")
+    assert examples.X.shape[0] == n_rows
+    assert examples.texts[0] in ("dull", "dull, poor", "dull; poor | bad")
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ","])
+def test_a_table_with_no_header_is_known_by_its_columns(tmp_path, delimiter):
+    FRAME[["label", "review"]].to_csv(tmp_path / "sms", sep=delimiter, header=False, index=False)
+    assert train(tmp_path / "sms", target=1, C=10).read(tmp_path / "sms").y.tolist() == LABELS.tolist()
+
+
+@pytest.mark.parametrize("weighting", ["steep_idf", "ratio"])
+def test_a_weighting_beside_other_columns_is_what_the_saved_model_applies(tmp_path, weighting):
+    frame = FRAME.assign(size=np.arange(60) % 7, title=TEXTS[::-1])[["size", "review", "title", "label"]]
+    model = train(frame, target="label", features=f"ngrams:weighting={weighting}", cv=2)
+    model.save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    margins = model.decision_function(frame) * np.where(LABELS == "good", 1, -1)
+    objective = model.fitted.settings.C * np.logaddexp(0, -margins).sum() + (model.fitted.coef**2).sum() / 2
+    assert objective == pytest.approx(model.fitted.objective, rel=1e-5)
+    assert model.recipe.columns[2].encoder.features.extractors[0].weighting == weighting
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+@pytest.mark.filterwarnings("ignore:left")
+def test_a_corpus_larger_than_memory_gives_the_same_model(tmp_path, monkeypatch, as_table):
+    texts, labels = reviews(270, classes=("good", "bad", "odd"))
+    (tmp_path / "t.txt").write_text(labelled_lines(texts, labels), "utf-8")
+    frame = pd.DataFrame({"text": texts, "label": [None, *labels[1:]]})
+    data, options = (frame, {"target": "label"}) if as_table else (tmp_path / "t.txt", {})
+    options |= {"features": "ngrams:max_terms=999:weighting=ratio", "C": 1}
+    expected = train(data, **options).decision_function(texts)
+    monkeypatch.setenv("HINGELINE_MEMORY_MB", "1")
+    monkeypatch.setattr("hingeline.data.shards.fits_in_memory", lambda size: False)
+    model = train(data, **options)
+    assert isinstance(model.read(texts).X, Shards)
+    np.testing.assert_allclose(model.decision_function(texts), expected, atol=0.02)
+
+
+def test_terms_are_counted_in_a_sample_of_a_large_corpus(monkeypatch):
+    monkeypatch.setenv("HINGELINE_MEMORY_MB", "1")
+    texts, labels = reviews(1000)
+    texts = [f"{text} own{row}" for row, text in enumerate(texts)]
+    recipe, examples = TextRecipe.learn(
+        texts, labels=labels, features="ngrams:words=1:characters=0:min_rows=1"
+    )
+    names = recipe.feature_names(range(recipe.n_features))
+    assert {"superb", "awful"} <= set(names)
+    assert (sum(name.startswith("own") for name in names), examples.X.shape[0]) == (250, 1000)
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "cause"),
+    [
+        (TEXTS, {}, "the texts have no labels"),
+        (TEXTS, {"labels": LABELS[1:]}, "there are 60 texts"),
+        (TEXTS, {"labels": [["a", "b"]] * 60}, "the labels are lists"),
+        ([*TEXTS[1:], 7], {"labels": LABELS}, "text 60 must be a string"),
+        ([" "] * 60, {"labels": LABELS}, "no word is in enough"),
+        (TEXTS, {"labels": LABELS, "features": "hog"}, "not a kind of features for text"),
+        (TEXTS, {"labels": LABELS, "features": "ngrams:chars=2-5"}, "has no option 'chars'"),
+        (FRAME.assign(review=1.5), {"target": "label", "features": "ngrams"}, "has no text column"),
+    ],
+    ids=range(8),
+)
+def test_mistakes_are_named(data, options, cause):
+    with pytest.raises(InputError, match=cause):
+        train(data, **options)
+
+
+def test_a_text_past_the_limit_is_refused(model):
+    with pytest.raises(InputError, match="text 1 is longer than a text may be"):
+        model.predict(["x" * 20_000_001])

@@ -1,0 +1,53 @@
+"""Choosing among variants of the features."""
+
+import numpy as np
+import pytest
+
+from hingeline.settings import Settings
+from hingeline.tuning import tune
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(200, 2))
+y = (abs(X[:, 0]) > 0.7).astype(int)
+
+
+def squares(X, labels):
+    return np.square
+
+
+@pytest.mark.parametrize("scoring", [None, "roc_auc"])
+def test_the_best_variant_is_fitted(scoring):
+    adopted = []
+    variants = [None, squares, lambda X, labels: np.negative]
+    fitted = tune(
+        X, y, Settings(), scoring=scoring, variants=variants, adopt=lambda *both: adopted.append(both)
+    )
+    ((learnt, features),) = adopted
+    assert learnt is np.square
+    assert np.mean((features @ fitted.coef[0] + fitted.intercept > 0) == y) > 0.97
+
+
+def test_a_tie_goes_to_the_earlier():
+    adopted = []
+    tune(
+        X**2,
+        y,
+        Settings(),
+        Cs=[1],
+        variants=[None, lambda X, labels: np.copy],
+        adopt=lambda *both: adopted.append(both),
+    )
+    assert not adopted
+
+
+def test_a_variant_never_sees_the_labels_that_score_it():
+    shown = []
+
+    def cheat(X, labels):
+        shown.append(labels >= 0)
+        return lambda X: np.c_[X, labels]
+
+    with pytest.warns(UserWarning, match="no better than the majority"):
+        tune(X, RNG.permutation(y), Settings(), cv=4, variants=[cheat])
+    assert np.sum(shown[:4], axis=0).tolist() == [3] * 200
+    assert shown[4].all()
