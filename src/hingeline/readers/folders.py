@@ -106,15 +106,21 @@ def _tree(folder: str, ancestors: tuple[Path, ...]) -> Iterator[list[str]]:
 
 
 def holds_texts(folder: Path) -> bool:
-    """Whether most of the folders that have files have no image. Notes often lie beside images."""
-    votes = []
-    for files in filter(None, _tree(os.fspath(folder), ())):
-        unnamed = [path for path in files[:_SNIFFED_FILES] if not _starts_as_text(path)]
-        has_image = any(path.lower().endswith(IMAGE_SUFFIXES) for path in files) or any(
-            map(is_image, unnamed)
-        )
-        votes.append(has_image)
+    """Whether most of the class folders have files but no image. Notes often lie beside images."""
+    files, folders = _entries(os.fspath(folder))
+    if len(folders) == 1 and not _has_image(files) and not Path(folders[0]).is_symlink():
+        return holds_texts(Path(folders[0]))
+    trees = [filter(None, _tree(inner, (folder.resolve(),))) for inner in folders]
+    votes = [_has_image(first) or any(map(_has_image, tree)) for tree in trees if (first := next(tree, None))]
+    if files and (not votes or _has_image(files)):
+        votes.append(_has_image(files))
     return 2 * sum(votes) < len(votes)
+
+
+def _has_image(files: list[str]) -> bool:
+    if any(path.lower().endswith(IMAGE_SUFFIXES) for path in files):
+        return True
+    return any(not _starts_as_text(path) and is_image(path) for path in files[:_SNIFFED_FILES])
 
 
 def _starts_as_text(path: str) -> bool:

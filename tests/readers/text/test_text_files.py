@@ -61,7 +61,7 @@ def test_every_line_is_a_row(tmp_path):
     [
         ("t.txt", CLEAN + "__label__a x __label__b\n", r"line 7 has several labels \('a' and 'b'\)"),
         ("t.txt", CLEAN + "__label__ x\n", "line 7 has a __label__ whose name"),
-        ("t.txt", CLEAN + "\0", "line 7 is not text"),
+        ("t.txt", CLEAN + "\0", "line 7 has a zero byte"),
         ("t.txt", CLEAN + "x" * 9000, "line 7 is longer than a text may be"),
         ("t.txt", CLEAN.encode("utf-16"), "needs --encoding utf-16"),
         ("t.txt", "1 1:2\n-1 3:0.5\n", "is LIBSVM data"),
@@ -100,7 +100,7 @@ def test_a_folder_as_people_keep_one(tmp_path, monkeypatch):
     assert holds_texts(tmp_path)
     assert texts_of(corpus) == [*TEXTS[1::2], *TEXTS[::2], "", "", "zipped\r\n"]
     assert corpus.labels.tolist() == ["bad"] * 3 + ["good"] * 6
-    assert "x: is not text" in corpus.unreadable[6] and "y: is longer" in corpus.unreadable[7]
+    assert "x: has a zero byte" in corpus.unreadable[6] and "y: is longer" in corpus.unreadable[7]
     assert "scan.pdf" in corpus.notes[0]
 
 
@@ -109,6 +109,7 @@ def test_images_with_notes_beside_them_are_images(tmp_path, name):
     saved_folder(tmp_path, TEXTS, LABELS)
     for label in set(LABELS):
         Image.new("L", (4, 4)).save(tmp_path / label / name, "PNG")
+        saved_folder(tmp_path / label, TEXTS, LABELS, suffix=".xml")
     assert not holds_texts(tmp_path)
     assert not are_texts([str(tmp_path / "good" / name), "missing.jpg"])
     assert are_texts([None, "see photo.jpg", "x" * 5000, "a\0b"])

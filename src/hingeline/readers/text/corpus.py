@@ -11,7 +11,7 @@ from hingeline.readers.text.texts import Run, Texts
 
 # Its mark at the start of a file is dropped. Bytes that the encoding does not allow become UNKNOWN.
 USUAL_ENCODING, UNKNOWN = "utf-8-sig", "\ufffd"
-NOT_TEXT = "is not text, or is UTF-16, which needs --encoding utf-16"
+NOT_TEXT = "has a zero byte: it is not text, or it is UTF-16 and needs --encoding utf-16"
 
 
 @dataclass
