@@ -19,7 +19,7 @@ from hingeline.errors import InputError
 from hingeline.features.text.catalogue import names_ngrams
 from hingeline.fitted import Progress
 from hingeline.model import Model
-from hingeline.readers import file_kind, head_of, is_records, is_surely_libsvm, kind_by_name
+from hingeline.readers import file_kind, head_of, is_prose, is_records, kind_by_name
 from hingeline.readers.arrays import holds_images
 from hingeline.readers.files import is_pipe
 from hingeline.readers.folders import holds_texts
@@ -220,7 +220,7 @@ def _is_lines(path: Path, has_ngrams: bool, has_labels: bool) -> bool:
     """Whether a file that shows no label holds one text a line."""
     if kind_by_name(path):
         return False
-    return has_ngrams or (has_labels and not is_pipe(path) and not is_surely_libsvm(head_of(path)))
+    return has_ngrams or (has_labels and not is_pipe(path) and is_prose(head_of(path)))
 
 
 def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
@@ -242,6 +242,8 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
 
         return "parquet" if is_streamed(data, target, streamed) else "table"
     kind = file_kind(data, fallback="libsvm" if target is None else "table")
+    if kind == "text" and target is not None:  # a table whose cells happen to hold a __label__
+        return "table"
     if kind == "folder" and shard_kind(data) and not is_text:
         return "matrix"
     if kind == "folder" and (is_text or holds_texts(data)):

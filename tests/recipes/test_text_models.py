@@ -135,3 +135,8 @@ def test_mistakes_are_named(data, options, cause):
 def test_a_text_past_the_limit_is_refused(model):
     with pytest.raises(InputError, match="text 1 is longer than a text may be"):
         model.predict(["x" * 20_000_001])
+
+
+def test_numbers_with_a_file_of_labels_are_not_taken_for_text(tmp_path):
+    (tmp_path / "X.txt").write_text("1:0.5 2:1\n1:2\n" * 30)
+    assert train(tmp_path / "X.txt", labels=LABELS, C=1).recipe.kind == "matrix"

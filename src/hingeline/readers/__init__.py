@@ -85,6 +85,11 @@ def is_surely_libsvm(head: bytes) -> bool:
     return len(lines) == 2 and all(map(_LIBSVM_LINE.fullmatch, lines))
 
 
+def is_prose(head: bytes) -> bool:
+    """Whether a file opens with more letters than digits, as no file of numbers does."""
+    return len(re.findall(rb"[A-Za-z\x80-\xff]", head)) > len(re.findall(rb"\d", head))
+
+
 def is_records(data: object) -> bool:
     """A dict of columns or of one row's values, or a list of the latter."""
     return isinstance(data[0] if isinstance(data, list) and data else data, Mapping)

@@ -82,8 +82,8 @@ class MatrixRecipe:
             return self._from_libsvm(*read_runs(path, n_jobs), path, labels)
         if kind == "table" or (kind == "folder" and shard_kind(path) == "parquet"):
             return self._from_table(path, labels)
-        if kind == "image" or (kind == "folder" and not shard_kind(path)):
-            raise InputError(f"{path}: this model was trained on numbers, not on images")
+        if kind in ("image", "text") or (kind == "folder" and not shard_kind(path)):
+            raise InputError(f"{path}: this model was trained on numbers, not on images or text")
         X, y = read_matrix(path, labels)
         return Examples(self._checked(X, path), y)
 

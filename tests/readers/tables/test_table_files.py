@@ -338,7 +338,10 @@ def test_files_are_read_without_slow_imports(tmp_path):
     saved(tmp_path, CLEAN + ",,,,,,\n1,Rome,NA,,,,no\n", "t.csv")
     code = (
         "import sys; from hingeline.recipes.table import TableRecipe\n"
-        "for suffix in ('csv', 'parquet', 'xlsx'): TableRecipe.learn('t.' + suffix, target='label')\n"
-        "print(sorted({'pandas', 'sklearn', 'numba'} & set(sys.modules)))"
+        "for role in ('ignore', 'text'):\n"
+        "  for suffix in ('csv', 'parquet', 'xlsx'):\n"
+        "    TableRecipe.learn('t.' + suffix, target='label', roles={'comment': role})\n"
+        "  print(sorted({'pandas', 'sklearn', 'numba'} & set(sys.modules)))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "[]"
+    imported = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert imported.split() == ["[]", "['numba']"]  # the tokeniser is compiled

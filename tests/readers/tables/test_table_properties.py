@@ -43,7 +43,8 @@ def check_result_or_refusal(path):
         return False
     assert np.isfinite(dense(examples.X)).all()
     assert examples.X.shape == (len(examples.y), len(recipe.feature_names(range(recipe.n_features))))
-    loaded = TableRecipe.from_state(json.loads(json.dumps(recipe.to_state()[0], allow_nan=False)), {})
+    values, arrays = recipe.to_state()
+    loaded = TableRecipe.from_state(json.loads(json.dumps(values, allow_nan=False)), arrays)
     # A model predicts a first row that training took for units, unless it looks like them.
     later = dense(loaded.apply(path).X)
     n_extra = len(later) - len(examples.y)

@@ -27,7 +27,7 @@ def texts_or_options(
     with open_input(path) as file:
         # Without its zero bytes, UTF-16 shows its header too.
         head = peeked(file).replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
-        if LABEL_PREFIX in head or not _is_table(head, columns, text_column):
+        if head.startswith(LABEL_PREFIX) or not _is_table(head, columns, text_column):
             return read_lines(file, path, encoding)
         return replace(options, content=file.read(MAX_BYTES)) if is_pipe(path) else options
 
