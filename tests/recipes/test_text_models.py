@@ -132,7 +132,9 @@ def test_mistakes_are_named(data, options, cause):
         train(data, **options)
 
 
-def test_a_text_past_the_limit_is_refused(model):
+def test_a_bare_string_and_a_text_past_the_limit_are_refused(model):
+    with pytest.raises(InputError, match=r"pass one text as \[text\]"):
+        model.predict("so dull " * 99)
     with pytest.raises(InputError, match="text 1 is longer than a text may be"):
         model.predict(["x" * 20_000_001])
 

@@ -51,3 +51,15 @@ def test_a_variant_never_sees_the_labels_that_score_it():
         tune(X, RNG.permutation(y), Settings(), cv=4, variants=[cheat])
     assert np.sum(shown[:4], axis=0).tolist() == [3] * 200
     assert shown[4].all()
+
+
+def test_a_checkpoint_keeps_each_variants_trials_apart(tmp_path):
+    def interrupt(learnt, X):
+        raise KeyboardInterrupt
+
+    def tuned(**options):
+        return tune(X, y, Settings(), Cs=[1, 10], variants=[lambda X, labels: np.sin, squares], **options)
+
+    with pytest.raises(KeyboardInterrupt):
+        tuned(checkpoint=tmp_path / "c", adopt=interrupt)
+    np.testing.assert_allclose(tuned(checkpoint=tmp_path / "c").coef, tuned().coef, rtol=1e-6)

@@ -1,6 +1,5 @@
 """scikit-learn's face on the extractors of text. Each takes its parameters from its options dataclass."""
 
-import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from hingeline.features.job import Job
 from hingeline.features.text.joined import TextFeatures
 from hingeline.features.text.ngrams import NgramOptions
 from hingeline.features.text.sentences import SentenceOptions
+from hingeline.readers.text import require_path
 from hingeline.readers.text.sources import open_texts
 from hingeline.readers.text.texts import Texts
 from hingeline.recipes.base import Examples, untuned
@@ -73,8 +73,8 @@ class TextTransformer(TransformerMixin, BaseEstimator):
 
 
 def _texts(X: Any) -> Texts:
-    if isinstance(X, str) and not os.path.exists(X):  # noqa: PTH110 (Path.exists raises on long names)
-        raise InputError("a string alone is a path: pass one text as [text]")
+    if isinstance(X, str):
+        require_path(X)
     corpus = open_texts(X)
     if corpus.unreadable:  # a transformer can neither drop a row nor mark it
         raise InputError(next(iter(corpus.unreadable.values())))

@@ -13,6 +13,7 @@ from hingeline.fitted import Fitted
 from hingeline.model.file import read_model, write_model
 from hingeline.model.predicting import decision_scores, predicted_probabilities, predicted_rows, score_batches
 from hingeline.objective.decisions import predicted_indices, probabilities
+from hingeline.readers.text import require_path
 from hingeline.recipes.base import Examples, Recipe
 
 
@@ -32,6 +33,8 @@ class Model:
         """The features of `data`, with its labels and notes on what was new, ignored or unreadable."""
         if isinstance(data, Examples):
             return data
+        if isinstance(data, str) and getattr(self.recipe, "sole_text", None):
+            require_path(data)
         if isinstance(data, str | os.PathLike):
             data = Path(data)
         return self.recipe.apply(data, labels=labels, n_jobs=n_jobs)

@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +18,9 @@ from hingeline.fitting.fit import fitted_from
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.tuning.folds import Census, Split, make_splits
-from hingeline.tuning.ladder import Range, rung, step_of
-from hingeline.tuning.search import best_trial, checked_values, walk
-from hingeline.tuning.trials import Trials
-from hingeline.tuning.variants import Data, Variant
+from hingeline.tuning.ladder import Range, rung
+from hingeline.tuning.search import checked_values
+from hingeline.tuning.variants import Data, Search, Variant
 from hingeline.tuning.workspace import Workspace
 
 _UNTUNED_STEPS = 4  # above the first C of the range: enough to fit a few rows
@@ -71,34 +69,15 @@ def tune(
             [zlib.crc32(part.data) for split in splits for part in split],
         ]
         saved = stack.enter_context(checkpointed(checkpoint, problem, job))
-        outcomes = []
-        for number, variant in enumerate(variants[: 1 if untuned else None] or [None]):
-            with ExitStack() as folds_stack:
-                if variant is None:
-                    workspaces = [workspace := Workspace(problem, settings, shared=not variants)] * len(
-                        splits
-                    )
-                else:
-                    workspaces = data.fold_workspaces(variant, census, splits, folds_stack)
-                trials = Trials(workspaces, settings, census, splits, scoring)
-                attempt = partial(trials.attempt, callback, saved, number)
-                if isinstance(values, int):
-                    walk(attempt, span, values)
-                else:
-                    for C in values:
-                        attempt(C)
-                outcomes.append((variant, *trials.finish()))
-                # The next variant's best C is seldom far from this one's.
-                span = span._replace(first=max(span.first, step_of(outcomes[0][1].C) - 1))
-                del trials, attempt, workspaces
-        winner = best_trial([outcome[1] for outcome in outcomes])
-        variant, best, start, curve = next(outcome for outcome in outcomes if outcome[1] is winner)
-        if variant is not None:  # the folds' weights belong to other features, so they are no start
-            learnt = data.learnt(variant, census)
+        search = Search(data, problem, census, splits, scoring, values, callback, saved)
+        winner = search.best_of(variants[: 1 if untuned else None] or [None], span)
+        best, workspace = winner.trial, winner.workspace
+        if winner.variant is not None:
+            learnt = data.learnt(winner.variant, census)
             problem, _ = data.problem(X := learnt(X), stack)
-            workspace, start = Workspace(problem, settings, shared=False), None
             adopt(learnt, X)
-        solution, _ = workspace.refit(best.C, settings, start, callback, saved)
+        workspace = workspace or Workspace(problem, settings, shared=False)
+        solution, _ = workspace.refit(best.C, settings, winner.start, callback, saved)
     if not (untuned or best.beats_baseline):
         warnings.warn(
             "the model is no better than the majority baseline: on held-out rows, chance could explain all "
@@ -106,4 +85,4 @@ def tune(
             stacklevel=4,
         )
     fitted = fitted_from(solution, problem.at(best.C), classes, settings)
-    return replace(fitted, curve=None if untuned else curve, sharpness=best.sharpness)
+    return replace(fitted, curve=None if untuned else winner.curve, sharpness=best.sharpness)

@@ -48,8 +48,8 @@ class Trials:
         self.tried: list[Trial] = []
         self._start: State | None = None
 
-    def attempt(self, callback: Callback, saved: Checkpoint | None, variant: int, C: float) -> Trial:
-        name = f"trial {C!r}" + f" of variant {variant}" * (variant > 0)
+    def attempt(self, callback: Callback, saved: Checkpoint | None, prefix: str, C: float) -> Trial:
+        name = f"{prefix} {C!r}"
         if (
             saved is not None
             and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._fits.folds) + 5

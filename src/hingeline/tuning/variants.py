@@ -3,17 +3,25 @@
 A variant may learn from the labels, so each fold gets its own, learnt from that fold's training rows alone.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.fitted import TuningCurve
+from hingeline.fitting.checkpoint import Checkpoint
 from hingeline.fitting.fit import posed
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
+from hingeline.solvers.driver import Callback
+from hingeline.solvers.state import State
 from hingeline.tuning.folds import Census, Split
+from hingeline.tuning.ladder import Range, step_of
+from hingeline.tuning.search import Trial, best_trial, walk
+from hingeline.tuning.trials import Trials
 from hingeline.tuning.workspace import Workspace, dense_if_small
 
 # From X and each row's class, which is −1 where the label is hidden, to a function from X to other features.
@@ -38,8 +46,60 @@ class Data:
     def learnt(self, variant: Variant, census: Census, trained: np.ndarray | bool = True) -> Any:
         return variant(self.X, np.where(census.weights * trained > 0, census.labels, -1))
 
-    def fold_workspaces(
-        self, variant: Variant, census: Census, splits: list[Split], stack: ExitStack
-    ) -> list[Workspace]:
-        features = (self.learnt(variant, census, split.trained)(self.X) for split in splits)
-        return [Workspace(self.problem(X, stack)[0], self.settings, shared=False) for X in features]
+
+class Outcome(NamedTuple):
+    """A variant at its best C. The folds' weights are a start only if they shared their workspace."""
+
+    variant: Variant | None
+    trial: Trial
+    curve: TuningCurve
+    start: State | None = None
+    workspace: Workspace | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    """Every variant meets the same folds."""
+
+    data: Data
+    problem: Problem
+    census: Census
+    splits: list[Split]
+    scoring: Any
+    values: int | list[float]  # of C, or the fewest to try
+    callback: Callback
+    saved: Checkpoint | None
+
+    def best_of(self, variants: Sequence[Variant | None], span: Range) -> Outcome:
+        first = self._outcome(variants[0], span, alone=len(variants) == 1)
+        near = span._replace(first=max(span.first, step_of(first.trial.C) - 1))  # the others' C is seldom far
+        outcomes = [first, *(self._outcome(variant, near, alone=False) for variant in variants[1:])]
+        best = best_trial([outcome.trial for outcome in outcomes])
+        return next(outcome for outcome in outcomes if outcome.trial is best)
+
+    def _outcome(self, variant: Variant | None, span: Range, alone: bool) -> Outcome:
+        data = self.data
+        if variant is None:
+            workspace = Workspace(self.problem, data.settings, shared=alone)
+            trial, start, curve = self._tried([workspace] * len(self.splits), span, "trial")
+            return Outcome(None, trial, curve, start, workspace)
+        with ExitStack() as stack:
+            features = (data.learnt(variant, self.census, split.trained)(data.X) for split in self.splits)
+            problems = [data.problem(X, stack)[0] for X in features]
+            workspaces = [Workspace(problem, data.settings, shared=False) for problem in problems]
+            # A checkpoint knows a variant by its features, so that other options take up no trial of it.
+            name = f"trial of {abs(problems[0].columns.mean).sum():.5g} at"
+            trial, _, curve = self._tried(workspaces, span, name)
+        return Outcome(variant, trial, curve)
+
+    def _tried(
+        self, workspaces: list[Workspace], span: Range, name: str
+    ) -> tuple[Trial, State | None, TuningCurve]:
+        trials = Trials(workspaces, self.data.settings, self.census, self.splits, self.scoring)
+        attempt = partial(trials.attempt, self.callback, self.saved, name)
+        if isinstance(self.values, int):
+            walk(attempt, span, self.values)
+        else:
+            for C in self.values:
+                attempt(C)
+        return trials.finish()

@@ -4,6 +4,8 @@ import os
 from itertools import islice
 from typing import Any
 
+from hingeline.base.wording import quoted
+from hingeline.errors import InputError
 from hingeline.readers.folders import IMAGE_SUFFIXES
 
 _SAMPLE = 20
@@ -23,6 +25,12 @@ def are_texts(data: Any) -> bool:
     # Path.is_file raises on a long text.
     paths = [each for each in sample if each.lower().endswith(IMAGE_SUFFIXES) or os.path.isfile(each)]  # noqa: PTH113
     return 2 * len(paths) < len(sample)
+
+
+def require_path(data: str) -> None:
+    """A string alone is a path, though it is often meant as a text."""
+    if data != "-" and not os.path.exists(data):  # noqa: PTH110 (Path.exists raises on long names)
+        raise InputError(f"{quoted(data)}: there is no such file or folder; pass one text as [text]")
 
 
 def _first_strings(data: Any) -> list[str]:
