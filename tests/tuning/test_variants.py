@@ -63,3 +63,11 @@ def test_a_checkpoint_keeps_each_variants_trials_apart(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         tuned(checkpoint=tmp_path / "c", adopt=interrupt)
     np.testing.assert_allclose(tuned(checkpoint=tmp_path / "c").coef, tuned().coef, rtol=1e-6)
+
+
+def test_each_fold_may_learn_its_own_number_of_columns():
+    def powers(X, labels):
+        count = 2 + int(np.argmax(labels < 0)) % 3 + 3 * (labels.min() >= 0)
+        return lambda X: np.hstack([X**power for power in range(1, count + 1)])
+
+    assert tune(X, y, Settings(), Cs=[1], variants=[None, powers]).coef.shape == (1, 10)

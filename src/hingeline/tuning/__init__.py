@@ -77,7 +77,9 @@ def tune(
             problem, _ = data.problem(X := learnt(X), stack)
             adopt(learnt, X)
         workspace = workspace or Workspace(problem, settings, shared=False)
-        solution, _ = workspace.refit(best.C, settings, winner.start, callback, saved)
+        # A variant may learn more columns from all the rows than from a fold's.
+        fits = winner.start is not None and winner.start.point.W.shape == workspace.problem.shape
+        solution, _ = workspace.refit(best.C, settings, winner.start if fits else None, callback, saved)
     if not (untuned or best.beats_baseline):
         warnings.warn(
             "the model is no better than the majority baseline: on held-out rows, chance could explain all "

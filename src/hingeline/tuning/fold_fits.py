@@ -97,7 +97,9 @@ class FoldFits:
         for fold in self.folds[self._n_abreast :]:
             fold.move_to(C, settings, callback)
 
-    def consensus(self) -> State:
+    def consensus(self) -> State | None:
+        if len({fold.state.point.W.shape for fold in self.folds}) > 1:  # each learnt its own columns
+            return None
         return mean_state([fold.state for fold in self.folds], [fold.trained for fold in self.folds])
 
 

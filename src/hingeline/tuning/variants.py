@@ -48,7 +48,7 @@ class Data:
 
 
 class Outcome(NamedTuple):
-    """A variant at its best C. The folds' weights are a start only if they shared their workspace."""
+    """A variant at its best C. Folds that were each rotated in their own way give no start."""
 
     variant: Variant | None
     trial: Trial
@@ -72,8 +72,10 @@ class Search:
 
     def best_of(self, variants: Sequence[Variant | None], span: Range) -> Outcome:
         first = self._outcome(variants[0], span, alone=len(variants) == 1)
-        near = span._replace(first=max(span.first, step_of(first.trial.C) - 1))  # the others' C is seldom far
-        outcomes = [first, *(self._outcome(variant, near, alone=False) for variant in variants[1:])]
+        # The others' best C is seldom far, but only the dual solver can start at a large C cheaply.
+        if self.problem.is_sparse and self.problem.whole is not None:
+            span = span._replace(first=max(span.first, step_of(first.trial.C) - 1))
+        outcomes = [first, *(self._outcome(variant, span, alone=False) for variant in variants[1:])]
         best = best_trial([outcome.trial for outcome in outcomes])
         return next(outcome for outcome in outcomes if outcome.trial is best)
 
@@ -82,15 +84,15 @@ class Search:
         if variant is None:
             workspace = Workspace(self.problem, data.settings, shared=alone)
             trial, start, curve = self._tried([workspace] * len(self.splits), span, "trial")
-            return Outcome(None, trial, curve, start, workspace)
+            return Outcome(None, trial, curve, start if alone else start and start.bare(), workspace)
         with ExitStack() as stack:
             features = (data.learnt(variant, self.census, split.trained)(data.X) for split in self.splits)
             problems = [data.problem(X, stack)[0] for X in features]
             workspaces = [Workspace(problem, data.settings, shared=False) for problem in problems]
             # A checkpoint knows a variant by its features, so that other options take up no trial of it.
             name = f"trial of {abs(problems[0].columns.mean).sum():.5g} at"
-            trial, _, curve = self._tried(workspaces, span, name)
-        return Outcome(variant, trial, curve)
+            trial, start, curve = self._tried(workspaces, span, name)
+        return Outcome(variant, trial, curve, start.bare() if start and problems[0].is_sparse else None)
 
     def _tried(
         self, workspaces: list[Workspace], span: Range, name: str
