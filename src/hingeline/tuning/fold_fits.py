@@ -68,8 +68,9 @@ class Fold:
 class FoldFits:
     """All the folds, moved together. Where it pays, each has a thread to itself."""
 
-    def __init__(self, problem: Problem, census: Census, splits: list[Split]) -> None:
-        self.folds, self._team = [Fold(problem, census, split) for split in splits], problem.team
+    def __init__(self, problems: list[Problem], census: Census, splits: list[Split]) -> None:
+        self.folds = [Fold(problem, census, split) for problem, split in zip(problems, splits, strict=True)]
+        problem, self._team = problems[0], problems[0].team
         threaded = (
             problem.whole is not None and problem.rows.n_values * problem.shape[1] >= _WORK_FOR_A_THREAD
         )
@@ -96,7 +97,9 @@ class FoldFits:
         for fold in self.folds[self._n_abreast :]:
             fold.move_to(C, settings, callback)
 
-    def consensus(self) -> State:
+    def consensus(self) -> State | None:
+        if len({fold.state.point.W.shape for fold in self.folds}) > 1:  # each learnt its own columns
+            return None
         return mean_state([fold.state for fold in self.folds], [fold.trained for fold in self.folds])
 
 
