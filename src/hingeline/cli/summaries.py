@@ -99,7 +99,7 @@ def print_confusion(result: Evaluation) -> None:
         rows = [(name, *counts) for name, counts in zip(classes, result.confusion.tolist(), strict=True)]
         print_table(["true \\ predicted", *classes], rows)
         return
-    say("The commonest confusions (--json and --report give the whole matrix):")
+    say("The commonest confusions (--json gives them all):")
     confusions = result.commonest_confusions(_CONFUSIONS_SHOWN)
     print_table(
         ["true", "predicted", "rows"], [(classes[i], classes[j], n) for i, j, n in confusions], left=2

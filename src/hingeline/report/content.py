@@ -41,7 +41,7 @@ class Example(NamedTuple):
 
 def page_content(model: Model, examples: Examples) -> dict[str, Any]:
     scores = evaluate(model, examples)
-    errors = scores.support - scores.confusion.diagonal()
+    errors = scores.support - scores.n_right
     drawn = np.sort(np.argsort(-errors, kind="stable")[:MOST_CLASSES])
     names = [scores.classes[index] for index in drawn]
     is_image = model.recipe.kind == "image"
@@ -70,7 +70,7 @@ def page_content(model: Model, examples: Examples) -> dict[str, Any]:
 
 
 def _cells(scores: Evaluation, drawn: np.ndarray) -> list[Cell]:
-    counts, support = scores.confusion[np.ix_(drawn, drawn)], scores.support[drawn]
+    counts, support = scores.confusion_among(drawn), scores.support[drawn]
     return [
         Cell(row, column, int(counts[row, column]), float(counts[row, column] / support[row]))
         for row, column in np.argwhere(counts).tolist()
