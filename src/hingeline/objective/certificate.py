@@ -59,7 +59,8 @@ class Certificate(NamedTuple):
         return min(1.0, max(0.0, 1 - self.dual / self.primal))
 
 
-def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
+def certify(problem: Problem, point: Point, witness: Witness) -> tuple[Certificate, np.ndarray]:
+    """Also gives Xᵀ·(s·G) at the repaired multipliers."""
     scales = tuple(SCALES.tolist()) if problem.penalty.kinked else (1.0,)
     sweep = _Sweep(problem.loss, point, witness.point, witness.sigma, scales, problem.repays_kernels)
     if problem.fit_intercept:
@@ -72,7 +73,8 @@ def certify(problem: Problem, point: Point, witness: Witness) -> Certificate:
     else:
         cost, product, *duals = witness.rows.sum(sweep.cost_and_dual)
     primal = float(cost) + problem.penalty.value(point.W)
-    return Certificate(primal, dual_bound(problem.penalty, duals, product) - _cancellation(problem, point))
+    dual = dual_bound(problem.penalty, duals, product) - _cancellation(problem, point)
+    return Certificate(primal, dual), product
 
 
 def with_multipliers(problem: Problem, point: Point, witness: Witness) -> Rows:

@@ -24,6 +24,7 @@ class Goal:
     """The estimated gap at which the driver will next look. The driver may lower it."""
 
     gap: float
+    is_rough: bool = False  # a guessed error this small will do as well
     last_resort: bool = False  # no other solver follows, so carry on while there is any progress
 
 

@@ -1,7 +1,7 @@
 """Where a fit stands: all that is needed to certify it, to carry on, or to start at another C."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,8 +26,23 @@ class State:
     multipliers: np.ndarray | None = None  # the dual solver's, (rows, outputs)
     preconditioner: "Preconditioner | None" = None
     passes: float = 0.0  # spent under L1: the next fit may be as hard, and repay costly curvature at once
+    steepest: np.ndarray | None = None  # the largest gradient of the loss in each column's weights
+    # `replace` drops it, so it is never taken for the proof of another point.
+    _proof: tuple[Problem, Certificate] | None = field(default=None, init=False, repr=False)
 
     def certificate(self, problem: Problem) -> Certificate:
+        if self._proof and self._proof[0] is problem:
+            return self._proof[1]
+        return self._certified(problem)[0]
+
+    def proved(self, problem: Problem) -> "State":
+        """With its certificate worked out, and the `steepest` gradients that came of that."""
+        certificate, gradient = self._certified(problem)
+        state = replace(self, steepest=np.abs(gradient).max(axis=1))
+        object.__setattr__(state, "_proof", (problem, certificate))
+        return state
+
+    def _certified(self, problem: Problem) -> tuple[Certificate, np.ndarray]:
         return certify(problem, self.point, self.witness or Witness(problem.rows, self.point))
 
     def bare(self) -> "State":
@@ -51,7 +66,7 @@ class State:
             multipliers = np.clip((multipliers + growth) * (self.C / C), 0, multipliers)
         witness = self.witness and replace(self.witness, sigma=0.0)  # the kink starts soft again
         preconditioner = None if _LONGEST_REUSE * self.C < C else self.preconditioner
-        return State(C, point, witness, multipliers, preconditioner, self.passes)
+        return State(C, point, witness, multipliers, preconditioner, self.passes, self.steepest)
 
 
 class Path:

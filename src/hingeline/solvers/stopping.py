@@ -29,7 +29,7 @@ class Rough:
     """Stop when the solver estimates that its relative error is this small, and prove nothing."""
 
     def __init__(self, error: float) -> None:
-        self.goal, self.is_met = Goal(error), False
+        self.goal, self.is_met = Goal(error, is_rough=True), False
 
     def judge(self, iterate: Iterate) -> Verdict:
         self.is_met = min(iterate.gap, iterate.error) <= self.goal.gap

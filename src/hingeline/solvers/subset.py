@@ -51,4 +51,4 @@ def _moved(state: State, W: np.ndarray, rows: Rows) -> State:
     point, witness = Point(W, state.point.b), state.witness
     if witness is not None:
         witness = Witness(anchored(rows, anchor_of(witness.rows)), witness.point and point, witness.sigma)
-    return replace(state, point=point, witness=witness)
+    return replace(state, point=point, witness=witness, steepest=None)
