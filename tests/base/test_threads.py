@@ -55,3 +55,8 @@ def test_teams_that_overlap_are_each_limited_to_their_end(libraries):
         assert elsewhere(limits_seen, libraries) == {1}
         elsewhere(second.__exit__, None, None, None)
         assert (limits_seen(libraries), elsewhere(limits_seen, libraries)) == before
+
+
+def test_a_task_may_use_its_own_team():
+    with team(2) as own:
+        assert own.map(lambda n: sum(own.map(abs, range(n))), [3, 4, 5]) == [3, 6, 10]

@@ -69,7 +69,7 @@ def test_huge_scores_stay_finite(case, dtype):
 def test_the_repair_balances_any_multipliers(case, unevenness):
     loss, _, labels, targets, random = case
     a = loss.feasible(0.1 * np.exp(unevenness * random.normal(size=(4, loss.n_outputs)))[labels], targets)
-    factors = balance.balancing_factors(loss.form, balance.flows(loss.form, a, targets))
+    factors = balance.balancing_factors(loss.form, balance.flows(loss.form, a, targets, np.ones(len(a))))
     repaired = balance.balanced(loss.form, a, targets, factors)
     assert (repaired >= 0).all() and (repaired <= a).all() and repaired.sum() > 0
     assert np.abs(loss.form.gradient(repaired, targets).sum(axis=0)).max() <= 1e-12 * repaired.sum()

@@ -24,6 +24,14 @@ def test_scores_match_scikit_learn():
     assert result.majority_baseline == np.mean(y == "a")
 
 
+def test_many_classes_are_listed_by_the_pairs_that_occur(monkeypatch):
+    monkeypatch.setattr("hingeline.results.evaluation._MOST_MATRIX_CLASSES", 2)
+    result = evaluate(identity_model(), Examples(np.eye(3)[[0, 2, 2, 1]], np.array(["a", "a", "a", "b"])))
+    assert result.to_json()["confusion"] is None
+    assert result.to_json()["confusion_counts"] == [[0, 0, 1], [0, 2, 2], [1, 1, 1]]
+    assert result.confusion_among(np.array([0, 2])).tolist() == [[1, 2], [0, 0]]
+
+
 def test_new_absent_unlabelled_and_unreadable():
     y = np.array(["a", "new", "new", "c", None, "b"], dtype=object)
     examples = Examples(np.eye(3)[[0, 0, 2, 2, 1, 1]], y, unreadable={5: "empty"})

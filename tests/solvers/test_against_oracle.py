@@ -188,3 +188,10 @@ def test_a_sketch_saves_steps_on_correlated_columns(fit_intercept, monkeypatch):
     plain = LinearClassifier(fit_intercept=fit_intercept).fit(X, y)
     assert_certified(sketched, X, y, best=plain.objective_)
     assert 3 * sketched.n_iter_ < plain.n_iter_
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+def test_large_dense_rows_use_the_kernels(n_classes, as_if_large, monkeypatch):
+    monkeypatch.setattr("hingeline.objective.problem._COMPILED_VALUES", 0)
+    X, y = blobs(70, 19, n_classes)
+    assert_certified(LinearClassifier(solver="newton").fit(X, y), X, y)

@@ -65,7 +65,7 @@ CASES = {
     "tall, L1": (dense(20_000, 20, 3), L1, None, "newton"),
     "tall hinge under weak L1": (dense(100_000, 5, 2), {"loss": "hinge", **L1}, None, "newton"),
     "tall one-vs-rest hinge": (dense(3000, 20, 5), {"loss": "hinge", **OVR}, None, "newton"),
-    "few sparse columns": (words(100), {}, None, "newton"),
+    "few sparse columns": (lambda: one_hot_fields(20_000, (3, 40)), {}, None, "newton"),
     "text beside a timestamp": (words(offset=1e9), {}, None, "newton"),
     "on a device": (on_a_device, {}, 3, "newton"),
 }

@@ -110,6 +110,28 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def add_to(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """array[row, column : column + width] += lanes. Those past the row's end must be 0.
+
+    They are added to the next row, as a masked store takes ten times as long on some processors.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, room = _place(context, builder, signature.args, values)
+        opened = context.make_array(array)(context, builder, values[0])
+        n_rows, n_columns = cgutils.unpack_tuple(builder, opened.shape)
+        later = builder.sub(
+            builder.sub(n_rows, context.cast(builder, values[1], row, types.intp)), n_rows.type(1)
+        )
+        room = builder.add(room, builder.mul(later, n_columns))
+        held = maths.read(builder, address, room, values[3].type)
+        maths.write(builder, address, room, builder.fadd(held, values[3], flags=["contract"]))
+
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.void(array, row, column, lanes), generate) if fits else None
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching the value at this flat offset into the cache. An offset past the end is harmless."""
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
-from hingeline.base.lanes import load, store, zeros
+from hingeline.base.lanes import add_to, load, store, zeros
 from hingeline.base.shrinking import shrunk
 
 
@@ -89,14 +89,12 @@ def _term(
 
 
 @bare_inline
-def add_row(
-    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any, width: Any
-) -> None:
+def add_row(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any) -> None:
     """Add one row, times each of `factors`, to a register's worth of W's columns."""
     for entry in range(start, stop):
         at = np.uint64(entry)
         feature = entry - start if indices is None else np.int64(indices[at])
-        store(W, feature, column, load(W, feature, column, width) + data[at] * factors)
+        add_to(W, feature, column, data[at] * factors)
 
 
 @bare_kernel
@@ -115,9 +113,7 @@ def times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) ->
 def add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any, width: Any) -> None:
     for row in range(len(G)):
         for column in range(0, G.shape[1], len(width)):
-            add_row(
-                data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width), width
-            )
+            add_row(data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width))
 
 
 @bare_kernel

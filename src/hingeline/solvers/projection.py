@@ -24,7 +24,7 @@ from hingeline.solvers.state import State
 
 _HUGE = 1e8  # a mean square, times C; a solver's own steps can settle the gradient of a smaller column
 _MOST_COLUMNS, _MOST_JOINT_WEIGHTS = 32, 2_000  # so that the Hessian costs about as much as a few steps
-_ROUNDS = 3  # each gains the digits that the Hessian's rounding allows
+_ROUNDS = 2  # each gains the digits that the Hessian's rounding allows
 _RIDGE = 1e-13  # of the diagonal, for the directions in which the loss is flat
 
 
@@ -43,8 +43,8 @@ def projected(problem: Problem, state: State, columns: np.ndarray) -> State:
     witness, loss = state.witness or Witness(problem.rows, state.point), problem.loss
     # A kink has no curvature to go by. That of its smooth cousin keeps multipliers near a bound inside it.
     metric = replace(loss, shape=SHAPES["softmax"][loss.shape.coupled]) if loss.shape.kinked else loss
-    projection = _Projection(loss, metric, columns, problem.centre[columns], problem.fit_intercept)
-    rows = with_multipliers(problem, state.point, witness)
+    projection, rows = _Projection(loss, metric), with_multipliers(problem, state.point, witness)
+    rows, _ = rows.update(partial(_noting_columns, columns, problem.centre[columns], problem.fit_intercept))
     (hessian,) = rows.sum(projection.hessian)
     inverse = Inverse(hessian, _RIDGE * np.einsum("...ii->...i", hessian))
     for _ in range(_ROUNDS):
@@ -54,15 +54,19 @@ def projected(problem: Problem, state: State, columns: np.ndarray) -> State:
     return replace(state, witness=Witness(rows, None, witness.sigma))
 
 
+def _noting_columns(
+    columns: np.ndarray, centre: np.ndarray, has_intercept: bool, block: Block
+) -> tuple[Block, Sums]:
+    X = stacked([to_host(matrix.some_columns(chunk.X, columns)) - centre for chunk in block.chunks(1)])
+    return block._replace(notes=np.c_[X, np.ones(len(X))] if has_intercept else X), ()
+
+
 @dataclass(frozen=True)
 class _Projection:
-    """Sums over a block whose anchors are the multipliers. So few columns are worked on in NumPy."""
+    """Sums over a block whose anchors are the multipliers, and whose notes are the few columns, in NumPy."""
 
     loss: Loss
     metric: Loss
-    columns: np.ndarray
-    centre: np.ndarray
-    has_intercept: bool
 
     def gradient(self, block: Block) -> Sums:
         form = self.loss.form
@@ -80,7 +84,7 @@ class _Projection:
     def moved(self, step: np.ndarray, block: Block) -> tuple[Block, Sums]:
         moved = []
         for chunk in self._chunks(block):
-            (h, m, c), fall = self._curvature(chunk, np.ones(len(chunk.X))), chunk.X @ step
+            (h, m, c), fall = self._curvature(chunk, np.ones(len(chunk.X))), (step.T @ chunk.X.T).T
             targets, change = self.loss.form.targets(chunk.labels, fall), h * fall
             if m is None:
                 change *= targets
@@ -110,6 +114,5 @@ class _Projection:
 
     def _chunks(self, block: Block) -> Iterator[Block]:
         for chunk in block.chunks(self.loss.n_outputs):
-            X = to_host(matrix.some_columns(chunk.X, self.columns)) - self.centre
-            X = np.c_[X, np.ones(len(X))] if self.has_intercept else X
-            yield Block(X, to_host(chunk.labels), to_host(chunk.weights), None, to_host(chunk.anchor))
+            anchor = np.asfortranarray(to_host(chunk.anchor))  # sums along a short row are then quick
+            yield Block(chunk.notes, to_host(chunk.labels), to_host(chunk.weights), None, anchor)

@@ -57,11 +57,9 @@ class Certified:
                 self.goal.gap = max(iterate.gap, _NO_GAP / 10) * cut
         elif iterate.error <= self._settled and len(self._huge_columns):  # they may be all that holds the gap
             self._settled = iterate.error * _SETTLED or -1.0
-            proved = self._proved(iterate.state())
-            self._latest, self.is_met = (
-                proved if proved.gap <= self._tol else self._latest,
-                proved.gap <= self._tol,
-            )
+            repaired = self._judged(projected(self._problem, iterate.state(), self._huge_columns))
+            if repaired.gap <= self._tol:
+                self._latest, self.is_met = repaired, True
         return self._latest
 
     @cached_property
@@ -72,11 +70,14 @@ class Certified:
         return self._latest if self._latest.state else self._proved(last.state())
 
     def _proved(self, state: State) -> Verdict:
+        verdict = self._judged(state)
+        if verdict.gap <= self._tol or not len(self._huge_columns):
+            return verdict
+        repaired = self._judged(projected(self._problem, state, self._huge_columns))
+        return min(verdict, repaired, key=lambda each: each.gap)
+
+    def _judged(self, state: State) -> Verdict:
         certificate = state.certificate(self._problem)
-        if certificate.gap > self._tol and len(self._huge_columns):
-            repaired = projected(self._problem, state, self._huge_columns)
-            if (better := repaired.certificate(self._problem)).gap < certificate.gap:
-                state, certificate = repaired, better
         return Verdict(certificate.primal, certificate.gap, state)
 
 

@@ -81,7 +81,7 @@ def sweep(
         for column in columns:
             change = load(scratch, 0, column, width)
             if largest(higher(change, 0 - change)) > 0:
-                add_row(data, indices, start, stop, W, column, change, width)
+                add_row(data, indices, start, stop, W, column, change)
                 store(b, 0, column, load(b, 0, column, width) + change * bias)
 
 

@@ -5,9 +5,11 @@ It needs only sums over blocks, so it runs wherever the rows live. See Nocedal a
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from hingeline.objective.certificate import Point
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.preconditioners import Preconditioner
@@ -21,6 +23,9 @@ _STEPS_A_SCALE = 4  # the scale drifts slowly, and measuring it doubles the prec
 
 
 def lbfgs(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    if start is not None and problem.loss.joint:  # no step changes the weights' sum over the classes
+        W, b = start.point
+        start = replace(start, point=Point(W - W.mean(axis=1, keepdims=True), b))
     here = Smoothed.of(problem, start, working_bits(problem, goal.gap)).begin(start)
     model = _Memory(problem, Preconditioner(problem, start.preconditioner if start else None))
     return (iterate for iterate, _ in descent(here, model, goal))
