@@ -9,8 +9,10 @@ Array: TypeAlias = Any
 
 def namespace(array: Array) -> Any:
     """The functions that go with `array`. SciPy's sparse matrices go with NumPy."""
-    if isinstance(array, np.ndarray) or is_sparse(array):
+    if isinstance(array, np.ndarray | np.generic) or is_sparse(array):
         return np
+    if hasattr(array, "traced_namespace"):  # the import below takes a tenth of a second
+        return array.traced_namespace()
     from array_api_compat import array_namespace
 
     return array_namespace(array)

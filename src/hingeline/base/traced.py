@@ -149,7 +149,7 @@ class _Column:
         raised = self if floor is None else _Functions.maximum(self, floor)
         return raised if ceiling is None else _Functions.minimum(raised, ceiling)
 
-    def __array_namespace__(self, api_version: str | None = None) -> Any:
+    def traced_namespace(self) -> Any:
         return _Functions
 
     def __getitem__(self, _: Any) -> "_Column":

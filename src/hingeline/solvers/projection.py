@@ -103,9 +103,9 @@ class _Projection:
     @staticmethod
     def _hessian(X: np.ndarray, curvature: Curvature) -> np.ndarray:
         blocks = (curvature.h.T[:, None, :] * X.T) @ X
-        if curvature.m is None:
+        if curvature.m is None or curvature.c is None:
             return blocks
-        m, c = ((part[:, :, None] * X[:, None, :]).reshape(len(X), -1) for part in curvature[1:])
+        m, c = ((part[:, :, None] * X[:, None, :]).reshape(len(X), -1) for part in (curvature.m, curvature.c))
         whole = -(m.T @ c)
         whole += whole.T.copy()
         classes = np.arange(len(blocks))

@@ -28,7 +28,7 @@ _MOST_REPEATS, _DONE_SHARE = 30, 0.02  # of the same rows, and of the gap: beyon
 _ROUND_MEMORY = 0.1  # of its priority, which keeps in the next round a row whose gap has only just closed
 _POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pair; and of a sweep's visits
 # Short sparse rows go in runs of neighbours: fetching one at random takes longer than working on it.
-_RUN_VALUES, _LONGEST_RUN = 512, 8
+_RUN_PRODUCTS, _LONGEST_RUN = 1_000, 8
 _AVERAGED_BY_A_THREAD = 1 << 19  # weights; fewer take about as long as waking it
 
 
@@ -63,11 +63,8 @@ class Walk:
         share = _DENSE_MARGIN_BIAS if _goes_by_pairs(problem) else _BIAS
         least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
         bias = max(share * float(norms.mean()), least) * problem.fit_intercept
-        run = (
-            min(_LONGEST_RUN, 1 + _RUN_VALUES * len(norms) // (problem.rows.n_values or 1))
-            if problem.is_sparse
-            else 1
-        )
+        values = problem.rows.n_values * problem.shape[1] if problem.is_sparse else math.inf
+        run = min(_LONGEST_RUN, 1 + int(_RUN_PRODUCTS * len(norms) / (values or 1)))
         return cls(
             problem.in_memory._replace(X=X), arrays, centre, norms, bias, np.dtype(f"f{bits // 8}"), run
         )

@@ -18,7 +18,7 @@ _VALUES_A_WEIGHT = 25  # with fewer of X's values, a step's work on the weights 
 _GROWTH, _FEWEST = 3, 1_000  # but a cut costs several passes, so it always has this much room
 # A column under less pressure seldom comes into use: from afar, and from the last fit of a path.
 _NEARLY_IN_USE, _FORECAST_IN_USE = 0.5, 0.7
-_FIRST_LOOK = 0.01  # the error by which the pressures are near their last values
+_FIRST_LOOK = 0.1  # the error by which the pressures are near their last values
 
 
 def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
