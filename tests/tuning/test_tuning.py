@@ -310,6 +310,28 @@ def test_c_stops_climbing_on_separable_words(l1_ratio, options):
     assert tuned.curve.Cs[-1] <= (1e6 if options else 30)
 
 
+@pytest.mark.parametrize(("skipped", "last"), [(0, 10**5.5), (10, 1e6)])
+def test_a_loss_that_falls_for_ever_is_followed_only_while_it_beats_chance(skipped, last):
+    tried = []
+
+    def attempt(C):
+        tried.append(C)
+        return Trial(C, 0.002, 1 / np.log10(10 * C), 1e-4, 1.0, np.array([0.97]), loss_error=0.03)
+
+    walk(attempt, Range(0, 1, skipped), 1)
+    assert max(tried) == pytest.approx(last)
+
+
+def test_c_stops_climbing_where_the_margin_widens_slowly():
+    random, y = np.random.default_rng(0), np.arange(400) % 2
+    X = np.c_[
+        random.random((400, 300)) < 0.5 / np.arange(1, 301) ** 0.5, np.eye(40)[20 * y + np.arange(400) // 20]
+    ]
+    tuned = tune(sparse.csr_array(X), y, Settings(), cv=2)
+    assert 300 < tuned.curve.Cs[-1] < 1e6
+    assert tuned.gap <= tuned.settings.tol
+
+
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
 @pytest.mark.parametrize("rate", [0.5, 0.05])
 @pytest.mark.parametrize("loss", ["softmax", "squared_hinge"])

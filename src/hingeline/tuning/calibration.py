@@ -40,8 +40,14 @@ class HeldOut:
         return float(-shares[shares > 0] @ np.log(shares[shares > 0]))
 
     def log_loss(self, sharpness: float) -> float:
+        return self.log_loss_and_variance(sharpness)[0]
+
+    def log_loss_and_variance(self, sharpness: float) -> tuple[float, float]:
+        """The weighted mean and variance of the rows' losses."""
         costs = np.log(np.exp(sharpness * self.deficits).sum(axis=0)) - sharpness * self.own
-        return float(self.weights @ costs / self.weights.sum())
+        total = self.weights.sum()
+        mean = float(self.weights @ costs / total)
+        return mean, float(self.weights @ (costs - mean) ** 2 / total)
 
     def moments(self, sharpness: float) -> np.ndarray:
         """The weighted sums over rows of the deficits' mean and variance under the probabilities."""

@@ -37,6 +37,7 @@ class Range(NamedTuple):
 
     first: int  # the model begins to fit
     thawed: int  # the smaller directions too are free of the penalty
+    skipped: int = 0  # steps from the first that were too low for a like problem
 
     @classmethod
     def of(cls, problem: Problem, n_classes: int, unit_weight: float) -> "Range":

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.tuning.ladder import Range, rung
+from hingeline.tuning.ladder import Range, rung, step_of
 
 _MOST_STEPS = 60
 _STRIDE = 3  # steps at a time across a plateau
@@ -27,6 +27,7 @@ class Trial(NamedTuple):
     sharpness: float
     scores: np.ndarray  # one for each fold
     beats_baseline: bool = True
+    loss_error: float = 0.0  # the standard error of the log loss
 
     @property
     def score(self) -> float:
@@ -62,13 +63,16 @@ def checked_values(Cs: Any) -> int | list[float]:
 
 def walk(attempt: Callable[[float], Trial], span: Range, count: int) -> None:
     """Try rising values of C until the peak is past, then falling ones if the peak was before the first."""
-    start = span.first - (count - 1) // 4
+    start = span.first + span.skipped - (count - 1) // 4
+    far = max(span.thawed, span.first + max(count, _SHORT_STEPS))
     trials: list[Trial] = []
     step = start
     while step < max(span.thawed, start) + _MOST_STEPS:
         trials.append(attempt(rung(step)))
         promising = len(trials) < count or _is_promising(trials[-1], trials)
-        if not promising and step >= span.thawed:
+        if (not promising and step >= span.thawed) or (
+            len(trials) >= count and step >= far and _creeps(trials)
+        ):
             break
         if promising:  # a curve that is still rising after so long rises slowly
             step += 1 if len(trials) < max(count, _SHORT_STEPS) else 2
@@ -89,3 +93,13 @@ def _is_promising(edge: Trial, trials: Sequence[Trial]) -> bool:
         or edge.score > max(trial.score for trial in others) + _RISE * edge.score_margin
         or edge.log_loss < min(trial.log_loss for trial in others) - edge.loss_margin
     )
+
+
+def _creeps(trials: Sequence[Trial]) -> bool:
+    """Whether the last tenfold rise in C gained less than the held-out rows can tell from chance.
+
+    On separable rows the weights grow as log C, so the loss can fall a little for as long as C rises.
+    """
+    edge = trials[-1]
+    below = [trial for trial in trials if step_of(trial.C) <= step_of(edge.C / 10)]
+    return bool(below) and below[-1].log_loss - edge.log_loss < edge.loss_error

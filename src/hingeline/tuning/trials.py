@@ -52,16 +52,16 @@ class Trials:
         name = f"{prefix} {C!r}"
         if (
             saved is not None
-            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._fits.folds) + 5
+            and len(kept := saved.arrays.get(name, np.empty(0))) == len(self._fits.folds) + 6
         ):
-            self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:-1], bool(kept[-1])]))
+            self.tried.append(Trial._make([C, *kept[:4].tolist(), kept[4:-2], bool(kept[-2]), kept[-1]]))
             return self.tried[-1]
         self._fits.move_to(C, self._settings, callback)
         self.tried.append(trial := self._judged(C))
         if best_trial(self.tried) is trial:
             self._start = self._fits.consensus()
         if saved is not None:
-            saved.keep(**{name: [*trial[1:5], *trial.scores, trial.beats_baseline]})
+            saved.keep(**{name: [*trial[1:5], *trial.scores, trial.beats_baseline, trial.loss_error]})
         return trial
 
     def finish(self) -> tuple[Trial, State | None, TuningCurve]:
@@ -79,7 +79,10 @@ class Trials:
         self._sharpness = sharpness = best_sharpness(held_out, unit_weight, guess=self._sharpness)
         # The default rule judges calibrated probabilities, so with it even softmax must give those.
         offered = 1.0 if self._settings.loss == "softmax" and not self._by_default else sharpness
-        log_loss = float(np.mean([fold.log_loss(sharpness) for fold in held_out]))
+        log_loss, variance = np.mean(
+            [fold.log_loss_and_variance(sharpness) for fold in held_out], axis=0
+        ).tolist()
+        n_rows = sum(fold.weights.sum() for fold in held_out) / unit_weight
         # With a weak signal, what counts is small beside the loss but not beside the gain over guessing.
         gain = float(np.mean([fold.entropy for fold in held_out])) - log_loss
         # A weight above 1 stands for repeated rows.
@@ -96,6 +99,7 @@ class Trials:
                 [score(fold, offered) for (score, _), fold in zip(self._scorers, folds, strict=True)]
             ),
             beats_baseline=beats_baseline(held_out),
+            loss_error=float(np.sqrt(variance / n_rows)),
         )
 
     def _scorer(self, scoring: Any, workspace: Workspace) -> tuple[Callable[[Fold, float], float], bool]:

@@ -74,7 +74,7 @@ class Search:
         first = self._outcome(variants[0], span, alone=len(variants) == 1)
         # The others' best C is seldom far, but only the dual solver can start at a large C cheaply.
         if self.problem.is_sparse and self.problem.whole is not None:
-            span = span._replace(first=max(span.first, step_of(first.trial.C) - 1))
+            span = span._replace(skipped=max(0, step_of(first.trial.C) - 1 - span.first))
         outcomes = [first, *(self._outcome(variant, span, alone=False) for variant in variants[1:])]
         best = best_trial([outcome.trial for outcome in outcomes])
         return next(outcome for outcome in outcomes if outcome.trial is best)
