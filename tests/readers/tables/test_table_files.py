@@ -345,3 +345,9 @@ def test_files_are_read_without_slow_imports(tmp_path):
     )
     imported = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert imported.split() == ["[]", "['numba']"]  # the tokeniser is compiled
+
+
+def test_a_comma_is_the_delimiter_when_nothing_tells(tmp_path, monkeypatch):
+    monkeypatch.setattr("clevercsv.Detector.detect", lambda *_, **__: None)
+    (tmp_path / "t.csv").write_text("a;b\tc,d\n1;2\t3,4\n5;6\t7,8\n")
+    assert read_table(tmp_path / "t.csv").columns[-1].texts() == ["4", "8"]

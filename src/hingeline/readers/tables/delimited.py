@@ -25,7 +25,8 @@ from hingeline.readers.tables.encoding import UNICODE, detected
 from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts, find_layout
 from hingeline.readers.tables.table import MAX_BYTES, Column, Table, arrow_strings, check_width
 
-_DELIMITERS = "\t;,|"  # where several cut a model's columns, a comma is likelier to be inside a cell
+DELIMITERS = ",;\t|"  # the commonest first
+_BY_WIDTH = "\t;,|"  # where several cut a model's columns, a comma is likelier to be inside a cell
 _SAMPLE_CHARACTERS = 8000
 _CHUNK_BYTES = 1 << 26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -109,9 +110,7 @@ def _find_delimiter(text: str, expected: Collection[str], by_model: bool, usual:
     lines = _LINE.findall(text[:_SAMPLE_CHARACTERS].replace("\0", ""))[:40]
     sample = "".join(lines)
     # Cut at the right separator, the header gives the names we look for.
-    cut = {
-        mark: [line.replace('"', "").split(mark) for line in lines if mark in line] for mark in _DELIMITERS
-    }
+    cut = {mark: [line.replace('"', "").split(mark) for line in lines if mark in line] for mark in DELIMITERS}
     matches = {mark: max(expected_counts(rows, expected)) for mark, rows in cut.items() if rows}
     candidates = [delimiter for delimiter, count in matches.items() if count == max(matches.values())]
     if lines and not any(matches.values()) and expected_counts([[lines[0].replace('"', "")]], expected)[0]:
@@ -119,7 +118,7 @@ def _find_delimiter(text: str, expected: Collection[str], by_model: bool, usual:
         return "\t" if any("," in line and read_number(line) for line in lines) else usual
     if len(candidates) < 2:
         return candidates[0] if candidates else usual
-    for delimiter in candidates if by_model else ():
+    for delimiter in sorted(candidates, key=_BY_WIDTH.index) if by_model else ():
         widths = {len(cells) for cells in csv.reader(lines, delimiter=delimiter) if cells}
         if widths in ({len(expected)}, {len(expected) - 1}) and widths != {1}:
             return delimiter

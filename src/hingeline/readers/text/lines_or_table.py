@@ -9,13 +9,12 @@ from hingeline.readers import LABEL_PREFIX, kind_by_name
 from hingeline.readers.files import is_pipe, open_input, peeked
 from hingeline.readers.shard_folders import is_parquet
 from hingeline.readers.tables import ReadOptions
+from hingeline.readers.tables.delimited import DELIMITERS
 from hingeline.readers.tables.layout import TOP_ROWS
 from hingeline.readers.tables.table import MAX_BYTES, name_key, position_name
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.lines import read_lines
 from hingeline.readers.text.sources import open_texts
-
-_DELIMITERS = "\t;|,"
 
 
 def texts_or_options(
@@ -38,7 +37,7 @@ def _is_table(head: str, columns: Sequence[str], text_column: str) -> bool:
     lines = [line[: csv.field_size_limit()] for line in whole.splitlines() if line.strip()][:TOP_ROWS]
     wanted = {name_key(text_column)}
     had_header = list(columns) != [position_name(index) for index in range(len(columns))]
-    for delimiter in _DELIMITERS if lines else ():
+    for delimiter in DELIMITERS if lines else ():
         rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
         # Below the first line, a lone word is a text, but all the names together are a header under a title.
         names = [set(map(name_key, row)) for row in rows]
