@@ -9,6 +9,7 @@ from texts_sample import labelled_lines, reviews, saved_folder
 
 from hingeline import InputError, load, train
 from hingeline.data.shards import Shards
+from hingeline.features import TableFeatures
 from hingeline.recipes.text import TextRecipe
 
 TEXTS, LABELS = reviews()
@@ -142,3 +143,13 @@ def test_a_bare_string_and_a_text_past_the_limit_are_refused(model):
 def test_numbers_with_a_file_of_labels_are_not_taken_for_text(tmp_path):
     (tmp_path / "X.txt").write_text("1:0.5 2:1\n1:2\n" * 30)
     assert train(tmp_path / "X.txt", labels=LABELS, C=1).recipe.kind == "matrix"
+
+
+def test_table_features_gives_one_matrix_however_much_text_there_is(monkeypatch):
+    frame = FRAME[["review"]]
+    expected = TableFeatures().fit_transform(frame)
+    monkeypatch.setattr("hingeline.features.text.joined._MOST_BATCH_BYTES", 500)
+    monkeypatch.setattr("hingeline.data.shards.fits_in_memory", lambda size: False)
+    features = TableFeatures()
+    for X in (features.fit_transform(frame), features.transform(frame)):
+        assert (type(X), (expected != X).nnz) == (type(expected), 0)

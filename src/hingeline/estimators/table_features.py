@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import csr_matrix, issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from hingeline.data.shards import Shards, joined
 from hingeline.recipes.table import TableRecipe
 
 
@@ -39,12 +41,18 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.roles_ = {column.name: column.role for column in self.recipe_.columns}
         self.feature_names_in_ = np.array(list(self.roles_), dtype=object)
         self.n_features_in_ = len(self.roles_)
-        return examples.warn().X
+        return _whole(examples.warn().X)
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self.recipe_.apply(X).warn().X
+        return _whole(self.recipe_.apply(X).warn().X)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array(self.recipe_.feature_names(range(self.recipe_.n_features)), dtype=object)
+
+
+def _whole(X: Any) -> Any:
+    """The features of a large column of text come in pieces, which scikit-learn cannot take."""
+    X = joined(list(X.read())) if isinstance(X, Shards) else X
+    return csr_matrix(X) if issparse(X) else X
