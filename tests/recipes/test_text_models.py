@@ -120,13 +120,14 @@ def test_terms_are_counted_in_a_sample_of_a_large_corpus(monkeypatch):
         (TEXTS, {}, "the texts have no labels"),
         (TEXTS, {"labels": LABELS[1:]}, "there are 60 texts"),
         (TEXTS, {"labels": [["a", "b"]] * 60}, "the labels are lists"),
+        (TEXTS, {"labels": pd.Series([["a", "b"]] * 60)}, "the labels are lists"),
         ([*TEXTS[1:], 7], {"labels": LABELS}, "text 60 must be a string"),
         ([" "] * 60, {"labels": LABELS}, "no word is in enough"),
         (TEXTS, {"labels": LABELS, "features": "hog"}, "not a kind of features for text"),
         (TEXTS, {"labels": LABELS, "features": "ngrams:chars=2-5"}, "has no option 'chars'"),
         (FRAME.assign(review=1.5), {"target": "label", "features": "ngrams"}, "has no text column"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_mistakes_are_named(data, options, cause):
     with pytest.raises(InputError, match=cause):
@@ -153,3 +154,18 @@ def test_table_features_gives_one_matrix_however_much_text_there_is(monkeypatch)
     features = TableFeatures()
     for X in (features.fit_transform(frame), features.transform(frame)):
         assert (type(X), (expected != X).nnz) == (type(expected), 0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ([np.nan, *LABELS[1:]], "['bad', 'good']"),
+        (np.array(["", *LABELS[1:]]), "['bad', 'good']"),
+        (pd.Series([None, *np.arange(59) % 2], dtype="Int64"), "[0, 1]"),
+    ],
+    ids=["nan", "empty", "whole"],
+)
+def test_a_gap_in_the_labels_is_no_class(labels, classes):
+    _, examples = TextRecipe.learn(TEXTS, labels=labels)
+    assert str(np.unique(examples.y).tolist()) == classes
+    assert examples.notes == ["left out 1 text with no label, such as row 1"]

@@ -15,7 +15,6 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
-from hingeline.readers.text import is_missing
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.sources import open_texts
 from hingeline.readers.text.texts import Texts
@@ -111,7 +110,7 @@ def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:
 def _labelled_part(corpus: Corpus, source: str) -> Corpus:
     """Rows that cannot be trained on go before the terms are counted, so that they change nothing."""
     labels = np.asarray(corpus.labels)
-    kept = np.array([not is_missing(label) for label in labels.tolist()], bool)
+    kept = np.array([label is not None for label in labels.tolist()], bool)
     notes = corpus.notes
     if rows := [row for row in np.flatnonzero(~kept).tolist() if corpus.texts[row].strip()]:
         notes.append(

@@ -2,6 +2,7 @@
 
 import os
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 from hingeline.base.wording import quoted
@@ -44,4 +45,4 @@ def _first_strings(data: Any) -> list[str]:
 
 def is_missing(item: Any) -> bool:
     """As frames hold a missing text."""
-    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"
+    return item is None or (isinstance(item, Real) and item != item) or type(item).__name__ == "NAType"

@@ -42,13 +42,20 @@ def with_labels(corpus: Corpus, labels: Any) -> Corpus:
         from hingeline.readers.arrays import read_labels
 
         labels = read_labels(Path(labels), len(corpus.texts))
-    if isinstance(labels, list | tuple) and any(isinstance(label, list | tuple | set) for label in labels):
-        raise InputError("the labels are lists, but a row can have only one")
-    corpus.labels = np.asarray(labels)
+    corpus.labels = _label_array(labels)
     if corpus.labels.shape != (len(corpus.texts),):
         shape = corpus.labels.shape
         raise InputError(f"there are {len(corpus.texts):,} texts, but the labels are shaped {shape}")
     return corpus
+
+
+def _label_array(labels: Any) -> np.ndarray:
+    """With None for each gap. NumPy alone would make a class "nan" of one, or floats of whole numbers."""
+    items = np.fromiter(labels, object) if isinstance(labels, list | tuple) else np.asarray(labels, object)
+    if any(isinstance(item, list | tuple | set | np.ndarray) for item in items.flat):
+        raise InputError("the labels are lists, but a row can have only one")
+    gaps = np.array([is_missing(item) or item == "" for item in items.flat], bool).reshape(items.shape)
+    return np.where(gaps, np.array(None), items) if gaps.any() else np.asarray(labels)
 
 
 def _from_path(path: Path, encoding: str | None) -> Corpus:
