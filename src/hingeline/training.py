@@ -19,12 +19,12 @@ from hingeline.errors import InputError
 from hingeline.features.text.catalogue import names_ngrams
 from hingeline.fitted import Progress
 from hingeline.model import Model
-from hingeline.readers import file_kind, head_of, is_prose, is_records, kind_by_name
+from hingeline.readers import file_kind, head_of, is_frame, is_prose, kind_by_name
 from hingeline.readers.arrays import holds_images
 from hingeline.readers.files import is_pipe
 from hingeline.readers.folders import holds_texts
 from hingeline.readers.shard_folders import is_parquet, shard_kind
-from hingeline.readers.text import are_strings, are_texts
+from hingeline.readers.text import are_texts
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe, Refinement, untuned
 from hingeline.results.evaluation import scored_rows
@@ -107,7 +107,7 @@ def learn_recipe(
         data = Path(data)
     if isinstance(options.get("labels"), str | os.PathLike):
         options["labels"] = Path(options["labels"])
-    if is_records(data) or hasattr(data, "columns"):
+    if is_frame(data):
         from hingeline.readers.tables.typed import read_frame
 
         data = read_frame(data)
@@ -232,7 +232,7 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
             named = {target, *options.get("roles", ())}
             embeds = any(is_embedding(each.cells.type) for each in data.columns if each.name not in named)
             return "parquet" if embeds else "table"
-        if are_texts(data) or (are_strings(data) and is_text):
+        if is_text or are_texts(data):
             return "text"
         if hasattr(data, "ndim"):
             return "image" if data.ndim > 2 else "matrix"

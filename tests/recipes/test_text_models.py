@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from texts_sample import labelled_lines, reviews, saved_folder
 
@@ -169,3 +170,20 @@ def test_a_gap_in_the_labels_is_no_class(labels, classes):
     _, examples = TextRecipe.learn(TEXTS, labels=labels)
     assert str(np.unique(examples.y).tolist()) == classes
     assert examples.notes == ["left out 1 text with no label, such as row 1"]
+
+
+def test_either_kind_of_model_takes_gaps_and_files_in_any_encoding(tmp_path, model):
+    (path := tmp_path / "t.txt").write_text("so naïve", "cp1252")
+    empty, naive = model.decision_function(["", "so naïve"])
+    assert model.decision_function([None]) == pytest.approx([empty])
+    for data in ([path], path):
+        assert model.decision_function(model.read(data, encoding="cp1252")) == pytest.approx([naive])
+    with pytest.raises(InputError, match="text 1 must be a string, not list"):
+        model.predict(pa.array([["dull"]]))
+
+
+def test_a_list_of_files_trains_with_ngrams(tmp_path):
+    paths = sorted(saved_folder(tmp_path, TEXTS, LABELS).glob("*/*"), key=lambda path: path.name)
+    assert (
+        train(paths, labels=LABELS, features="ngrams", C=10).predict(LATER).tolist() == LATER_LABELS.tolist()
+    )

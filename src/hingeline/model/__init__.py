@@ -29,7 +29,9 @@ class Model:
         """The labels, in the order of the columns of `predict_proba`."""
         return self.fitted.classes
 
-    def read(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
+    def read(
+        self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None, encoding: str | None = None
+    ) -> Examples:
         """The features of `data`, with its labels and notes on what was new, ignored or unreadable."""
         if isinstance(data, Examples):
             return data
@@ -37,7 +39,10 @@ class Model:
             require_path(data)
         if isinstance(data, str | os.PathLike):
             data = Path(data)
-        return self.recipe.apply(data, labels=labels, n_jobs=n_jobs)
+        if encoding is not None and self.recipe.kind not in ("text", "table"):
+            raise InputError("encoding applies only to a model of texts or of a table")
+        extras = {} if encoding is None else {"encoding": encoding}
+        return self.recipe.apply(data, labels=labels, n_jobs=n_jobs, **extras)
 
     def scores(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
         """Scores shaped (rows, outputs). Those of unreadable rows mean nothing."""

@@ -95,6 +95,11 @@ def is_records(data: object) -> bool:
     return isinstance(data[0] if isinstance(data, list) and data else data, Mapping)
 
 
+def is_frame(data: object) -> bool:
+    """Whether data in memory has named columns."""
+    return is_records(data) or hasattr(data, "columns")
+
+
 def _looks_delimited(head: bytes) -> bool:
     """Text such as adult.data: most lines have a separator and do not start as LIBSVM lines do."""
     lines = [line.partition(b"#")[0].strip() for line in head.splitlines()[:50]]

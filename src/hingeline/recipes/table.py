@@ -31,9 +31,9 @@ from hingeline.features.tables.values import ValueReader
 from hingeline.features.text.catalogue import extractor_class, parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
+from hingeline.readers import is_frame
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table
-from hingeline.readers.text import are_strings
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.lines_or_table import texts_or_options
 from hingeline.readers.text.sources import open_texts, with_labels
@@ -201,7 +201,7 @@ class TableRecipe:
             Job(n_jobs, device, progress),
             replace(self.options, encoding=encoding or self.options.encoding),
         )
-        if self.sole_text and are_strings(data):
+        if self.sole_text and not (isinstance(data, str | os.PathLike) or is_frame(data)):
             return text_examples(self.sole_text, open_texts(data, labels), job)
         if self.sole_text and isinstance(data, str | os.PathLike):
             names = [column.name for column in self.columns]

@@ -12,17 +12,10 @@ from hingeline.readers.folders import IMAGE_SUFFIXES
 _SAMPLE = 20
 
 
-def are_strings(data: Any) -> bool:
-    """Whether it is a list, array or column of strings, some of which may be missing."""
-    is_flat = isinstance(data, list | tuple) or hasattr(data, "null_count") or getattr(data, "ndim", 0) == 1
-    return is_flat and not hasattr(data, "columns") and (not len(data) or bool(_first_strings(data)))
-
-
 def are_texts(data: Any) -> bool:
-    """Whether it is strings, and they are not the paths of images."""
-    if not are_strings(data):
-        return False
-    sample = _first_strings(data)
+    """Whether it is a list, array or column of strings, and they are not the paths of images."""
+    is_flat = isinstance(data, list | tuple) or hasattr(data, "null_count") or getattr(data, "ndim", 0) == 1
+    sample = _first_strings(data) if is_flat else []
     # Path.is_file raises on a long text.
     paths = [each for each in sample if each.lower().endswith(IMAGE_SUFFIXES) or os.path.isfile(each)]  # noqa: PTH113
     return 2 * len(paths) < len(sample)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.readers import is_records, is_surely_libsvm, kind_by_name
+from hingeline.readers import is_frame, is_surely_libsvm, kind_by_name
 from hingeline.readers.files import open_input, peeked
 from hingeline.readers.text import is_missing
 from hingeline.readers.text.corpus import Corpus
@@ -24,7 +24,7 @@ def open_texts(data: Any, labels: Any = None, encoding: str | None = None) -> Co
     """`data` is a path, texts in memory, or a list of `Path`s. `labels` is an array or a file of labels."""
     if isinstance(data, str | os.PathLike):
         corpus = _from_path(Path(data), encoding)
-    elif is_records(data) or hasattr(data, "columns"):
+    elif is_frame(data):
         corpus = _from_table(data, encoding)
     else:
         corpus = _from_memory(data, encoding)
@@ -85,7 +85,8 @@ def _from_table(data: Any, encoding: str | None) -> Corpus:
 
 
 def _from_memory(data: Any, encoding: str | None) -> Corpus:
-    if hasattr(data, "null_count") and hasattr(data, "type") and "string" in str(data.type):  # Arrow's
+    kind = getattr(data, "type", None) if hasattr(data, "null_count") else None  # Arrow's
+    if kind is not None and "string" in str(kind) and not kind.num_fields:
         runs = [run for chunk in getattr(data, "chunks", [data]) for run in Texts.of_arrow(chunk).runs]
         return Corpus(Texts(runs).checked("text"))
     if not isinstance(data, Iterable):
