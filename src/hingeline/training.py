@@ -21,10 +21,9 @@ from hingeline.fitted import Progress
 from hingeline.model import Model
 from hingeline.readers import file_kind, head_of, is_frame, is_prose, kind_by_name
 from hingeline.readers.arrays import holds_images
-from hingeline.readers.files import is_pipe
 from hingeline.readers.folders import holds_texts
 from hingeline.readers.shard_folders import is_parquet, shard_kind
-from hingeline.readers.text import are_texts
+from hingeline.readers.text import LABELLING, are_texts
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Examples, Recipe, Refinement, untuned
 from hingeline.results.evaluation import scored_rows
@@ -130,7 +129,12 @@ def learn_recipe(
     if kind in ("image", "text"):
         options["needs_labels"] = labelled
     learner: Any = recipe_class(kind)
-    recipe, examples = learner.learn(data, n_jobs=settings.n_jobs, **options)
+    try:
+        recipe, examples = learner.learn(data, n_jobs=settings.n_jobs, **options)
+    except InputError as error:
+        if kind == "table" and options["target"] is None and _may_be_lines(data):  # prose has commas too
+            raise InputError(f"{error}. If its lines are texts, they need labels: {LABELLING}") from error
+        raise
     if client is not None:
         examples.X = replace(examples.X, client=client)
     return recipe, examples
@@ -216,11 +220,9 @@ def _is_numpy(data: Path) -> bool:
     return data.is_dir() or data.suffix.lower() in (".npy", ".npz")
 
 
-def _is_lines(path: Path, has_ngrams: bool, has_labels: bool) -> bool:
-    """Whether a file that shows no label holds one text a line."""
-    if kind_by_name(path):
-        return False
-    return has_ngrams or (has_labels and not is_pipe(path) and is_prose(head_of(path)))
+def _may_be_lines(data: Any, has_ngrams: bool = False) -> bool:
+    """Whether it is a file that could hold one text a line."""
+    return isinstance(data, Path) and not kind_by_name(data) and (has_ngrams or is_prose(head_of(data)))
 
 
 def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
@@ -248,7 +250,8 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
         return "matrix"
     if kind == "folder" and (is_text or holds_texts(data)):
         return "text"
-    if kind in ("libsvm", "table") and target is None and _is_lines(data, is_text, "labels" in options):
+    is_in_doubt = kind == "libsvm" or (kind == "table" and (is_text or "labels" in options))
+    if is_in_doubt and target is None and _may_be_lines(data, is_text):
         return "text"
     if kind in ("npy", "npz", "idx"):
         return "image" if holds_images(data) else "matrix"

@@ -68,3 +68,22 @@ def test_features_and_a_text_that_is_not_overwritten(cli):
         assert (arrays["shape"][0], arrays["y"][0]) == (60, "bad")
     assert "is a text in texts" in cli("train texts -o texts/bad/001.txt").err
     assert Path("texts/bad/001.txt").read_text("utf-8") == TEXTS[1]
+
+
+@pytest.mark.parametrize("line", ["it was dull", "Well, it was dull"])
+def test_prose_is_told_that_it_needs_labels(cli, line):
+    Path("t.txt").write_text(f"{line}\n" * 9 + "so, so, so\n")
+    assert "start each line with __label__NAME" in cli("train t.txt -o m").err
+
+
+def test_a_pipe_of_lines_takes_a_file_of_labels(cli, pipe):
+    pipe("\n".join(TEXTS))
+    Path("y.txt").write_text("\n".join(LABELS))
+    assert cli("train - --labels y.txt -C 1 -o m --json").json["input"] == "text"
+
+
+@pytest.mark.skipif(not Path("/dev/stdin").exists(), reason="needs /dev/stdin")
+def test_a_pipe_by_its_other_name(cli, pipe, monkeypatch):
+    pipe(labelled_lines(TEXTS, LABELS))
+    monkeypatch.setattr(Path, "is_file", lambda path: False)  # whatever the tests' own input is
+    assert cli("train /dev/stdin -C 1 -o m --json").json["input"] == "text"

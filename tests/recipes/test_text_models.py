@@ -142,8 +142,9 @@ def test_a_bare_string_and_a_text_past_the_limit_are_refused(model):
         model.predict(["x" * 20_000_001])
 
 
-def test_numbers_with_a_file_of_labels_are_not_taken_for_text(tmp_path):
-    (tmp_path / "X.txt").write_text("1:0.5 2:1\n1:2\n" * 30)
+@pytest.mark.parametrize("comment", ["", " # a remark on this row"])
+def test_numbers_with_a_file_of_labels_are_not_taken_for_text(tmp_path, comment):
+    (tmp_path / "X.txt").write_text(f"1:0.5 2:1{comment}\n1:2\n" * 30)
     assert train(tmp_path / "X.txt", labels=LABELS, C=1).recipe.kind == "matrix"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from hingeline.errors import InputError
-from hingeline.readers.files import HEAD_BYTES, STANDARD_INPUT, is_pipe, open_input, peeked, plain_suffix
+from hingeline.readers.files import HEAD_BYTES, is_pipe, is_standard_input, open_input, peeked, plain_suffix
 from hingeline.readers.folders import IMAGE_SUFFIXES
 
 Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm", "text"]
@@ -36,9 +36,9 @@ def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     """By suffix where there is a telling one. LIBSVM and IDX files often have none, so then by content."""
     if kind := kind_by_name(path):
         return kind
-    if is_pipe(path):  # looking would use it up, unless it stays open
-        return "text" if path == STANDARD_INPUT and _is_labelled(_waiting(path)) else fallback
     head = head_of(path)
+    if is_pipe(path):  # the other readers open a file more than once
+        return "text" if _is_labelled(head) else fallback
     for signature, kind in _ARRAY_SIGNATURES.items():
         if head.startswith(signature):
             return kind
@@ -54,14 +54,12 @@ def _is_labelled(head: bytes) -> bool:
     return _LABELLED_LINE.search(head.replace(b"\0", b"")) is not None
 
 
-def _waiting(path: Path) -> bytes:
-    with open_input(path) as file:
-        return peeked(file)
-
-
 def head_of(path: Path) -> bytes:
+    """The first bytes, or none if looking would use them up."""
+    if is_pipe(path) and not is_standard_input(path):
+        return b""
     with open_input(path) as file:
-        return file.read(HEAD_BYTES)
+        return peeked(file) if is_pipe(path) else file.read(HEAD_BYTES)
 
 
 def kind_by_name(path: Path) -> Kind | None:
@@ -86,8 +84,9 @@ def is_surely_libsvm(head: bytes) -> bool:
 
 
 def is_prose(head: bytes) -> bool:
-    """Whether a file opens with more letters than digits, as no file of numbers does."""
-    return len(re.findall(rb"[A-Za-z\x80-\xff]", head)) > len(re.findall(rb"\d", head))
+    """Whether a file has more letters than digits, and they are not LIBSVM's labels and comments."""
+    n_letters, n_digits = len(re.findall(rb"[A-Za-z\x80-\xff]", head)), len(re.findall(rb"\d", head))
+    return n_letters > n_digits and bool(_lines_unless_libsvm(head))
 
 
 def is_records(data: object) -> bool:
@@ -101,9 +100,14 @@ def is_frame(data: object) -> bool:
 
 
 def _looks_delimited(head: bytes) -> bool:
-    """Text such as adult.data: most lines have a separator and do not start as LIBSVM lines do."""
+    """Text such as adult.data: most lines have a separator."""
+    lines = _lines_unless_libsvm(head)
+    delimited = sum(any(mark in line for mark in (b",", b";", b"\t", b"|")) for line in lines)
+    return 2 * delimited > len(lines)
+
+
+def _lines_unless_libsvm(head: bytes) -> list[bytes]:
+    """The first lines without their comments; or none, if half of them start as LIBSVM lines do."""
     lines = [line.partition(b"#")[0].strip() for line in head.splitlines()[:50]]
     lines = [line for line in lines if line]
-    pairs = sum(bool(_LIBSVM_START.match(line)) for line in lines)
-    delimited = sum(any(mark in line for mark in (b",", b";", b"\t", b"|")) for line in lines)
-    return 2 * delimited > len(lines) and 2 * pairs < len(lines)
+    return lines if 2 * sum(bool(_LIBSVM_START.match(line)) for line in lines) < len(lines) else []

@@ -17,9 +17,14 @@ STANDARD_INPUT = Path("-")
 HEAD_BYTES = 2**14  # enough to tell what a file is
 
 
+def is_standard_input(path: Path) -> bool:
+    """It stays open, so a look at its first bytes does not use them up."""
+    return path == STANDARD_INPUT or (path == Path("/dev/stdin") and not path.is_file())
+
+
 def is_pipe(path: Path) -> bool:
     """Whether it can be read only once."""
-    return path == STANDARD_INPUT or path.is_fifo()
+    return is_standard_input(path) or path.is_fifo()
 
 
 def peeked(file: BinaryIO) -> bytes:
@@ -38,7 +43,7 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
     """The file's bytes, decompressed if its suffix says so."""
     codec = COMPRESSED_SUFFIXES.get(path.suffix.lower())
     try:
-        if path == STANDARD_INPUT:
+        if is_standard_input(path):
             if sys.stdin is None:
                 raise InputError("standard input is closed")
             yield sys.stdin.buffer

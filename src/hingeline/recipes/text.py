@@ -15,6 +15,7 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
+from hingeline.readers.text import LABELLING
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.sources import open_texts
 from hingeline.readers.text.texts import Texts
@@ -49,10 +50,7 @@ class TextRecipe:
         if corpus.labels is not None:
             corpus = _labelled_part(corpus, source)
         elif needs_labels:
-            raise InputError(
-                f"{source}the texts have no labels: make a folder for each class, start each line with "
-                "__label__NAME, or give labels"
-            )
+            raise InputError(f"{source}the texts have no labels: {LABELLING}")
         n_outputs = 1 if corpus.labels is None else output_count(len(set(corpus.labels.tolist())))
         recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job))
         if not recipe.n_features:

@@ -9,6 +9,7 @@ from hingeline.base.wording import quoted
 from hingeline.errors import InputError
 from hingeline.readers.folders import IMAGE_SUFFIXES
 
+LABELLING = "make a folder for each class, start each line with __label__NAME, or give labels"
 _SAMPLE = 20
 
 
