@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from texts_sample import labelled_lines, reviews, saved_folder
 
@@ -87,3 +88,35 @@ def test_a_pipe_by_its_other_name(cli, pipe, monkeypatch):
     pipe(labelled_lines(TEXTS, LABELS))
     monkeypatch.setattr(Path, "is_file", lambda path: False)  # whatever the tests' own input is
     assert cli("train /dev/stdin -C 1 -o m --json").json["input"] == "text"
+
+
+@pytest.mark.parametrize("training", ["t.txt", "t.jsonl --target label"])
+def test_each_line_of_a_pipe_is_answered_before_the_next_is_sent(cli, monkeypatch, capsys, training):
+    Path("t.txt").write_text(labelled_lines(TEXTS, LABELS), "utf-8")
+    Path("t.jsonl").write_text(
+        pd.DataFrame({"text": TEXTS, "label": LABELS}).to_json(orient="records", lines=True)
+    )
+    cli(f"train {training} -C 10 -o m")
+    writes = [
+        b"so dull\nsuperb caf\xc3",
+        b"\xa9\r",
+        b"\n__label__a __label__b poor \xff\n",
+        b"fine \xff",
+        b"",
+    ]
+    heard = []
+
+    class Pipe(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            heard.append(capsys.readouterr())
+            buffer[: len(writes[0])] = writes[0]
+            return len(writes.pop(0))
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Pipe())))
+    heard.append(cli("predict m -"))
+    assert [each.out for each in heard] == ["", "prediction\nbad\n", "", "good\nbad\n", "", "good\n"]
+    assert "".join(each.err for each in heard) == heard[3].err
+    assert "were lost in line 3" in heard[3].err

@@ -1,6 +1,7 @@
 """Reading a model and data for a command, and telling the user what was noticed on the way."""
 
 from argparse import Namespace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError
 from hingeline.model import Model, load
+from hingeline.readers import head_of
+from hingeline.readers.files import is_standard_input
 from hingeline.recipes.base import Examples, Recipe
 from hingeline.settings import Settings
 
@@ -66,6 +69,25 @@ def read_examples(
         raise InputError(f"{data}: has no labels to compare with{_LABEL_HINTS.get(recipe.kind, '')}")
     _tell_notes(data, examples)
     return examples
+
+
+def examples_in_parts(recipe: Recipe, args: Namespace) -> Iterable[Examples]:
+    """Lines of text from standard input as they arrive, and any other DATA whole."""
+    takes_lines = getattr(recipe, "takes_lines", None)
+    if takes_lines and is_standard_input(args.data) and (head := head_of(args.data)) and takes_lines(head):
+        return _arriving(recipe, args)
+    return [read_examples(recipe, args.data, None, args)]
+
+
+def _arriving(recipe: Any, args: Namespace) -> Iterator[Examples]:
+    from hingeline.features.job import Job
+    from hingeline.readers.text.lines import arriving_lines
+    from hingeline.recipes.text import text_examples
+
+    for corpus in arriving_lines(args.data, args.encoding):
+        examples = text_examples(recipe.sole_text, corpus, Job(args.jobs, args.device))
+        _tell_notes(args.data, examples)
+        yield examples
 
 
 def _tell_notes(path: Path, examples: Examples) -> None:

@@ -22,7 +22,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     check_outputs([args.output], [args.model, args.data])
-    from hingeline.cli.loading import read_examples
+    from hingeline.cli.loading import examples_in_parts
     from hingeline.fitted import CLASS_WEIGHTED_NOTE
     from hingeline.model import load
     from hingeline.objective.decisions import require_probabilities
@@ -34,10 +34,12 @@ def run(args: Namespace) -> None:
             require_probabilities(model.fitted)
         if model.fitted.probabilities == "class-weighted":
             note(f"the probabilities are {CLASS_WEIGHTED_NOTE}")
-    examples = read_examples(model.recipe, args.data, None, args)
-    scores = _scores(model, examples, args)
+    parts = examples_in_parts(model.recipe, args)
     with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:
-        write_predictions(file, model.fitted, examples, scores, proba=args.proba)
+        for place, examples in enumerate(parts):
+            scores = _scores(model, examples, args)
+            write_predictions(file, model.fitted, examples, scores, proba=args.proba, header=not place)
+            file.flush()  # the writer of a pipe may be waiting for this answer
 
 
 def _scores(model: Any, examples: Any, args: Namespace) -> Iterator[Any]:

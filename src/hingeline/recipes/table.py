@@ -35,7 +35,7 @@ from hingeline.readers import is_frame
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table
 from hingeline.readers.text.corpus import Corpus
-from hingeline.readers.text.lines_or_table import texts_or_options
+from hingeline.readers.text.lines_or_table import are_lines, texts_or_options
 from hingeline.readers.text.sources import open_texts, with_labels
 from hingeline.recipes.base import Examples
 from hingeline.recipes.text import text_examples, text_variants
@@ -168,6 +168,11 @@ class TableRecipe:
     def sole_text(self) -> TextFeatures | None:
         """If the model's one input is a text."""
         return self._texts.get(0) if len(self._used) == 1 else None
+
+    def takes_lines(self, head: bytes) -> bool:
+        """Whether it reads a file that opens so as one text a line."""
+        names = [column.name for column in self.columns]
+        return self.sole_text is not None and are_lines(head, names, self._used[0][0])
 
     @property
     def _texts(self) -> dict[int, TextFeatures]:

@@ -15,6 +15,7 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
+from hingeline.readers import is_surely_libsvm
 from hingeline.readers.text import LABELLING
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.sources import open_texts
@@ -70,6 +71,10 @@ class TextRecipe:
     @property
     def sole_text(self) -> TextFeatures:
         return self.features
+
+    def takes_lines(self, head: bytes) -> bool:
+        """Whether it reads a file that opens so as one text a line."""
+        return not is_surely_libsvm(head)
 
     def apply(
         self,

@@ -21,7 +21,13 @@ _HARMLESS = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|[+-]+", re.
 
 
 def write_predictions(
-    file: BinaryIO, fitted: Fitted, examples: Examples, batches: Iterable[np.ndarray], *, proba: bool = False
+    file: BinaryIO,
+    fitted: Fitted,
+    examples: Examples,
+    batches: Iterable[np.ndarray],
+    *,
+    proba: bool = False,
+    header: bool = True,
 ) -> None:
     """Echoed IDs or file names, `prediction`, `p(class)` if asked for, and `error` if any is unreadable."""
     escape = plain if file.isatty() else str
@@ -34,7 +40,8 @@ def write_predictions(
     echoed = [f"input {name}" if name in own else name for name in examples.echo]
     runs = _runs(batches, max(1, _BLOCK_CELLS // len(own)))
     first = list(islice(runs, 1))  # before the header, so that a fault in a small file leaves no output
-    _write_rows(file, [[csv_cell(escape(name)) for name in echoed + own]])
+    if header:
+        _write_rows(file, [[csv_cell(escape(name)) for name in echoed + own]])
 
     cells = np.array([csv_cell(escape(name)) for name in names], dtype=object)
     for block, scores in chain(first, runs):

@@ -43,7 +43,7 @@ def read(tmp_path, content, name="t.txt", **options):
     ids=lambda value: value if isinstance(value, str) and len(value) < 10 else "",
 )
 def test_spellings_of_a_labelled_file(tmp_path, monkeypatch, name, content, encoding):
-    monkeypatch.setattr(lines, "_CHUNK_CHARACTERS", 70)
+    monkeypatch.setattr(lines, "_CHUNK_BYTES", 7)
     corpus = read(tmp_path, content, name, encoding=encoding)
     assert [text.strip() for text in texts_of(corpus)] == TEXTS
     assert (corpus.labels.tolist(), corpus.notes) == (LABELS.tolist(), [])
@@ -72,7 +72,7 @@ def test_every_line_is_a_row(tmp_path):
     ids=range(9),
 )
 def test_faults_are_placed(tmp_path, monkeypatch, name, content, cause):
-    monkeypatch.setattr(lines, "_CHUNK_CHARACTERS", 70)
+    monkeypatch.setattr(lines, "_CHUNK_BYTES", 7)
     monkeypatch.setattr(lines, "MAX_TEXT_BYTES", 1000)
     with pytest.raises(InputError, match=cause):
         read(tmp_path, content, name)

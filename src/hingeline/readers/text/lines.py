@@ -1,9 +1,11 @@
 """A file or pipe with one text a line, and perhaps labels as fastText writes them."""
 
+import codecs
 import io
 import re
-from collections.abc import Iterator
-from typing import BinaryIO, TextIO
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -11,59 +13,81 @@ from hingeline.base.wording import is_plain_integer, quoted
 from hingeline.data.labels import MAX_LABEL_LENGTH
 from hingeline.errors import InputError
 from hingeline.readers import LABEL_PREFIX
+from hingeline.readers.files import open_input
 from hingeline.readers.text.corpus import NOT_TEXT, UNKNOWN, Corpus, checked_encoding, collected, misread
-from hingeline.readers.text.texts import MAX_TEXT_BYTES, TOO_LONG, Run
+from hingeline.readers.text.texts import MAX_TEXT_BYTES, TOO_LONG, Run, Texts
 
-_CHUNK_CHARACTERS = 1 << 20
+_CHUNK_BYTES = 1 << 20
 # The prefix comes first, as a pattern that opens with fixed text is searched for many times as fast.
 _LABEL = re.compile(rf"{LABEL_PREFIX}(?<![^\s\ufeff]{LABEL_PREFIX})(\S*)[ \t]?")
 
 
 def read_lines(file: BinaryIO, source: object, encoding: str | None = None) -> Corpus:
     """Every line is a row, empty ones too."""
-    reader = _Reader(source, encoding := checked_encoding(encoding))
-    stream = io.TextIOWrapper(file, encoding, errors="replace")
-    try:
-        texts = collected(map(reader.run_of, reader.chunks(stream))).checked(f"{source}: line")
-    except UnicodeError as error:
-        raise InputError(f"{source}: is not {encoding} text: {error}") from error
-    finally:
-        stream.detach()  # or it would close the file
+    reader = _Reader(source, checked_encoding(encoding), keeps_labels=True)
+    texts = collected(map(reader.run_of, reader.chunks(file.read)))
     return Corpus(texts, reader.labels(), notes=reader.notes)
 
 
+def arriving_lines(path: Path, encoding: str | None = None) -> Iterator[Corpus]:
+    """The same rows without their labels, as many at a time as a pipe has delivered."""
+    reader = _Reader(path, checked_encoding(encoding), keeps_labels=False)
+    with open_input(path) as file:
+        n_told = 0
+        for chunk in reader.chunks(file.read1):  # type: ignore[attr-defined]
+            yield Corpus(Texts([reader.run_of(chunk)]), notes=reader.notes[n_told:])
+            n_told = len(reader.notes)
+
+
 class _Reader:
-    def __init__(self, source: object, encoding: str) -> None:
-        self._source, self._encoding = source, encoding
+    def __init__(self, source: object, encoding: str, *, keeps_labels: bool) -> None:
+        self._source, self._encoding, self._keeps_labels = source, encoding, keeps_labels
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
         self._n_lines = 0
         self._classes: dict[str, int] = {}
         self._codes: list[np.ndarray] = []  # positions among the classes, or −1
         self.notes: list[str] = []
 
-    def chunks(self, stream: TextIO) -> Iterator[str]:
+    def chunks(self, read: Callable[[int], bytes]) -> Iterator[str]:
         """Whole lines, each with its line feed."""
-        while chunk := stream.read(_CHUNK_CHARACTERS):
-            rest = "" if chunk.endswith("\n") else stream.readline(MAX_TEXT_BYTES)
-            chunk += rest
-            if (at := chunk.find("\0")) >= 0:
-                raise self._error(chunk.count("\n", 0, at), NOT_TEXT)
-            if len(rest) == MAX_TEXT_BYTES:
-                raise self._error(chunk.count("\n", 0, -1), TOO_LONG)
-            if not self.notes and (at := chunk.find(UNKNOWN)) >= 0:
-                line = self._n_lines + chunk.count("\n", 0, at) + 1
-                self.notes.append(misread(f"line {line:,}, and perhaps later", self._encoding))
-            yield chunk if chunk.endswith("\n") else chunk + "\n"
+        begun = ""
+        while raw := read(_CHUNK_BYTES):
+            text = self._decoded(raw)
+            if end := text.rfind("\n") + 1:
+                yield begun + text[:end]
+                begun = ""
+            begun += text[end:]
+            if len(begun) > MAX_TEXT_BYTES:
+                raise self._error(0, TOO_LONG)
+        if last := begun + self._decoded(b""):
+            yield last.removesuffix("\n") + "\n"
+
+    def _decoded(self, raw: bytes) -> str:
+        try:
+            text = self._decoder.decode(raw, final=not raw)
+        except UnicodeError as error:
+            raise InputError(f"{self._source}: is not {self._encoding} text: {error}") from error
+        if (at := text.find("\0")) >= 0:
+            raise self._error(text.count("\n", 0, at), NOT_TEXT)
+        if not self.notes and (at := text.find(UNKNOWN)) >= 0:
+            line = self._n_lines + text.count("\n", 0, at) + 1
+            self.notes.append(misread(f"line {line:,}, and perhaps later", self._encoding))
+        return text
 
     def run_of(self, chunk: str) -> Run:
         parts = _LABEL.split(chunk)
         between, names = parts[::2], parts[1::2]
         data = np.frombuffer("".join(between).encode(errors="replace"), np.uint8)
         stops = np.flatnonzero(data == ord("\n"))
-        self._codes.append(np.full(len(stops), -1))
-        if names:
-            self._add_labels(names, np.cumsum([part.count("\n") for part in between[:-1]]))
+        run = Run(data, np.concatenate([[0], stops[:-1] + 1]), stops)
+        for row in np.flatnonzero(run.lengths > MAX_TEXT_BYTES)[:1]:
+            raise self._error(row, TOO_LONG)
+        if self._keeps_labels:
+            self._codes.append(np.full(len(stops), -1))
+            if names:
+                self._add_labels(names, np.cumsum([part.count("\n") for part in between[:-1]]))
         self._n_lines += len(stops)
-        return Run(data, np.concatenate([[0], stops[:-1] + 1]), stops)
+        return run
 
     def _add_labels(self, names: list[str], rows: np.ndarray) -> None:
         for name in dict.fromkeys(names):

@@ -24,11 +24,16 @@ def texts_or_options(
     if kind := kind_by_name(path):
         return options if kind == "table" or is_parquet(path) else open_texts(path, encoding=encoding)
     with open_input(path) as file:
-        # Without its zero bytes, UTF-16 shows its header too.
-        head = peeked(file).replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
-        if head.startswith(LABEL_PREFIX) or not _is_table(head, columns, text_column):
+        if are_lines(peeked(file), columns, text_column):
             return read_lines(file, path, encoding)
         return replace(options, content=file.read(MAX_BYTES)) if is_pipe(path) else options
+
+
+def are_lines(head: bytes, columns: Sequence[str], text_column: str) -> bool:
+    """Whether a file that opens so holds one text a line."""
+    # Without its zero bytes, UTF-16 shows its header too.
+    text = head.replace(b"\0", b"").decode(errors="ignore").removeprefix("\ufeff")
+    return text.startswith(LABEL_PREFIX) or not _is_table(text, columns, text_column)
 
 
 def _is_table(head: str, columns: Sequence[str], text_column: str) -> bool:
