@@ -207,7 +207,7 @@ class TableRecipe:
             replace(self.options, encoding=encoding or self.options.encoding),
         )
         if self.sole_text and not (isinstance(data, str | os.PathLike) or is_frame(data)):
-            return text_examples(self.sole_text, open_texts(data, labels), job)
+            return text_examples(self.sole_text, open_texts(data, labels, encoding), job)
         if self.sole_text and isinstance(data, str | os.PathLike):
             names = [column.name for column in self.columns]
             read = texts_or_options(Path(data), names, self._used[0][0], options, encoding)

@@ -2,7 +2,6 @@
 
 import os
 from itertools import islice
-from numbers import Real
 from typing import Any
 
 from hingeline.base.wording import quoted
@@ -39,4 +38,4 @@ def _first_strings(data: Any) -> list[str]:
 
 def is_missing(item: Any) -> bool:
     """As frames hold a missing text."""
-    return item is None or (isinstance(item, Real) and item != item) or type(item).__name__ == "NAType"
+    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"
