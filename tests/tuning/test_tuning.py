@@ -328,7 +328,7 @@ def test_c_stops_climbing_where_the_margin_widens_slowly():
         random.random((400, 300)) < 0.5 / np.arange(1, 301) ** 0.5, np.eye(40)[20 * y + np.arange(400) // 20]
     ]
     tuned = tune(sparse.csr_array(X), y, Settings(), cv=2)
-    assert 300 < tuned.curve.Cs[-1] < 1e6
+    assert 100 < tuned.curve.Cs[-1] < 1e4
     assert tuned.gap <= tuned.settings.tol
 
 
