@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from texts_sample import labelled_lines, reviews, saved_folder
 
@@ -68,3 +69,54 @@ def test_features_and_a_text_that_is_not_overwritten(cli):
         assert (arrays["shape"][0], arrays["y"][0]) == (60, "bad")
     assert "is a text in texts" in cli("train texts -o texts/bad/001.txt").err
     assert Path("texts/bad/001.txt").read_text("utf-8") == TEXTS[1]
+
+
+@pytest.mark.parametrize("line", ["it was dull", "Well, it was dull"])
+def test_prose_is_told_that_it_needs_labels(cli, line):
+    Path("t.txt").write_text(f"{line}\n" * 9 + "so, so, so\n")
+    assert "start each line with __label__NAME" in cli("train t.txt -o m").err
+
+
+def test_a_pipe_of_lines_takes_a_file_of_labels(cli, pipe):
+    pipe("\n".join(TEXTS))
+    Path("y.txt").write_text("\n".join(LABELS))
+    assert cli("train - --labels y.txt -C 1 -o m --json").json["input"] == "text"
+
+
+@pytest.mark.skipif(not Path("/dev/stdin").exists(), reason="needs /dev/stdin")
+def test_a_pipe_by_its_other_name(cli, pipe, monkeypatch):
+    pipe(labelled_lines(TEXTS, LABELS))
+    monkeypatch.setattr(Path, "is_file", lambda path: False)  # whatever the tests' own input is
+    assert cli("train /dev/stdin -C 1 -o m --json").json["input"] == "text"
+
+
+@pytest.mark.parametrize("training", ["t.txt", "t.jsonl --target label"])
+def test_each_line_of_a_pipe_is_answered_before_the_next_is_sent(cli, monkeypatch, capsys, training):
+    Path("t.txt").write_text(labelled_lines(TEXTS, LABELS), "utf-8")
+    Path("t.jsonl").write_text(
+        pd.DataFrame({"text": TEXTS, "label": LABELS}).to_json(orient="records", lines=True)
+    )
+    cli(f"train {training} -C 10 -o m")
+    writes = [
+        b"so dull\nsuperb caf\xc3",
+        b"\xa9\r",
+        b"\n__label__a __label__b poor \xff\n",
+        b"fine \xff",
+        b"",
+    ]
+    heard = []
+
+    class Pipe(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            heard.append(capsys.readouterr())
+            buffer[: len(writes[0])] = writes[0]
+            return len(writes.pop(0))
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Pipe())))
+    heard.append(cli("predict m -"))
+    assert [each.out for each in heard] == ["", "prediction\nbad\n", "", "good\nbad\n", "", "good\n"]
+    assert "".join(each.err for each in heard) == heard[3].err
+    assert "were lost in line 3" in heard[3].err

@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from texts_sample import labelled_lines, reviews, saved_folder
 
 from hingeline import InputError, load, train
 from hingeline.data.shards import Shards
+from hingeline.features import TableFeatures
 from hingeline.recipes.text import TextRecipe
 
 TEXTS, LABELS = reviews()
@@ -119,13 +121,14 @@ def test_terms_are_counted_in_a_sample_of_a_large_corpus(monkeypatch):
         (TEXTS, {}, "the texts have no labels"),
         (TEXTS, {"labels": LABELS[1:]}, "there are 60 texts"),
         (TEXTS, {"labels": [["a", "b"]] * 60}, "the labels are lists"),
+        (TEXTS, {"labels": pd.Series([["a", "b"]] * 60)}, "the labels are lists"),
         ([*TEXTS[1:], 7], {"labels": LABELS}, "text 60 must be a string"),
         ([" "] * 60, {"labels": LABELS}, "no word is in enough"),
         (TEXTS, {"labels": LABELS, "features": "hog"}, "not a kind of features for text"),
         (TEXTS, {"labels": LABELS, "features": "ngrams:chars=2-5"}, "has no option 'chars'"),
         (FRAME.assign(review=1.5), {"target": "label", "features": "ngrams"}, "has no text column"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_mistakes_are_named(data, options, cause):
     with pytest.raises(InputError, match=cause):
@@ -139,6 +142,49 @@ def test_a_bare_string_and_a_text_past_the_limit_are_refused(model):
         model.predict(["x" * 20_000_001])
 
 
-def test_numbers_with_a_file_of_labels_are_not_taken_for_text(tmp_path):
-    (tmp_path / "X.txt").write_text("1:0.5 2:1\n1:2\n" * 30)
+@pytest.mark.parametrize("comment", ["", " # a remark on this row"])
+def test_numbers_with_a_file_of_labels_are_not_taken_for_text(tmp_path, comment):
+    (tmp_path / "X.txt").write_text(f"1:0.5 2:1{comment}\n1:2\n" * 30)
     assert train(tmp_path / "X.txt", labels=LABELS, C=1).recipe.kind == "matrix"
+
+
+def test_table_features_gives_one_matrix_however_much_text_there_is(monkeypatch):
+    frame = FRAME[["review"]]
+    expected = TableFeatures().fit_transform(frame)
+    monkeypatch.setattr("hingeline.features.text.joined._MOST_BATCH_BYTES", 500)
+    monkeypatch.setattr("hingeline.data.shards.fits_in_memory", lambda size: False)
+    features = TableFeatures()
+    for X in (features.fit_transform(frame), features.transform(frame)):
+        assert (type(X), (expected != X).nnz) == (type(expected), 0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ([np.nan, *LABELS[1:]], "['bad', 'good']"),
+        (np.array(["", *LABELS[1:]]), "['bad', 'good']"),
+        (pd.Series([None, *np.arange(59) % 2], dtype="Int64"), "[0, 1]"),
+    ],
+    ids=["nan", "empty", "whole"],
+)
+def test_a_gap_in_the_labels_is_no_class(labels, classes):
+    _, examples = TextRecipe.learn(TEXTS, labels=labels)
+    assert str(np.unique(examples.y).tolist()) == classes
+    assert examples.notes == ["left out 1 text with no label, such as row 1"]
+
+
+def test_either_kind_of_model_takes_gaps_and_files_in_any_encoding(tmp_path, model):
+    (path := tmp_path / "t.txt").write_text("so naïve", "cp1252")
+    empty, naive = model.decision_function(["", "so naïve"])
+    assert model.decision_function([None]) == pytest.approx([empty])
+    for data in ([path], path):
+        assert model.decision_function(model.read(data, encoding="cp1252")) == pytest.approx([naive])
+    with pytest.raises(InputError, match="text 1 must be a string, not list"):
+        model.predict(pa.array([["dull"]]))
+
+
+def test_a_list_of_files_trains_with_ngrams(tmp_path):
+    paths = sorted(saved_folder(tmp_path, TEXTS, LABELS).glob("*/*"), key=lambda path: path.name)
+    assert (
+        train(paths, labels=LABELS, features="ngrams", C=10).predict(LATER).tolist() == LATER_LABELS.tolist()
+    )

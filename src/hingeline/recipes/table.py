@@ -31,11 +31,11 @@ from hingeline.features.tables.values import ValueReader
 from hingeline.features.text.catalogue import extractor_class, parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
+from hingeline.readers import is_frame
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table
-from hingeline.readers.text import are_strings
 from hingeline.readers.text.corpus import Corpus
-from hingeline.readers.text.lines_or_table import texts_or_options
+from hingeline.readers.text.lines_or_table import are_lines, texts_or_options
 from hingeline.readers.text.sources import open_texts, with_labels
 from hingeline.recipes.base import Examples
 from hingeline.recipes.text import text_examples, text_variants
@@ -169,6 +169,11 @@ class TableRecipe:
         """If the model's one input is a text."""
         return self._texts.get(0) if len(self._used) == 1 else None
 
+    def takes_lines(self, head: bytes) -> bool:
+        """Whether it reads a file that opens so as one text a line."""
+        names = [column.name for column in self.columns]
+        return self.sole_text is not None and are_lines(head, names, self._used[0][0])
+
     @property
     def _texts(self) -> dict[int, TextFeatures]:
         """By their first column of X."""
@@ -201,8 +206,8 @@ class TableRecipe:
             Job(n_jobs, device, progress),
             replace(self.options, encoding=encoding or self.options.encoding),
         )
-        if self.sole_text and are_strings(data):
-            return text_examples(self.sole_text, open_texts(data, labels), job)
+        if self.sole_text and not (isinstance(data, str | os.PathLike) or is_frame(data)):
+            return text_examples(self.sole_text, open_texts(data, labels, encoding), job)
         if self.sole_text and isinstance(data, str | os.PathLike):
             names = [column.name for column in self.columns]
             read = texts_or_options(Path(data), names, self._used[0][0], options, encoding)

@@ -15,7 +15,8 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
-from hingeline.readers.text import is_missing
+from hingeline.readers import is_surely_libsvm
+from hingeline.readers.text import LABELLING
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.sources import open_texts
 from hingeline.readers.text.texts import Texts
@@ -50,10 +51,7 @@ class TextRecipe:
         if corpus.labels is not None:
             corpus = _labelled_part(corpus, source)
         elif needs_labels:
-            raise InputError(
-                f"{source}the texts have no labels: make a folder for each class, start each line with "
-                "__label__NAME, or give labels"
-            )
+            raise InputError(f"{source}the texts have no labels: {LABELLING}")
         n_outputs = 1 if corpus.labels is None else output_count(len(set(corpus.labels.tolist())))
         recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job))
         if not recipe.n_features:
@@ -73,6 +71,10 @@ class TextRecipe:
     @property
     def sole_text(self) -> TextFeatures:
         return self.features
+
+    def takes_lines(self, head: bytes) -> bool:
+        """Whether it reads a file that opens so as one text a line."""
+        return not is_surely_libsvm(head)
 
     def apply(
         self,
@@ -111,7 +113,7 @@ def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:
 def _labelled_part(corpus: Corpus, source: str) -> Corpus:
     """Rows that cannot be trained on go before the terms are counted, so that they change nothing."""
     labels = np.asarray(corpus.labels)
-    kept = np.array([not is_missing(label) for label in labels.tolist()], bool)
+    kept = np.array([label is not None for label in labels.tolist()], bool)
     notes = corpus.notes
     if rows := [row for row in np.flatnonzero(~kept).tolist() if corpus.texts[row].strip()]:
         notes.append(
