@@ -113,18 +113,24 @@ def variants(tasks, args):
 
 
 def race_peers(tasks, args):
-    from benchmarks.race import draw, race, row
+    from benchmarks.race import draw, fastest_peer, race, row
 
     RESULTS.mkdir(exist_ok=True)
     results = []
 
     def rows():
         for task in tasks:
-            results.append(race(task, *matrix(task.data), args.limit, args.peers or None, args.patience))
+            results.append(
+                race(task, *matrix(task.data), args.limit, args.peers or None, args.patience, args.budget)
+            )
             (RESULTS / f"{task}.json").write_text(json.dumps(results[-1]))
             yield row(results[-1])
 
     print_table(["problem", "ours", "gap", "peers: time (times ours)"], rows())
+    ratios = [peer[1] / result["seconds"] for result in results if (peer := fastest_peer(result))]
+    if ratios:
+        mean, short = geometric_mean(ratios), sum(ratio < 2 for ratio in ratios)
+        print(f"\n{mean:.2f}× the fastest peer in geometric mean; {short} of {len(ratios)} are under 2×")
     draw([result for result in results if result["peers"]], RESULTS / "races.png")
 
 

@@ -16,7 +16,7 @@ def _run(by_columns: bool, problem: Problem, start: State | None, goal: Goal) ->
 
     run = partial(proximal_newton, by_columns=by_columns)
     if by_columns:
-        return on_growing_columns(run, problem, start, goal)
+        return on_growing_columns(partial(in_stages, run, rows_a_weight=1), problem, start, goal)
     return from_a_sample(partial(in_stages, run), problem, start, goal)
 
 

@@ -53,7 +53,7 @@ class Tally(NamedTuple):
 def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float, most_sweeps: int) -> Any:
     """Until the violations add up to `enough`, or times the weights' sizes to `settled`.
 
-    Says which are so, and gives the work.
+    Says which are so, and gives the work and about what it gained.
     The slow directions lie mostly among short columns, such as rare words that come together. So a weight
     that gains less than most, for its column's length, sits out ever more rounds.
     """
@@ -62,7 +62,7 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
     for at in range(count):
         sweep += _cost(lasso, at)
         rests[at] = 0
-    turn, work, typical = 0, 0.0, 0.0
+    turn, work, typical, gained = 0, 0.0, 0.0, 0.0
     while True:
         n_due = 0
         for at in range(count):
@@ -82,7 +82,7 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
             violations[at], gains[at] = abs(change) * second, change * change * second
             is_busy = gains[at] > typical * _cost(lasso, at)
             rests[at] = rests[at] >> 2 if is_busy else min(2 * rests[at] + 1, _LONGEST_REST)
-            work += _cost(lasso, at)
+            work, gained = work + _cost(lasso, at), gained + gains[at] / 2
         total = weighted = gain = 0.0
         for at in range(count):
             total += violations[at]
@@ -90,7 +90,7 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
             gain += gains[at]
         turn, work, typical = turn + 1, work + _SCAN * count, gain / sweep
         if total <= enough or weighted <= settled or not work < most_sweeps * sweep:
-            return total <= enough, weighted <= settled, work
+            return total <= enough, weighted <= settled, work, gained
 
 
 @bare_kernel

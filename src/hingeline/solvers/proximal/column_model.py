@@ -25,6 +25,7 @@ from hingeline.solvers.state import State
 
 _MOST_SWEEPS, _PUSHING_SWEEPS = 60, 20  # by then a new model is worth more; and Ctrl-C waits for them
 _SWEEPS_A_MOVE = 3  # of the fields, which costs about two
+_WORTHWHILE, _BACK_OFF = 0.05, 3  # a move that gains less, over the sweeps before it, delays the next
 _FORCING = 0.1  # of the violations, left by a step; the model is true no further
 _SPARE, _GROWTH = 0.1, 3  # the set is chosen afresh at each step, and its later columns are short
 # Shares of the goal: for the mean violation, which pushing about doubles, and for the worst after that.
@@ -41,7 +42,8 @@ class ColumnModel:
         self._rest_of_centre = problem.centre - offsets
         self._offsets = np.append(offsets, -1.0)  # the intercept's column is empty, less −1
         self._mean_shares = np.full(problem.shape[1], _MEAN_SHARE)
-        self.walked = 0.0  # how many values the last step read, if there is one output
+        self.walked = np.zeros(problem.shape[1])  # values read, since a step last did as it was asked
+        self._succeeded = np.ones(problem.shape[1], bool)
         self._by_column = problem.in_memory.X.transposed(problem.team)
 
     @cached_property
@@ -82,7 +84,9 @@ class ColumnModel:
             lasso = Lasso(*columns, outputs, *terms, x, np.zeros((group.stop - group.start, n_rows)))
             # A ridge lets the gradients pass the thresholds at little cost, so only pure L1 needs the pushes.
             settled = -1.0 if problem.penalty.l2 else self._mean_shares[group.start] * allowed / len(groups)
-            if self._minimise(lasso, coupling, features, _FORCING * violation[:, group].sum(), settled):
+            if self._minimise(
+                lasso, coupling, features, group.start, _FORCING * violation[:, group].sum(), settled
+            ):
                 slack = _WORST_SHARE * allowed / max(size, np.abs(x).sum(), 1e-300)
                 push_into_bounds(lasso, coupling, slack, _PUSHING_SWEEPS)
                 self._mean_shares[group.start] *= _STRICTER
@@ -93,18 +97,20 @@ class ColumnModel:
         return theta - here.theta
 
     def _minimise(
-        self, lasso: Lasso, coupling: Any, features: np.ndarray, enough: float, settled: float
+        self, lasso: Lasso, coupling: Any, features: np.ndarray, output: int, enough: float, settled: float
     ) -> bool:
         """Says whether the violations, times the weights' sizes, came down to `settled`."""
-        tally, moves = Tally.of(len(features)), self._field_moves
-        n_sweeps = _SWEEPS_A_MOVE if moves else _MOST_SWEEPS
-        self.walked = 0.0
-        for _ in range(_MOST_SWEEPS // n_sweeps):
-            is_enough, is_settled, walked = descend(lasso, coupling, tally, enough, settled, n_sweeps)
-            self.walked += walked
-            if is_enough or is_settled or not moves:
+        tally, moves, left = Tally.of(len(features)), self._field_moves, _MOST_SWEEPS
+        n_sweeps = _SWEEPS_A_MOVE if moves else left
+        self.walked[output] *= not self._succeeded[output]
+        while True:
+            is_enough, is_settled, walked, gained = descend(lasso, coupling, tally, enough, settled, n_sweeps)
+            self.walked[output], left = self.walked[output] + walked, left - n_sweeps
+            if is_enough or is_settled or not moves or left <= 0:
                 break
-            moves.improve(lasso, features)
+            if moves.improve(lasso, features) < _WORTHWHILE * gained:  # the slow directions are others
+                n_sweeps = min(_BACK_OFF * n_sweeps, left)
+        self._succeeded[output] = is_enough or is_settled
         return is_settled
 
     def _scaled(

@@ -31,14 +31,19 @@ class FieldMoves:
     def __bool__(self) -> bool:
         return self._count > 1
 
-    def improve(self, lasso: Lasso, features: np.ndarray) -> None:
-        """Minimise one class's model over a shift of each field, by reweighted least squares."""
+    def improve(self, lasso: Lasso, features: np.ndarray) -> float:
+        """Minimise one class's model over the fields' shifts, by reweighted least squares. Gives the gain."""
         moving = np.flatnonzero((self._fields[features] >= 0) & ((lasso.x != 0) | (lasso.thresholds == 0)))
+        if not len(moving):
+            return 0.0
         fields, units, moved = self._fields[features[moving]], self._units[features[moving]], lasso.moved[0]
         x, added, thresholds = lasso.x[moving], lasso.added[moving], lasso.thresholds[moving]
+        firsts = np.flatnonzero(np.diff(fields, prepend=-1))  # the features are in rising order
 
         def by_field(values: np.ndarray) -> np.ndarray:
-            return np.bincount(fields, units * values, self._count)
+            sums = np.zeros(self._count)
+            sums[fields[firsts]] = np.add.reduceat(units * values, firsts)
+            return sums
 
         columns = np.zeros((self._count, len(moved)))
         _add_columns(lasso, moving, fields, units, columns)
@@ -54,6 +59,9 @@ class FieldMoves:
             )
         lasso.x[moving] += units * shifts[fields]
         moved += shifts @ columns
+        return float(
+            thresholds @ (np.abs(x) - np.abs(lasso.x[moving])) - shifts @ (gradient + hessian @ shifts / 2)
+        )
 
 
 @bare_kernel

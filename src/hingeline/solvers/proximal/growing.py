@@ -34,8 +34,10 @@ def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Go
         for inner in run(subset.problem, start and subset.inward(start), goal):
             if inner.gap <= goal.gap or inner.error <= max(look_at, goal.gap if goal.is_rough else -1.0):
                 start = looked = _outward(subset, inner).proved(problem)
-                worst, look_at = _worst_outside(problem, looked, features), -1.0
-                if worst > 1:
+                look_at = (
+                    goal.gap if inner.error > goal.gap else -1.0
+                )  # once more, before the costly last digits
+                if (worst := _worst_outside(problem, looked, features)) > 1:
                     yield Iterate(inner.objective, max(inner.gap, 1 - 1 / worst), partial(_itself, looked))
                     break
                 yield inner._replace(state=partial(_itself, looked))

@@ -26,8 +26,11 @@ def weakness(problem: Problem) -> float:
     return problem.penalty.greatest_pressure(noise)
 
 
-def in_stages(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    tall = problem.rows.shape[0] > _ROWS_A_WEIGHT * problem.n_weights
+def in_stages(
+    run: Run, problem: Problem, start: State | None, goal: Goal, rows_a_weight: float = _ROWS_A_WEIGHT
+) -> Iterator[Iterate]:
+    """Data with more `rows_a_weight` needs none."""
+    tall = problem.rows.shape[0] > rows_a_weight * problem.n_weights
     n_stages = 0 if start or tall else int(math.log(max(weakness(problem), 1), _FACTOR))
     for stage in range(n_stages, 0, -1):
         easier = problem.at(problem.C / _FACTOR**stage)
