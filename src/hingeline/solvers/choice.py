@@ -103,7 +103,8 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
     if not loss.has_margin:
-        return loss.n_outputs >= _FULL_REGISTER and problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
+        few = problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
+        return loss.n_outputs >= _FULL_REGISTER and (few or stiffness(problem) <= _SOFT)
     if loss.joint:
         return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
     if loss.shape.kinked and loss.n_outputs >= _FULL_REGISTER:  # each class has only its own rows' margin

@@ -20,7 +20,8 @@ def stiffness(problem: Problem) -> float:
     Below 1 each row is nearly a problem of its own. Tall data needs sweeps in proportion to it.
     """
     columns, bend = problem.columns.roughly, _MARGIN_BEND if problem.loss.has_margin else _LOGISTIC_BEND
-    squared_norm = float(columns.variance.sum() + columns.mean @ columns.mean)
+    is_centred = problem.fit_intercept and not problem.is_sparse
+    squared_norm = float(columns.variance.sum() + (0 if is_centred else columns.mean @ columns.mean))
     return bend * squared_norm * problem.columns.total_weight / problem.rows.shape[0] / problem.penalty.l2
 
 

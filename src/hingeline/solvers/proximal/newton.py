@@ -18,8 +18,7 @@ from hingeline.solvers.proximal.column_model import ColumnModel
 from hingeline.solvers.smoothed import Smoothed
 from hingeline.solvers.state import State
 
-# A column's value costs as much as this many entries of a block; a joint loss keeps three terms for each row.
-_VALUE_COST, _JOINT_VALUE_COST = 1, 3
+_VALUE_COST = 3  # in entries of a block, of a column's value: a joint loss keeps three terms for each row
 _KINKED_RENEWALS = 10  # a hinge needs new blocks at every move of its anchors, however easy the step
 _OUTGROWN = 1.5  # blocks that are in use are given up only when clearly dearer
 
@@ -34,7 +33,7 @@ def proximal_newton(problem: Problem, start: State | None, goal: Goal, by_column
 
     def suits_blocks(in_use: np.ndarray, slack: float) -> bool:
         if problem.loss.joint:
-            return _sweep_ratio(problem, lengths(), in_use) <= slack
+            return _sweep_ratio(lengths(), in_use) <= slack
         return _block_step_cost(problem, in_use) <= slack * walking_cost(problem, columns().walked.sum())
 
     in_use = here.theta != 0 if here.theta.any() else problem.penalty.pressure(here.gradient) > 1
@@ -44,9 +43,8 @@ def proximal_newton(problem: Problem, start: State | None, goal: Goal, by_column
         for iterate, here in steps:
             yield iterate
             # Blocks give a joint loss its first steps, and others the steps that the columns find slow.
-            if (by_blocks or not problem.loss.joint) and by_blocks != suits_blocks(
-                here.theta != 0, _OUTGROWN if by_blocks else 1
-            ):
+            may_change, slack = by_blocks or not problem.loss.joint, _OUTGROWN if by_blocks else 1
+            if may_change and by_blocks != suits_blocks(here.theta != 0, slack):
                 by_blocks = not by_blocks
                 break
         else:
@@ -62,7 +60,7 @@ def _block_step_cost(problem: Problem, in_use: np.ndarray) -> float:
     )
 
 
-def _sweep_ratio(problem: Problem, column_lengths: np.ndarray, in_use: np.ndarray) -> float:
-    """The cost of a sweep on a block for each class, over that of one on the columns."""
-    walk = (_JOINT_VALUE_COST if problem.loss.joint else _VALUE_COST) * (column_lengths @ in_use[:-1]).sum()
+def _sweep_ratio(column_lengths: np.ndarray, in_use: np.ndarray) -> float:
+    """The cost of a joint loss's sweep on a block for each class, over that of one on the columns."""
+    walk = _VALUE_COST * (column_lengths @ in_use[:-1]).sum()
     return float((in_use[:-1].sum(axis=0) ** 2).sum() / (walk or 1))
