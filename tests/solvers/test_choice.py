@@ -34,6 +34,11 @@ def tall_words():
     return X, np.arange(4000) % 2
 
 
+def repeated_fields():
+    X, y = one_hot_fields(9000, (3, 40, 600))
+    return sparse.hstack([X] * 4, "csr"), y
+
+
 def on_a_device():
     X, y = blobs(100, 5, 2)
     return torch.asarray(X), y
@@ -54,9 +59,10 @@ CASES = {
     "text, elastic net": (words(), {"l1_ratio": 0.5}, 5, "dual"),
     "one-vs-rest hinge of many classes": (dense(3000, 20, 26), {"loss": "hinge", **OVR}, 7, "dual"),
     "tall text": (tall_words, {"C": 0.01}, 5, "dual"),
-    "tall text at a large C": (tall_words, {"C": 100}, 4, "newton"),
+    "tall text at a large C": (tall_words, {"C": 100}, 5, "dual"),
     "tall text under a hinge": (tall_words, {"C": 100, "loss": "hinge"}, 5, "dual"),
     "one-hot fields": (lambda: one_hot_fields(5000, (3, 40, 2000)), {}, 4, "newton"),
+    "fields that repeat each other": (repeated_fields, {}, 5, "dual"),
     "a multiplier for each of very many classes": (dense(12_000, 16, 3000), {}, None, "newton"),
     "many classes of embeddings": (dense(600, 100, 30), {}, 7, "dual"),
     "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 7, "dual"),

@@ -82,18 +82,19 @@ def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
     return bool(mean @ mean + variance.max() <= 2 * variance.sum() - variance.max())
 
 
-def _is_tall_and_stiff(problem: Problem) -> bool:
+def _has_tall_independent_fields(problem: Problem) -> bool:
     """Beyond the columns' count, only the loss's own curvature tells the rows' multipliers apart."""
     if DUAL.unmet(problem) or problem.penalty.kinked or not _has_nearly_orthogonal_rows(problem):
         return False
     if problem.loss.shape.kinked and not problem.loss.joint:
         return False  # few rows stay on the margin
-    n_rows, n_features = problem.rows.shape
-    if stiffness(problem) > _SOFT:
-        return n_rows > n_features or n_rows > len(np.flatnonzero(problem.in_memory.X.column_lengths()))
-    from hingeline.solvers.curvature.fields import Fields
+    from hingeline.solvers.curvature.fields import Fields, look_independent
 
-    return n_rows > n_features and bool(Fields(problem))
+    X, n_rows = problem.in_memory.X, problem.rows.shape[0]
+    tall = n_rows > X.shape[1] or (
+        stiffness(problem) > _SOFT and n_rows > np.count_nonzero(X.column_lengths())
+    )
+    return bool(tall and look_independent(X) and Fields(problem))
 
 
 def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
@@ -129,7 +130,7 @@ RULES = (
     Rule(_is_small_and_kinked, INTERIOR, "smoothing a kink takes hundreds of steps to reach rounding error"),
     Rule(_is_kinked_under_weak_l1, INTERIOR, "its count of steps does not grow with C"),
     Rule(lambda problem: problem.is_small, None, "loading a kernel would take longer than the fit"),
-    Rule(_is_tall_and_stiff, None, "its true diagonal needs fewer passes than `dual` does sweeps"),
+    Rule(_has_tall_independent_fields, None, "a diagonal, with the fields apart, is nearly the Hessian"),
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
     Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
     Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),

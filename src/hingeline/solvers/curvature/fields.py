@@ -10,11 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.base.jit import bare_kernel
+from hingeline.data.csr import Csr
 from hingeline.data.csr_kernels import entries_of
 from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.factors import Apply, reciprocal
 
+_COMPARED_ROWS, _CHANCE = 48, 1.5  # so many seldom overstate the variance by this factor
 _ROUNDING = 1e-10  # in a field's summed shares; one row without a level takes far more from them
+
+
+def look_independent(X: Csr) -> bool:
+    """How many columns two rows share varies less than its mean, unless fields are nested or crossed."""
+    few = X.take(np.linspace(0, X.shape[0] - 1, _COMPARED_ROWS).astype(np.intp)).without_empty_columns()
+    held = few.tocsr().astype(bool).astype(np.int32)
+    shared = (held @ held.T).toarray()[np.triu_indices(_COMPARED_ROWS, 1)]
+    return bool(shared.var() <= _CHANCE * shared.mean())
 
 
 class Runs(NamedTuple):
