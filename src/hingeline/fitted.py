@@ -1,7 +1,7 @@
 """What a fit returns: plain arrays and numbers, with no solver attached."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class Fitted:
 
     settings: Settings  # with the C that was chosen
     classes: np.ndarray
-    coef: Any  # (1 or classes, features), float64
+    coef: Any  # (1 or classes, features), float64; for many tags, a SciPy CSC array if that is smaller
     intercept: Any  # (1 or classes,)
     objective: float
     gap: float
@@ -51,6 +51,28 @@ class Fitted:
     # Calibrated for a tuned model; otherwise 1 for softmax, and None for an SVM.
     sharpness: float | None = None
     n_rows: int | None = None  # of training data, which `partial_fit` weighs new rows against; not saved
+    # If a row may have several labels, each has a score of its own, and this is the form they were given in.
+    tag_form: Literal["lists", "dense", "sparse"] | None = None
+    # For each score, the value above which its label (of two classes, the second) is predicted. None is 0.
+    thresholds: np.ndarray | None = None
+    # For tags, rising scores over their log-odds. It takes the place of `sharpness`, which is then 1.
+    calibration: np.ndarray | None = None
+    positive: int | None = None  # of two classes, the position of the one of interest
+    # JSON values on how the model was made and validated, for people to read. Prediction uses none.
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_multilabel(self) -> bool:
+        return self.tag_form is not None
+
+    def weights_of(self, outputs: Any) -> np.ndarray:
+        """These rows of `coef`, dense."""
+        rows = self.coef[np.asarray(outputs)]
+        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+    @property
+    def n_nonzero(self) -> int:
+        return int(np.count_nonzero(self.coef) if isinstance(self.coef, np.ndarray) else self.coef.nnz)
 
     @property
     def probabilities(self) -> str | None:

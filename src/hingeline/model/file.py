@@ -6,13 +6,14 @@ import re
 import zlib
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from hingeline.base.output import atomic_write
+from hingeline.data.tags import TagForm
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted, Progress, TuningCurve, output_count
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
@@ -23,6 +24,7 @@ FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # the limit of safetensors itself
 _KEY = "hingeline"  # a single key, since safetensors writes several in a random order
 _RECIPE = "recipe."
+_OPTIONAL = ("thresholds", "calibration")
 _CLASS_TYPE = re.compile(r"bool|str|bytes|object|(u?int|float)\d+|(datetime|timedelta)64\[\w+\]")
 _DAMAGE = (
     SafetensorError,
@@ -118,9 +120,13 @@ def _fitted_state(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "solver": fitted.solver,
         "sharpness": fitted.sharpness,
         "scoring": fitted.curve and fitted.curve.scoring,
+        "tag_form": fitted.tag_form,
+        "positive": fitted.positive,
+        "provenance": fitted.provenance,
     }
     history = [(point.iteration, point.objective, point.gap) for point in fitted.history]
     arrays = {"coef": fitted.coef, "intercept": fitted.intercept, "history": np.reshape(history, (-1, 3))}
+    arrays |= {name: array for name in _OPTIONAL if (array := getattr(fitted, name)) is not None}
     if fitted.curve is not None:
         arrays |= {"curve.Cs": fitted.curve.Cs, "curve.scores": fitted.curve.scores}
     return description, {name: np.asarray(array, dtype=np.float64) for name, array in arrays.items()}
@@ -133,7 +139,16 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     _require(isinstance(settings["random_state"], int | None), "its seed is not a whole number")
     classes = _restore_classes(description["classes"])
     coef, intercept = (arrays[name].astype(np.float64, copy=False) for name in ("coef", "intercept"))
-    outputs = output_count(len(classes))
+    tag_form, positive = description.get("tag_form"), description.get("positive")
+    outputs = len(classes) if tag_form else output_count(len(classes))
+    _require(tag_form in (None, *get_args(TagForm)) and (tag_form or len(classes) > 1), "bad form of labels")
+    _require(positive is None or (type(positive) is int and 0 <= positive < 2), "bad positive class")
+    thresholds, calibration = map(arrays.get, _OPTIONAL)
+    if thresholds is not None:
+        _require(thresholds.shape == (outputs,) and not np.isnan(thresholds).any(), "bad thresholds")
+    if calibration is not None:
+        is_curve = calibration.ndim == 2 and len(calibration) == 2 and calibration.size > 0
+        _require(is_curve and np.isfinite(calibration).all(), "bad calibration")
     _require(coef.ndim == 2 and coef.size > 0, "its weights are not a matrix")
     _require(len(coef) == outputs and intercept.shape == (outputs,), "its weights do not match its classes")
     _require(np.isfinite(coef).all() and np.isfinite(intercept).all(), "its weights are not finite")
@@ -157,6 +172,11 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
         ],
         curve=curve,
         sharpness=sharpness,
+        tag_form=tag_form,
+        thresholds=thresholds,
+        calibration=calibration,
+        positive=positive,
+        provenance=dict(description.get("provenance", {})),
     )
 
 
@@ -175,7 +195,7 @@ def _classes_state(classes: np.ndarray) -> dict[str, Any]:
 def _restore_classes(state: dict[str, Any]) -> np.ndarray:
     name, values = state["type"], state["values"]
     _require(_CLASS_TYPE.fullmatch(name), "its labels have an unknown type")
-    _require(isinstance(values, list) and len(set(values)) == len(values) > 1, "its classes are not distinct")
+    _require(isinstance(values, list) and len(set(values)) == len(values) > 0, "its classes are not distinct")
     classes = np.array([value.encode("latin-1") for value in values] if name == "bytes" else values, name)
     _require(_classes_state(classes) == state, "its labels do not match their type")
     return classes

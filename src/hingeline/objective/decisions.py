@@ -2,21 +2,38 @@
 
 import numpy as np
 
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 
 
-def predicted_indices(scores: np.ndarray) -> np.ndarray:
+def predicted_indices(scores: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
     """Each row's class, as a position in `classes`."""
-    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    if scores.shape[1] > 1:
+        return scores.argmax(axis=1)
+    return (scores[:, 0] > (0 if thresholds is None else thresholds[0])).astype(np.intp)
+
+
+def predicted_tags(scores: np.ndarray, fitted: Fitted) -> Tags:
+    """Each row's labels: those whose score passes their threshold."""
+    passes = scores > (0 if fitted.thresholds is None else fitted.thresholds)
+    rows, places = np.divmod(np.flatnonzero(passes), scores.shape[1])
+    return Tags.of_pairs(rows, places, len(scores), fitted.classes, fitted.tag_form or "lists")
+
+
+def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
+    """The positions of each row's `count` highest scores, best first. Ties go to the earlier."""
+    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
 
 
 def probabilities(scores: np.ndarray, fitted: Fitted) -> np.ndarray:
-    """softmax(sharpness · scores), shaped (rows, classes). The largest entry is the predicted class."""
-    sharpness, predicted = require_probabilities(fitted), predicted_indices(scores)
+    """Shaped (rows, classes): softmax(sharpness · scores), or for tags each label's own."""
+    sharpness = require_probabilities(fitted)
+    if fitted.is_multilabel:
+        return _sigmoid(scores if fitted.calibration is None else np.interp(scores, *fitted.calibration))
+    predicted = predicted_indices(scores)
     if scores.shape[1] == 1:
-        with np.errstate(over="ignore"):
-            result = np.stack([1 / (1 + np.exp(sign * sharpness * scores[:, 0])) for sign in (1, -1)], axis=1)
+        result = np.stack([_sigmoid(sign * sharpness * scores[:, 0]) for sign in (-1, 1)], axis=1)
         likeliest = result[:, 1] > result[:, 0]
     else:  # NumPy's own maxima and sums are slow along short rows
         result = scores - scores[np.arange(len(scores)), predicted, None]
@@ -38,3 +55,8 @@ def require_probabilities(fitted: Fitted) -> float:
             "tuning: train it without a fixed C, or with the softmax loss"
         )
     return fitted.sharpness
+
+
+def _sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-log_odds))

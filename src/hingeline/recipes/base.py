@@ -17,7 +17,7 @@ class Examples:
     """Raw input turned into features: one row of `X` for each input row, in input order."""
 
     X: Any  # a dense array or a CSR matrix
-    y: np.ndarray | None = None
+    y: Any = None  # an array with a label for each row, `Tags` if a row may have several, or None
     # Columns that tell the user which row is which (IDs, file names); echoed beside predictions.
     echo: dict[str, Sequence[str]] = field(default_factory=dict)
     # Rows that could not be read, with the cause. Training skips them; prediction marks them.
@@ -33,6 +33,10 @@ class Examples:
     # Other features that could be made from X, for tuning to choose among. None stands for X as it is.
     # The first serves when nothing is tuned.
     variants: Sequence["Variant | None"] = ()
+    # Each row's weight, a code shared by rows that must stay in one fold, and its time, where there are any.
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     def warn(self, fate: str = "gave no prediction for {}") -> Self:
         """Tell a Python caller what the terminal is told: all that changes the answer."""
