@@ -23,7 +23,8 @@ from hingeline.features.tables.encoder import Encoder
 from hingeline.features.tables.labels import check_classes, read_labels, with_gaps
 from hingeline.features.tables.matching import Wanted, read_matching
 from hingeline.features.tables.quantities import DateEncoder, NumberEncoder
-from hingeline.features.tables.roles import guess_role, is_echoed
+from hingeline.features.tables.roles import guess_role, is_echoed, is_named_id
+from hingeline.features.tables.sampling import read_groups, read_times, read_weights
 from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.strays import BY_ROWS, without_strays
 from hingeline.features.tables.text import TextEncoder, texts_of
@@ -46,14 +47,21 @@ _ENCODERS: dict[str, Any] = {
     "date": DateEncoder,
     "category": CategoryEncoder,
 }
-_LEFT_OUT = {"id": "ID, left out and echoed beside predictions", "ignore": "left out", "target": "target"}
+_LEFT_OUT = {
+    "id": "ID, left out and echoed beside predictions",
+    "ignore": "left out",
+    "target": "target",
+    "weights": "each row's weight",
+    "groups": "each row's group, left out",
+    "time": "each row's time, left out",
+}
 _REACH = 10  # standard deviations, within which nearly all of a column lies
 _DENSE_FEATURES_PER_COLUMN = 10  # past this, a sparse row is quicker to multiply
 
 
 class ColumnRecipe(NamedTuple):
     name: str
-    role: str  # one of ROLES, or "target"
+    role: str  # one of ROLES or of _LEFT_OUT
     encoder: Encoder | None = None
     echoed: bool = False
 
@@ -69,6 +77,7 @@ class TableRecipe:
     columns: list[ColumnRecipe]
     options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
     counts_ticks: bool = False  # format 1 took a typed duration for a count of its unit, and kept no unit
+    weights: tuple[str, Spelling] | None = None  # the column that had the rows' weights
 
     kind: ClassVar[str] = "table"
 
@@ -85,13 +94,17 @@ class TableRecipe:
         decimal: str | None = None,
         dates: str | None = None,
         features: str | Sequence[Any] | None = None,
+        weights: str | int | None = None,
+        groups: str | int | None = None,
+        time: str | int | None = None,
         settings: Settings | None = None,
         device: str | None = None,
         progress: ProgressReport | None = None,
     ) -> tuple[Self, Examples]:
         """`data` is a path or a data frame. `roles` overrides the guess for the columns that it names.
 
-        `features` are those of each text column.
+        `features` are those of each text column. The columns for `weights`, `groups` and `time` are no
+        features, unless `roles` makes them so.
         """
         options = ReadOptions(sheet, encoding)
         table = without_strays(read_table(data, [] if target is None else [str(target)], options), BY_ROWS)
@@ -100,7 +113,16 @@ class TableRecipe:
         table.notes += check_classes(table, label_column)
         reader = ValueReader(table, decimal, dates, training=True)
         reader.job = Job(n_jobs, device, progress, settings or Settings())
-        recipe, examples = cls._learn(reader, label_column, roles or {}, features)
+        named = {"weights": weights, "groups": groups, "time": time}
+        sampling = _sampling_columns(table, named, label_column)
+        recipe, examples = cls._learn(reader, label_column, roles or {}, features, sampling)
+        if column := sampling.get("weights"):
+            spelling, examples.weights = read_weights(reader, column, present)
+            recipe.weights = column.name, spelling
+        if column := sampling.get("groups"):
+            examples.groups = read_groups(reader, column, present)
+        if column := sampling.get("time"):
+            examples.times = read_times(reader, column, present)
         # A later file may have too few words to show its encoding.
         recipe.options = replace(options, encoding=encoding or table.encoding)
         examples.y = y
@@ -116,13 +138,19 @@ class TableRecipe:
         dates: str | None = None,
     ) -> tuple[Self, Examples]:
         reader = ValueReader(without_strays(read_table(data), BY_ROWS), decimal, dates, training=True)
-        return cls._learn(reader, None, roles or {}, None)
+        return cls._learn(reader, None, roles or {}, None, {})
 
     @classmethod
     def _learn(
-        cls, reader: ValueReader, target: Column | None, roles: Mapping[str, str], features: Any
+        cls,
+        reader: ValueReader,
+        target: Column | None,
+        roles: Mapping[str, str],
+        features: Any,
+        sampling: Mapping[str, Column],
     ) -> tuple[Self, Examples]:
         table, given = reader.table, _given_roles(reader.table, roles, target)
+        given = {column: use for use, column in sampling.items()} | given
         reader.read_ahead(table.columns, reader.job.n_jobs)
         reader.roles = {column: given.get(column) or guess_role(reader, column) for column in table.columns}
         has_text = "text" in reader.roles.values()
@@ -143,6 +171,7 @@ class TableRecipe:
             elif role in _ENCODERS:
                 encoder, blocks[column.name] = _ENCODERS[role].learn(reader, column)
             echoed = role == "id" or (column not in given and is_echoed(column, role))
+            echoed |= role == "groups" and is_named_id(column.name)
             recipe.columns.append(ColumnRecipe(column.name, role, encoder, echoed))
         if not recipe.n_features:
             raise InputError(
@@ -232,7 +261,13 @@ class TableRecipe:
         reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
         examples = self._examples(reader, found, {})
         if self.target in found:
-            examples.y = with_gaps(*read_labels(table, found[self.target]))
+            y, present = read_labels(table, found[self.target])
+            examples.y = with_gaps(y, present)
+            if self.weights and (cells := found.get(self.weights[0])) and present.any():
+                try:
+                    examples.weights = read_weights(reader, cells, present, self.weights[1])[1]
+                except InputError as error:  # predictions do not depend on it
+                    table.notes.append(Caution(f"{error}; so all rows count alike"))
         return examples
 
     @property
@@ -303,6 +338,7 @@ class TableRecipe:
             "sheet": self.options.sheet,
             "encoding": self.options.encoding,
             "counts_ticks": self.counts_ticks,
+            "weights": self.weights and [self.weights[0], asdict(self.weights[1])],
         }, arrays
 
     @classmethod
@@ -321,7 +357,8 @@ class TableRecipe:
             for place, column in enumerate(values["columns"])
         ]
         options = ReadOptions(values["sheet"], values["encoding"])
-        return cls(columns, options, values.get("counts_ticks", True))
+        weights = (str(kept[0]), Spelling(**kept[1])) if (kept := values.get("weights")) else None
+        return cls(columns, options, values.get("counts_ticks", True), weights)
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:
@@ -358,3 +395,10 @@ def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) 
             raise InputError(f"{table.source}: {quoted(column.name)} is the target, so it cannot have a role")
         given[column] = role
     return given if target is None else given | {target: "target"}
+
+
+def _sampling_columns(table: Table, named: Mapping[str, Any], target: Column) -> dict[str, Column]:
+    columns = {use: table.column_for(name) for use, name in named.items() if name is not None}
+    for use in (use for use, column in columns.items() if column is target):
+        raise InputError(f"{table.source}: {quoted(target.name)} is the target, so it cannot give the {use}")
+    return columns

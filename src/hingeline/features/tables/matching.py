@@ -60,7 +60,8 @@ def _by_position(table: Table, wanted: Mapping[str, Wanted], context: str) -> di
     if not table.is_typed and not table.columns[-1].filled.any():  # a separator may end each line
         widths.append(len(table.columns) - 1)
     for width in widths:
-        for order in (list(wanted), [name for name in wanted if wanted[name].role != "target"]):
+        for absent in ((), ("target",), ("target", "weights", "groups", "time")):
+            order = [name for name in wanted if wanted[name].role not in absent]
             if len(order) == width:
                 return dict(zip(table.columns, order, strict=False))
     raise InputError(
