@@ -51,6 +51,9 @@ def add_recipe(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=_seed, default=0, metavar="N", help="for all random choices (default: 0)"
     )
+    parser.add_argument(
+        "--label-separator", metavar="TEXT", help="a row may have several labels, with this between them"
+    )
     add = parser.add_argument_group("tables").add_argument
     add("--target", metavar="COLUMN", help="the column of labels: a name, a position from 1, or 'last'")
     roles = f"override a column's role with {', '.join(ROLES)}; may be repeated"

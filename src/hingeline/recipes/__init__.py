@@ -4,11 +4,14 @@ from hingeline.recipes.base import Recipe
 
 # The kinds, and what a user may pass to each one's `learn`.
 RECIPE_OPTIONS = {
-    "matrix": ("labels",),
-    "table": ("target", "roles", "sheet", "encoding", "decimal", "dates", "features"),
-    "parquet": ("target", "roles"),
-    "image": ("labels", "features", "bgr"),
-    "text": ("labels", "features", "encoding"),
+    "matrix": ("labels", "label_separator"),
+    "table": (
+        *("target", "label_separator", "roles", "sheet", "encoding", "decimal", "dates", "features"),
+        *("weights", "groups", "time"),
+    ),
+    "parquet": ("target", "label_separator", "roles"),
+    "image": ("labels", "label_separator", "features", "bgr"),
+    "text": ("labels", "label_separator", "features", "encoding"),
 }
 
 
