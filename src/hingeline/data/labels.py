@@ -10,6 +10,8 @@ import numpy as np
 from hingeline.base.wording import quoted
 
 MAX_LABEL_LENGTH = 256
+SEPARATOR_ADVICE = "if a row may have several, give the mark between them with --label-separator"
+_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
 _INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 # Missing values, a decimal comma, and binary data.
@@ -48,9 +50,21 @@ def list_fault(names: Iterable[str]) -> str | None:
 
 def _looks_like_list(text: str) -> str:
     return (
-        f"{quoted(text)} is not a label: it looks like a list of labels, and each row needs one number "
-        "(with a point for decimals) or one name"
+        f"{quoted(text)} is not a label: it looks like a list of labels; {SEPARATOR_ADVICE} "
+        "(and write decimals with a point)"
     )
+
+
+def list_parts(text: str) -> list[str]:
+    return _LIST_SEPARATOR.split(text.strip("[]"))
+
+
+def share_parts(texts: Sequence[str]) -> list[str]:
+    """The texts that show them all to be lists: lengths vary, and what opens one follows in others."""
+    lists = list(map(list_parts, texts))
+    openers = {parts[0] for parts in lists}
+    shared = [text for text, parts in zip(texts, lists, strict=True) if not openers.isdisjoint(parts[1:])]
+    return shared if len(shared) > 1 and len(set(map(len, lists))) > 1 else []
 
 
 def typed_labels(texts: Sequence[str]) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hingeline.base.wording import counted
 from hingeline.data.shards import Shards
+from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
 from hingeline.features.job import Job, ProgressReport
 from hingeline.features.text.catalogue import parse_features
@@ -52,7 +53,7 @@ class TextRecipe:
             corpus = _labelled_part(corpus, source)
         elif needs_labels:
             raise InputError(f"{source}the texts have no labels: {LABELLING}")
-        n_outputs = 1 if corpus.labels is None else output_count(len(set(corpus.labels.tolist())))
+        n_outputs = 1 if corpus.labels is None else text_outputs(corpus.labels)
         recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job))
         if not recipe.n_features:
             raise InputError(f"{source}no word is in enough of the texts to learn from")
@@ -103,6 +104,11 @@ class TextRecipe:
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         return cls(TextFeatures.from_state(values, arrays))
+
+
+def text_outputs(y: Any) -> int:
+    """How many scores the model will have. One means two classes, which no model of tags has."""
+    return max(2, len(y.classes)) if isinstance(y, Tags) else output_count(max(2, len(set(y.tolist()))))
 
 
 def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:

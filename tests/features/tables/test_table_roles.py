@@ -107,14 +107,11 @@ def test_a_shuffled_dask_frame_keeps_its_rows_together():
     [
         ["0", "1", "17", "0,1", "0,1,17"],
         ["a|b", "b|c", "a|b|c"],
-        ["['a']", "['a', 'b']", "['b', 'a', 'c']", "['c']"],
     ],
 )
 def test_lists_of_labels_are_refused(labels, tmp_path):
-    with pytest.raises(InputError, match="looks like lists of labels"):
+    with pytest.raises(InputError, match=r"looks like lists of labels.* --label-separator"):
         learn(tmp_path, [["x", "label"], *enumerate(labels * 3)])
-    with pytest.raises(InputError, match="looks like lists of labels"):
-        train({"x": [1.5, 2.5], "label": [[0], [0, 1]]}, target="label")
 
 
 @pytest.mark.parametrize(

@@ -1,50 +1,138 @@
 """The target column's labels, as the user wrote them."""
 
-import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hingeline.base.wording import is_plain_integer, quoted
-from hingeline.data.labels import MAX_LABEL_LENGTH
+from hingeline.data.label_lists import (
+    Separator,
+    are_literal_lists,
+    broken_list,
+    coded_tags,
+    literal_list,
+    number_tags,
+    numbered,
+    split_labels,
+)
+from hingeline.data.labels import MAX_LABEL_LENGTH, SEPARATOR_ADVICE, label_names, list_parts, share_parts
+from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.categories import level_key
-from hingeline.readers.tables.cells import read_number
-from hingeline.readers.tables.table import Column, Table, as_numpy
+from hingeline.readers.tables.cells import is_missing, read_number
+from hingeline.readers.tables.table import Column, Table, as_numpy, is_list
 
 _MANY_CLASSES = 50
-_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
-_LISTS = "looks like lists of labels, but a row can have only one"
+_TOO_LONG = f"longer than a label may be ({MAX_LABEL_LENGTH:,} characters)"
 
 
-def read_labels(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
-    """The labels, and which rows have one. A row that has none holds another row's."""
-    if column.is_numeric or pa.types.is_boolean(column.cells.type):
-        labels = as_numpy(column.cells)
-        present = as_numpy(column.cells.is_valid()) & (labels == labels)
-        return np.where(present, labels, labels[present.argmax()]), present
-    if pa.types.is_nested(column.cells.type):
-        raise InputError(f"{table.source}: column {quoted(column.name)} {_LISTS}")
-    texts, codes = column.distinct
-    present = np.array([bool(text) for text in texts])[codes]
-    if len(longest := max(texts, key=len)) > MAX_LABEL_LENGTH:
-        row = int((codes == texts.index(longest)).argmax())
-        raise table.error(column, row, f"is longer than a label may be ({MAX_LABEL_LENGTH:,} characters)")
-    filler = next(filter(None, texts), "")
-    first: dict[str, str] = {}
-    names = [first.setdefault(_label_key(text or filler), _composed(text or filler)) for text in texts]
-    # In a file, 1 is a number. In a data frame's column of strings it is text.
-    if not table.is_typed and all(map(is_plain_integer, names)):
-        return np.array([int(name) for name in names], dtype=np.int64)[codes], present
-    return np.array(names)[codes], present
+def read_labels(table: Table, column: Column, separator: Separator = None) -> tuple[Any, np.ndarray]:
+    """The labels, and which rows have one. A row that has none holds another row's.
+
+    They are `Tags` if there is a separator or the cells are lists. An empty cell is then a row with no tags,
+    which is not a missing label unless every cell is empty.
+    """
+    if _holds_tags(column, separator):
+        return _read_tags(table, column, separator)
+    return _read_single(table, column)
 
 
-def with_gaps(labels: np.ndarray, present: np.ndarray) -> np.ndarray | None:
+def later_labels(table: Table, column: Column, separator: Separator) -> Any:
+    """Labels to score by. `separator` is what the model kept: see `later_separator`."""
+    if separator is None and not is_list(column.cells.type):  # brackets are then part of a class's name
+        return with_gaps(*_read_single(table, column))
+    return with_gaps(*_read_tags(table, column, separator))
+
+
+def with_gaps(labels: Any, present: np.ndarray) -> Any:
     """Labels to score by, with None in the rows that have none."""
     if present.all() or not present.any():
         return labels if present.any() else None
     return np.where(present, labels.astype(object), np.array(None))
+
+
+def _holds_tags(column: Column, separator: Separator) -> bool:
+    if separator is not None or is_list(column.cells.type) or column.declared == "lists":
+        return True
+    return not (column.is_numeric or pa.types.is_nested(column.cells.type)) and are_literal_lists(
+        column.distinct[0]
+    )
+
+
+def _read_single(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
+    if column.is_numeric or pa.types.is_boolean(column.cells.type):
+        labels = as_numpy(column.cells)
+        present = as_numpy(column.cells.is_valid()) & (labels == labels)
+        return np.where(present, labels, labels[present.argmax()]), present
+    _require_plain(table, column, column.cells.type)
+    texts, codes = column.distinct
+    present = np.array([bool(text) for text in texts])[codes]
+    if len(longest := max(texts, key=len)) > MAX_LABEL_LENGTH:
+        raise table.error(column, int((codes == texts.index(longest)).argmax()), f"is {_TOO_LONG}")
+    filler = next(filter(None, texts), "")
+    # In a file, 1 is a number. In a data frame's column of strings it is text.
+    return _typed([text or filler for text in texts], not table.is_typed)[codes], present
+
+
+def _require_plain(table: Table, column: Column, kind: pa.DataType) -> None:
+    if pa.types.is_nested(kind):
+        raise InputError(
+            f"{table.source}: column {quoted(column.name)} holds {column.cells.type} values, "
+            "where labels or lists of labels were expected"
+        )
+
+
+def _typed(texts: list[str], may_be_numbers: bool) -> np.ndarray:
+    first: dict[str, str] = {}
+    names = [first.setdefault(_label_key(text), _composed(text)) for text in texts]
+    if may_be_numbers and all(map(is_plain_integer, names)):
+        return np.array([int(name) for name in names], dtype=np.int64)
+    return np.array(names, dtype=str)
+
+
+def _read_tags(table: Table, column: Column, separator: Separator) -> tuple[Tags, np.ndarray]:
+    if is_list(column.cells.type):
+        return _listed_tags(table, column), np.full(len(column), column.cells.null_count < len(column))
+    _require_plain(table, column, column.cells.type)
+    texts, codes = column.distinct
+    if column.is_numeric:
+        texts = ["" if text == "nan" else text for text in texts]
+    elif all(literal_list(text) is not None for text in texts if not is_missing(text)):
+        texts = ["" if is_missing(text) else text for text in texts]  # beside lists, NA is no label
+    names, lists = numbered(split_labels(texts, separator))
+    for place, name in enumerate(names):
+        if cause := f"has a label {_TOO_LONG}" if len(name) > MAX_LABEL_LENGTH else broken_list(name):
+            code = next(code for code, each in enumerate(lists) if place in each)
+            raise table.error(column, int((codes == code).argmax()), cause)
+    if "number" in column.mixed and (is_fraction := column.mixed["number"] % 1 > 0).any():
+        cause = "is stored as a number, as a spreadsheet does to a list such as 8,20: make the column text"
+        raise table.error(column, int(is_fraction.argmax()), cause)
+    return coded_tags(_typed(names, True), lists, codes), np.full(len(column), any(texts))
+
+
+def _listed_tags(table: Table, column: Column) -> Tags:
+    """A gap inside a list is no label: pandas makes `[nan]` and `[""]` of a row that has none."""
+    lengths = as_numpy(pc.list_value_length(column.cells))
+    rows, items = (
+        np.repeat(np.arange(len(column)), lengths),
+        Column(column.name, pc.list_flatten(column.cells)),
+    )
+    _require_plain(table, column, items.cells.type)
+    if items.is_numeric or pa.types.is_boolean(items.cells.type):
+        values = as_numpy(items.cells)
+        kept = as_numpy(items.cells.is_valid()) & (values == values)
+        return number_tags(values[kept], np.bincount(rows[kept], minlength=len(column)), table.source)
+    texts, codes = items.distinct
+    if len(longest := max(texts, key=len, default="")) > MAX_LABEL_LENGTH:
+        place = f"column {quoted(column.name)}, data row {rows[(codes == texts.index(longest)).argmax()] + 1}"
+        raise InputError(f"{table.source}: {place}: {quoted(longest)} is {_TOO_LONG}")
+    is_name = np.array([bool(text) for text in texts], bool)
+    classes, places = np.unique(_typed(list(filter(None, texts)), False), return_inverse=True)
+    kept = is_name[codes]
+    return Tags.of_pairs(rows[kept], places[(is_name.cumsum() - 1)[codes[kept]]], len(column), classes)
 
 
 def _composed(text: str) -> str:
@@ -56,21 +144,38 @@ def _label_key(text: str) -> str:
     return text[:-2] if text.endswith(".0") and is_plain_integer(text[:-2]) else _composed(text)
 
 
-def check_classes(table: Table, column: Column) -> list[str]:
+def check_classes(table: Table, column: Column, separator: Separator = None) -> list[str]:
     """Refuse a target that cannot be a set of classes, and point out classes that look like slips."""
-    texts = list({_label_key(text): text for text in column.distinct[0] if text}.values())
     where = f"{table.source}: column {quoted(column.name)}"
+    if _holds_tags(column, separator):
+        return _check_tags(_read_tags(table, column, separator)[0], where, is_list(column.cells.type))
+    texts = list({_label_key(text): text for text in column.distinct[0] if text}.values())
     if len(texts) < 2:
         raise InputError(
             f"{where} has {'one label only' if texts else 'no labels'}; training needs two classes"
         )
-    if _are_lists(texts, table.delimiter):
-        raise InputError(f"{where} {_LISTS}: {quoted(max(texts, key=len))}")
+    _refuse_lists(texts, table.delimiter, where)
     if len(texts) > max(_MANY_CLASSES, len(column) / 2):
         raise InputError(
             f"{where} has {len(texts):,} different values in {len(column):,} rows: "
             "it looks like an ID or a measurement, not a class"
         )
+    return _near_twins(texts)
+
+
+def _check_tags(tags: Tags, where: str, is_listed: bool) -> list[str]:
+    """Tags may outnumber the rows, and most may be seen once. But some have to recur."""
+    names = label_names(tags.classes)
+    if not names:
+        raise InputError(f"{where} has no labels")
+    if not is_listed and tags.lengths.max() == 1:  # the separator cut nothing, so it may be the wrong one
+        _refuse_lists(names, None, where)
+    if len(names) > _MANY_CLASSES and tags.counts().max() == 1:
+        raise InputError(f"{where} has {len(names):,} labels and none is in two rows: they look like IDs")
+    return _near_twins(names)
+
+
+def _near_twins(texts: list[str]) -> list[str]:
     first: dict[str, str] = {}
     for text in texts:
         if (other := first.setdefault(level_key(text).casefold(), text)) != text:
@@ -78,15 +183,17 @@ def check_classes(table: Table, column: Column) -> list[str]:
     return []
 
 
-def _are_lists(texts: list[str], delimiter: str | None) -> bool:
-    """In lists of varied length, a label can open one and follow in another. So can digits, as in 1,5."""
-    lists = [_LIST_SEPARATOR.split(text.strip("[]")) for text in texts]
-    openers = {parts[0] for parts in lists}
-    shared = [parts for parts in lists if not openers.isdisjoint(parts[1:])]
+def _refuse_lists(texts: list[str], delimiter: str | None, where: str) -> None:
+    """Numbers share parts too, as 1,5 and 5,1 do."""
+    if not (shared := share_parts(texts)):
+        return
     numbers = [number for number in map(read_number, texts) if number]
     is_numeric = len(numbers) == len(texts) and (
         delimiter == ";"
-        or len({parts[-1] for parts in shared}) == 1
+        or len({list_parts(text)[-1] for text in shared}) == 1
         or None not in (n.point for n in numbers)
     )
-    return len(shared) > 1 and len(set(map(len, lists))) > 1 and not is_numeric
+    if not is_numeric:
+        raise InputError(
+            f"{where} looks like lists of labels: {quoted(max(texts, key=len))}; {SEPARATOR_ADVICE}"
+        )

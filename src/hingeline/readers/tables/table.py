@@ -52,6 +52,10 @@ def as_numpy(array: pa.Array | pa.ChunkedArray, fill: float = 0) -> np.ndarray:
     return np.where(as_numpy(array.is_valid()), values, fill)
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
 def normalised(text: str) -> str:
     """One spelling for text that looks the same: accents, full-width forms and kinds of space."""
     return " ".join(unicodedata.normalize("NFKC", text).split())
@@ -69,7 +73,7 @@ class Column:
     name: str
     cells: pa.Array | pa.ChunkedArray  # left in the parser's chunks, as joining them is a copy
     mixed: dict[str, np.ndarray] = field(default_factory=dict)  # `typed`, where only some cells are
-    declared: str | None = None  # "category" or "index", if the source says so
+    declared: str | None = None  # "category", "index" or "lists" (spelt out as text), if the source says so
 
     def __post_init__(self) -> None:
         if pa.types.is_dictionary(self.cells.type):

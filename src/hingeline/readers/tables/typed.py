@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.base.wording import plain
+from hingeline.data.label_lists import LIST_TYPES
 from hingeline.errors import InputError
 from hingeline.readers import is_records
 from hingeline.readers.shard_folders import partition_values, shard_files
-from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table, arrow_strings, normalised
+from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table, arrow_strings, is_list, normalised
 
 FRAME = "the data frame"
 _PANDAS_TYPES = ("period[", "interval[")
@@ -27,8 +28,7 @@ def is_number(kind: pa.DataType) -> bool:
 
 
 def is_embedding(kind: pa.DataType) -> bool:
-    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
-    return is_list and is_number(kind.value_type)
+    return is_list(kind) and is_number(kind.value_type)
 
 
 def read_parquet(path: Path) -> Table:
@@ -130,12 +130,15 @@ def mixed_column(name: str, values: Sequence[Any]) -> Column:
                 mixed[typed[0]] = np.full(len(values), np.nan)
             mixed[typed[0]][row] = typed[1]
     mixed = {kind: cells for kind, cells in mixed.items() if not np.isnan(cells).all()}
-    return Column(name, arrow_strings(texts), mixed)
+    has_lists = any(issubclass(each, LIST_TYPES) for each in types)
+    return Column(name, arrow_strings(texts), mixed, "lists" if has_lists else None)
 
 
 def cell_text(value: Any) -> str:
     if isinstance(value, str):
         return value
+    if isinstance(value, frozenset):
+        value = set(value)
     text = str(value).upper() if isinstance(value, bool) else str(value)
     return "" if text in ("None", "nan", "NaT", "<NA>") else text.removesuffix(".0")
 
