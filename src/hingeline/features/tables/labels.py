@@ -40,11 +40,11 @@ def read_labels(table: Table, column: Column, separator: Separator = None) -> tu
     return _read_single(table, column)
 
 
-def later_labels(table: Table, column: Column, separator: Separator) -> Any:
-    """Labels to score by. `separator` is what the model kept: see `later_separator`."""
+def later_labels(table: Table, column: Column, separator: Separator) -> tuple[Any, np.ndarray]:
+    """The same for a model, which kept the `later_separator` of its training labels."""
     if separator is None and not is_list(column.cells.type):  # brackets are then part of a class's name
-        return with_gaps(*_read_single(table, column))
-    return with_gaps(*_read_tags(table, column, separator))
+        return _read_single(table, column)
+    return _read_tags(table, column, separator)
 
 
 def with_gaps(labels: Any, present: np.ndarray) -> Any:
