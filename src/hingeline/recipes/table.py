@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from hingeline.base.arguments import require_choice
 from hingeline.base.wording import quoted
+from hingeline.data.label_lists import later_separator, marks_of
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
 from hingeline.features.blocks import Block, side_by_side
@@ -20,7 +21,7 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.tables import ROLES
 from hingeline.features.tables.categories import CategoryEncoder
 from hingeline.features.tables.encoder import Encoder
-from hingeline.features.tables.labels import check_classes, read_labels, with_gaps
+from hingeline.features.tables.labels import check_classes, later_labels, read_labels, with_gaps
 from hingeline.features.tables.matching import Wanted, read_matching
 from hingeline.features.tables.quantities import DateEncoder, NumberEncoder
 from hingeline.features.tables.roles import guess_role, is_echoed, is_named_id
@@ -31,7 +32,6 @@ from hingeline.features.tables.text import TextEncoder, texts_of
 from hingeline.features.tables.values import ValueReader
 from hingeline.features.text.catalogue import extractor_class, parse_features
 from hingeline.features.text.joined import TextFeatures
-from hingeline.fitted import output_count
 from hingeline.readers import is_frame
 from hingeline.readers.tables import ReadOptions, read_table
 from hingeline.readers.tables.table import Column, Table
@@ -39,7 +39,7 @@ from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.lines_or_table import are_lines, texts_or_options
 from hingeline.readers.text.sources import open_texts, with_labels
 from hingeline.recipes.base import Examples
-from hingeline.recipes.text import text_examples, text_variants
+from hingeline.recipes.text import text_examples, text_outputs, text_variants
 from hingeline.settings import Settings
 
 _ENCODERS: dict[str, Any] = {
@@ -78,6 +78,7 @@ class TableRecipe:
     options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
     counts_ticks: bool = False  # format 1 took a typed duration for a count of its unit, and kept no unit
     weights: tuple[str, Spelling] | None = None  # the column that had the rows' weights
+    label_separator: list[str] | None = None  # None unless the labels were tags
 
     kind: ClassVar[str] = "table"
 
@@ -97,6 +98,7 @@ class TableRecipe:
         weights: str | int | None = None,
         groups: str | int | None = None,
         time: str | int | None = None,
+        label_separator: str | None = None,
         settings: Settings | None = None,
         device: str | None = None,
         progress: ProgressReport | None = None,
@@ -109,13 +111,14 @@ class TableRecipe:
         options = ReadOptions(sheet, encoding)
         table = without_strays(read_table(data, [] if target is None else [str(target)], options), BY_ROWS)
         label_column = table.column_for(target)
-        y, present = read_labels(table, label_column)
-        table.notes += check_classes(table, label_column)
+        y, present = read_labels(table, label_column, label_separator)
+        table.notes += check_classes(table, label_column, label_separator)
         reader = ValueReader(table, decimal, dates, training=True)
         reader.job = Job(n_jobs, device, progress, settings or Settings())
         named = {"weights": weights, "groups": groups, "time": time}
         sampling = _sampling_columns(table, named, label_column)
-        recipe, examples = cls._learn(reader, label_column, roles or {}, features, sampling)
+        recipe, examples = cls._learn(reader, label_column, roles or {}, features, sampling, y)
+        recipe.label_separator = later_separator(y, label_separator)
         if column := sampling.get("weights"):
             spelling, examples.weights = read_weights(reader, column, present)
             recipe.weights = column.name, spelling
@@ -148,6 +151,7 @@ class TableRecipe:
         roles: Mapping[str, str],
         features: Any,
         sampling: Mapping[str, Column],
+        y: Any = None,
     ) -> tuple[Self, Examples]:
         table, given = reader.table, _given_roles(reader.table, roles, target)
         given = {column: use for use, column in sampling.items()} | given
@@ -159,7 +163,7 @@ class TableRecipe:
                 f"{table.source}: has no text column for 'features'; --role COLUMN=text makes one"
             )
         options = parse_features(features) if has_text else []
-        n_outputs = output_count(max(2, sum(map(bool, target.distinct[0])))) if target and has_text else 1
+        n_outputs = text_outputs(y) if target and has_text else 1
         recipe, blocks = cls([]), {}
         for column, role in reader.roles.items():
             table.find(column.name)  # refuses a repeated name
@@ -261,7 +265,7 @@ class TableRecipe:
         reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
         examples = self._examples(reader, found, {})
         if self.target in found:
-            y, present = read_labels(table, found[self.target])
+            y, present = later_labels(table, found[self.target], self.label_separator)
             examples.y = with_gaps(y, present)
             if self.weights and (cells := found.get(self.weights[0])) and present.any():
                 try:
@@ -338,6 +342,7 @@ class TableRecipe:
             "sheet": self.options.sheet,
             "encoding": self.options.encoding,
             "counts_ticks": self.counts_ticks,
+            "label_separator": self.label_separator,
             "weights": self.weights and [self.weights[0], asdict(self.weights[1])],
         }, arrays
 
@@ -358,7 +363,8 @@ class TableRecipe:
         ]
         options = ReadOptions(values["sheet"], values["encoding"])
         weights = (str(kept[0]), Spelling(**kept[1])) if (kept := values.get("weights")) else None
-        return cls(columns, options, values.get("counts_ticks", True), weights)
+        separator = None if (marks := values.get("label_separator")) is None else marks_of(marks)
+        return cls(columns, options, values.get("counts_ticks", True), weights, separator)
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:
