@@ -25,12 +25,6 @@ def test_ordinary_features_may_use_index_0(features, tmp_path):
     assert train(tmp_path / "data.svm", C=1).recipe.n_features == features.shape[1]
 
 
-def test_lists_of_labels_in_libsvm_are_named(tmp_path):
-    (tmp_path / "data.svm").write_text("3 1:1\n0,1,17 2:1\n")
-    with pytest.raises(InputError, match=r"line 2: '0,1,17' .* looks like a list of labels"):
-        train(tmp_path / "data.svm", C=1)
-
-
 @pytest.mark.parametrize("label", ["0,1,17", '"0,1,17"', "0, 1, 17", "0 1 17", "[0, 1, 17]", "0|1|17"])
 def test_lists_in_a_file_of_labels_are_named(label, tmp_path):
     labels = [label, label.replace("0", "2")]

@@ -4,12 +4,12 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from hingeline.base.wording import quoted
+from hingeline.data.labels import MAX_LABEL_LENGTH, typed_labels
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 
@@ -43,6 +43,11 @@ def later_separator(y: Any, separator: Separator) -> list[str] | None:
         return None
     letters = set("".join(map(str, y.classes.tolist())))
     return marks_of(separator) or [mark for mark in _USUAL_SEPARATORS if mark not in letters]
+
+
+def stored_separator(values: Mapping[str, Any]) -> list[str] | None:
+    """From a recipe's part of a model file."""
+    return None if (marks := values.get("label_separator")) is None else marks_of(marks)
 
 
 def literal_list(text: str) -> list[str] | None:
@@ -105,29 +110,40 @@ def _unbracketed(text: str) -> str:
     return text[1:-1] if is_whole else text
 
 
-def coded_tags(classes: np.ndarray, lists: Sequence[Sequence[int]], codes: np.ndarray | None = None) -> Tags:
-    """Row i has `classes[lists[codes[i]]]`, so a list that many rows share is worked on once.
+class BadList(InputError):
+    """The caller knows how to name the row."""
 
-    `classes` may be in any order, and have repeats.
-    """
-    distinct, places = np.unique(classes, return_inverse=True)
-    rows = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64, len(lists)))
-    flat = np.fromiter((place for each in lists for place in each), np.int64, len(rows))
-    tags = Tags.of_pairs(rows, places[flat], len(lists), distinct)
-    return tags if codes is None else tags[codes]
+    def __init__(self, cause: str, row: int) -> None:
+        super().__init__(cause)
+        self.row = row
 
 
-def numbered(lists: Iterable[Iterable[str]]) -> tuple[list[str], list[list[int]]]:
-    """The different labels in order of appearance, and the lists as places among them."""
-    places: dict[str, int] = {}
-    coded = [[places.setdefault(label, len(places)) for label in labels] for labels in lists]
-    return list(places), coded
+def text_tags(
+    texts: Sequence[str],
+    codes: np.ndarray,
+    separator: Separator,
+    typed: Callable[[list[str]], np.ndarray] = typed_labels,
+) -> Tags:
+    """Row i has the labels written in `texts[codes[i]]`, so a text that many rows share is cut once."""
+    lists, known = split_labels(texts, separator), dict[str, int]()
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    places = np.array([known.setdefault(label, len(known)) for labels in lists for label in labels], np.int64)
+    owners = np.repeat(np.arange(len(lists)), lengths)
+    for place, label in enumerate(known):
+        if cause := _fault(label):
+            raise BadList(cause, int((codes == owners[(places == place).argmax()]).argmax()))
+    values = typed(list(known))
+    if values.dtype.kind == "i":
+        return number_tags(values[places], lengths, "the labels")[codes]
+    classes, ranks = np.unique(values, return_inverse=True)
+    return Tags.of_pairs(owners, ranks[places], len(lists), classes)[codes]
 
 
-def broken_list(label: str) -> str | None:
-    """The complaint about a label that is a piece of a list in brackets, if it is one."""
+def _fault(label: str) -> str | None:
+    if len(label) > MAX_LABEL_LENGTH:
+        return f"include one that is longer than a label may be ({MAX_LABEL_LENGTH} characters)"
     if label.startswith(("['", '["')) or label.endswith(("']", '"]')):
-        return f"has {quoted(label)}, which is part of a list that is cut short or misspelt"
+        return "are a list that is cut short or misspelt"
     return None
 
 
@@ -136,8 +152,8 @@ def number_tags(labels: np.ndarray, lengths: np.ndarray, source: object) -> Tags
     width = int(lengths.max(initial=0))
     if width > 1 and set(np.unique(lengths).tolist()) <= {0, width} and np.isin(labels, (0, 1)).all():
         rows, places = np.divmod(np.flatnonzero(labels), width)
-        return Tags.of_pairs(np.flatnonzero(lengths)[rows], places, len(lengths), np.arange(width))
-    if labels.dtype.kind == "f":
+        return Tags.of_pairs(np.flatnonzero(lengths)[rows], places, len(lengths), np.arange(width), "dense")
+    if labels.dtype.kind == "f":  # as pandas makes whole numbers beside a gap
         for label in labels[(labels != np.rint(labels)) | (np.abs(labels) >= 2**53)][:1]:
             raise InputError(f"{source}: a list of labels holds names or whole numbers, not {label:g}")
         labels = labels.astype(np.int64)

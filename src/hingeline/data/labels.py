@@ -30,6 +30,11 @@ def label_value(text: str) -> int | float | str:
     return text
 
 
+def is_missing(item: Any) -> bool:
+    """As frames hold a missing label or text."""
+    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"
+
+
 def label_fault(text: str) -> str | None:
     """Why text read from a file cannot be a label, if it cannot."""
     if not text:
@@ -75,7 +80,7 @@ def typed_labels(texts: Sequence[str]) -> np.ndarray:
     if typed.tolist() != values:  # text beside numbers, or a float beside an integer that it would round
         first: dict[object, str] = {}
         typed = np.array([first.setdefault(value, text) for value, text in zip(values, codes, strict=True)])
-    return typed[[codes[text] for text in texts]]
+    return typed[np.array([codes[text] for text in texts], np.intp)]
 
 
 def joined_labels(parts: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Arrays and their labels from .npy, .npz and IDX files. Pickled content is never loaded."""
 
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.wording import counted, quoted
+from hingeline.data.given_labels import as_tags, label_array
+from hingeline.data.label_lists import BadList, Separator, are_literal_lists, text_tags
 from hingeline.data.labels import label_fault, list_fault, typed_labels
 from hingeline.errors import InputError
 from hingeline.readers import file_kind
@@ -17,12 +20,13 @@ from hingeline.readers.files import COMPRESSED_SUFFIXES, open_input
 from hingeline.readers.idx import read_idx
 
 MAX_SPARSE_SIDE = 2**25
+_CHANCE_OPENINGS = 20  # a few lists of labels may all open differently by chance
 _SPARSE_PARTS = {"data", "shape", "format"}
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _TWO_FIELDS = re.compile(r'("[^"]*"|[^",;]*)[,;](\S.*)')
 
 
-def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray | None]:
+def read_arrays(path: Path, labels: Path | None = None, separator: Separator = None) -> tuple[Any, Any]:
     """X, of two or more dimensions, and y from the `labels` file or else from the .npz itself."""
     kind = file_kind(path)
     if kind == "npz":
@@ -36,8 +40,8 @@ def read_arrays(path: Path, labels: Path | None = None) -> tuple[Any, np.ndarray
         hint = "; a file of labels goes after --labels" if X.ndim == 1 else ""
         raise InputError(f"{path}: an array shaped {X.shape} is not rows of features or images{hint}")
     if labels is not None:
-        return X, read_labels(Path(labels), X.shape[0])
-    return X, None if y is None else _label_vector(y, X.shape[0], path)
+        return X, read_labels(Path(labels), X.shape[0], separator)
+    return X, None if y is None else _checked_labels(y, X.shape[0], path, separator)
 
 
 def holds_images(path: Path) -> bool:
@@ -62,34 +66,63 @@ def npy_header(file: Any) -> tuple[tuple[int, ...], bool, np.dtype]:
     return np.lib.format.read_array_header_2_0(file)
 
 
-def read_labels(path: Path, n_rows: int) -> np.ndarray:
-    """Labels from an .npy or IDX file, the `y` of an .npz, or text with one label a line."""
+def given_labels(labels: Any, n_rows: int, separator: Separator = None) -> Any:
+    """An array or `Tags`, from a file or from memory."""
+    if isinstance(labels, str | os.PathLike):
+        return read_labels(Path(labels), n_rows, separator)
+    if (tags := as_tags(labels, separator)) is None:
+        return label_array(labels)
+    if len(tags) != n_rows:
+        raise InputError(f"there are {counted(n_rows, 'row')}, but the labels have {len(tags):,}")
+    return tags
+
+
+def read_labels(path: Path, n_rows: int, separator: Separator = None) -> Any:
+    """Labels from an .npy or IDX file, an .npz (its `y`, or a sparse matrix), or text with a line a row."""
     kind = file_kind(path)
     if kind == "npz":
         with numpy_errors(path), open_npz(path) as archive:
-            if (name := member(archive, "y")) is None:
+            if (name := member(archive, "y")) is None and not set(archive.files) >= _SPARSE_PARTS:
                 raise InputError(f"{path}: has no array named y (it has {archive.files[:8]})")
-            return _label_vector(archive[name], n_rows, path)
+            return _checked_labels(archive[name] if name else _sparse_matrix(path), n_rows, path, separator)
     if kind in ("npy", "idx"):
-        return _label_vector(read_npy(path) if kind == "npy" else read_idx(path), n_rows, path)
+        return _checked_labels(read_npy(path) if kind == "npy" else read_idx(path), n_rows, path, separator)
     with open_input(path) as file:
         content = file.read()
     try:
-        lines = [line.strip() for line in content.decode("utf-8-sig").rstrip().splitlines()]
+        lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: labels must be an .npy or IDX file, or UTF-8 text") from error
-    if _has_row_names(lines) and not list_fault(lines):
+    return _written_labels(lines, n_rows, path, separator)
+
+
+def _written_labels(lines: list[str], n_rows: int, path: Path, separator: Separator) -> Any:
+    texts = [_unquoted(line) if line.startswith('"') else line for line in lines]
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    are_tags = separator is not None or are_literal_lists(places)
+    # Among tags, a blank line is a row that has none.
+    while len(lines) > n_rows * are_tags and not lines[-1]:
+        lines.pop()
+        texts.pop()
+    is_in_doubt = len(lines) < _CHANCE_OPENINGS if are_tags else list_fault(places)
+    if not is_in_doubt and _has_row_names(lines):
         raise InputError(
             f"{path}: has a column of row names before the labels, as in {quoted(lines[-1])}; "
             "keep only the labels, in the order of the rows"
         )
-    lines = [_unquoted(line) if line.startswith('"') else line for line in lines]
-    for text in dict.fromkeys(lines):
+    for text in () if are_tags else dict.fromkeys(texts):
         if fault := label_fault(text):
-            raise InputError(f"{path}, line {lines.index(text) + 1}: {fault}")
+            raise InputError(f"{path}, line {texts.index(text) + 1}: {fault}")
     if len(lines) == n_rows + 1:
         raise InputError(f"{path}: has one line more than the {n_rows:,} rows; if it is a header, remove it")
-    return _label_vector(typed_labels(lines), n_rows, path)
+    if not are_tags:
+        return _label_vector(typed_labels(texts), n_rows, path)
+    if len(lines) != n_rows:
+        raise InputError(f"{path}: has {counted(len(lines), 'line')} for {counted(n_rows, 'row')}")
+    try:
+        return text_tags(list(places), np.array([places[text] for text in texts], np.intp), separator)
+    except BadList as error:
+        raise InputError(f"{path}, line {error.row + 1}: the labels {error}") from None
 
 
 def _has_row_names(lines: list[str]) -> bool:
@@ -108,12 +141,28 @@ def _unquoted(line: str) -> str:
     return field[1].replace('""', '"') if (field := _QUOTED.fullmatch(line)) else line
 
 
+def _checked_labels(y: Any, n_rows: int, path: Path, separator: Separator) -> Any:
+    if y.ndim == 2 and y.shape[1] > 1 and (y.shape[0] > 1 or n_rows == 1) and y.dtype.kind in "biufU":
+        if y.shape[0] != n_rows:
+            raise InputError(f"{path}: has a matrix of labels shaped {y.shape} for {counted(n_rows, 'row')}")
+    else:
+        y = _label_vector(label_array(y), n_rows, path)
+    try:
+        tags = as_tags(y, separator)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if tags is None and y.dtype.kind == "U" and (fault := list_fault(np.unique(y).tolist())):
+        raise InputError(f"{path}: {fault}")
+    return y if tags is None else tags
+
+
 def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
     if y.ndim == 2 and 1 in y.shape:
         y = y.reshape(-1)
     if y.ndim != 1 or y.dtype.kind not in "biufUS":
         raise InputError(
-            f"{path}: labels must be one number or name a row, not {y.dtype.name} shaped {y.shape}"
+            f"{path}: labels must be one number or name a row, or a 0/1 matrix, "
+            f"not {y.dtype.name} shaped {y.shape}"
         )
     if len(y) != n_rows:
         raise InputError(f"{path}: has {counted(len(y), 'label')} for {counted(n_rows, 'row')}")
@@ -121,8 +170,6 @@ def _label_vector(y: np.ndarray, n_rows: int, path: Path) -> np.ndarray:
         raise InputError(f"{path}: y[{np.argmin(np.isfinite(y))}] is not a finite number")
     if y.dtype.kind == "S":
         y = np.strings.decode(y, "utf-8", "backslashreplace")
-    if y.dtype.kind == "U" and (fault := list_fault(np.unique(y).tolist())):
-        raise InputError(f"{path}: {fault}")
     return y.astype(y.dtype.newbyteorder("="))
 
 

@@ -10,12 +10,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from hingeline.base.wording import quoted
-from hingeline.data.labels import label_fault, typed_labels
+from hingeline.base.wording import counted, quoted
+from hingeline.data.label_lists import Separator
 from hingeline.data.scratch import Scratch, fits_in_memory
 from hingeline.errors import InputError
 from hingeline.readers import libsvm_scan as scanner
 from hingeline.readers.files import open_input
+from hingeline.readers.libsvm_labels import LineLabels
 
 CHUNK_BYTES = 2**20
 MAX_LINE_BYTES = 2**28
@@ -24,6 +25,9 @@ _ALWAYS_DENSE_CELLS = 2**16
 _CHUNKS_IN_A_RUN = 12
 _KERNEL_ROWS = 10  # features are not symmetric by chance in so many
 _PRINTED_PRECISION = 1e-3  # two sides of a symmetric matrix may be rounded apart
+# Extreme classification's: the numbers of rows, features and labels.
+_HEADER = re.compile(rb"\s*(\d{1,18})[ \t]+\d+[ \t]+\d+[ \t]*(\r\n?|\n)")
+_BLANK_LINE = re.compile(rb"\n[ \t]*[\r\n]")
 _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
 
 
@@ -31,7 +35,6 @@ _TOKEN = re.compile(rb"[^ \t\r\n]{0,200}")
 class SparseRows:
     """Rows as the file has them: `indices` are the file's own, ascending within each row."""
 
-    labels: np.ndarray | None
     indptr: np.ndarray
     indices: np.ndarray
     values: np.ndarray
@@ -70,35 +73,31 @@ class _ScannerChoice:
 _choice = _ScannerChoice()
 
 
-class _Fault(Exception):
-    """A position in a chunk, and what is wrong there."""
-
-
-def read_runs(path: Path, n_jobs: int | None = None) -> tuple[list[SparseRows], np.ndarray | None]:
+def read_runs(
+    path: Path, n_jobs: int | None = None, separator: Separator = None
+) -> tuple[list[SparseRows], Any]:
     """The file and its labels: one run of rows if it fits in memory, or else many, mapped from scratch."""
-    labels: list[np.ndarray | None] = []
+    labels = LineLabels(separator)
     held: list[SparseRows] = []
-    size, chunks = 0, read_chunks(path, n_jobs)
+    size, chunks = 0, _read_chunks(path, labels, n_jobs)
     for chunk in chunks:
         held.append(chunk)
         size += chunk.indices.nbytes + chunk.values.nbytes
         if not fits_in_memory(size):
             break
     else:
-        return [_joined(held)], _typed([chunk.labels for chunk in held])
+        return [_joined(held)], labels.typed()
     chunks, readers = chain((held.pop(0) for _ in range(len(held))), chunks), []
     with Scratch() as scratch:
         while batch := list(islice(chunks, _CHUNKS_IN_A_RUN)):
-            labels += [chunk.labels for chunk in batch]
             run = _joined(batch)
             readers.append([scratch.put(array) for array in (run.indptr, run.indices, run.values)])
-    return [SparseRows(None, *(read() for read in parts)) for parts in readers], _typed(labels)
+    return [SparseRows(*(read() for read in parts)) for parts in readers], labels.typed()
 
 
 def _joined(chunks: list[SparseRows]) -> SparseRows:
     offsets = np.cumsum([0] + [len(chunk.values) for chunk in chunks[:-1]])
     return SparseRows(
-        None,
         np.concatenate(
             [[0], *(chunk.indptr[1:] + offset for chunk, offset in zip(chunks, offsets, strict=True))]
         ),
@@ -107,43 +106,50 @@ def _joined(chunks: list[SparseRows]) -> SparseRows:
     )
 
 
-def _typed(labels: list[Any]) -> np.ndarray | None:
-    return None if labels[0] is None else typed_labels(np.concatenate(labels).tolist())
-
-
-def read_chunks(path: Path, n_jobs: int | None = None) -> Iterator[SparseRows]:
-    """The rows in order, in bounded memory. Labels stay text: only the whole file tells their type."""
+def _read_chunks(path: Path, labels: LineLabels, n_jobs: int | None) -> Iterator[SparseRows]:
+    """The rows in order, in bounded memory."""
     from hingeline.base.threads import team
 
-    labelled: bool | None = None
-    line = 1
+    line, n_rows, n_stated = 1, 0, None
     with open_input(path) as file:
         texts = _whole_lines(file, path)
         head = list(islice(texts, INTERPRETED_BYTES // CHUNK_BYTES + 1))
         scan = _choice.for_job(sum(map(len, head)))
         texts = chain(head, texts)
+        if head and (header := _HEADER.match(head[0])):
+            head[0], line, n_stated = head[0][header.end() :], 2, int(header[1])
+            texts = _with_empty_rows(texts, n_stated)
+            labels.expect_tags()
         with team(1 if scan is scanner.scan or len(head) < 2 else n_jobs) as threads:
             while batch := list(islice(texts, 4 * threads.size)):
                 for chunk in threads.map(lambda text: _Chunk(text, scan), batch):
-                    if labelled is None and len(chunk.rows):
-                        labelled = bool(chunk.has_label[0])
-                    try:
-                        rows = chunk.checked(bool(labelled))
-                    except _Fault as fault:
-                        position, cause = fault.args
-                        raise InputError(
-                            f"{path}, line {line + _count_lines(chunk.text[:position])}: {cause}"
-                        ) from None
+                    rows = chunk.checked(labels, path, line)
                     if line == 1 and _is_kernel(rows):
                         raise InputError(
                             f"{path}: is a precomputed kernel (LIBSVM's -t 4), where 0:i numbers the rows; "
                             "a linear classifier needs the features themselves"
                         )
-                    line += chunk.n_lines
+                    line, n_rows = line + chunk.n_lines, n_rows + rows.n_rows
                     if rows.n_rows:
                         yield rows
-    if labelled is None:
+    if not n_rows:
         raise InputError(f"{path}: the file has no rows")
+    if n_stated not in (None, n_rows):
+        raise InputError(
+            f"{path}: has {counted(n_rows, 'row')}, but its first line says {n_stated:,}; "
+            "if the file is complete, correct that line"
+        )
+
+
+def _with_empty_rows(texts: Iterator[bytes], n_rows: int) -> Iterator[bytes]:
+    """Under a header, a blank line among the rows has no labels and no features. A comma makes it a row."""
+    for text in texts:
+        n_lines = _count_lines(text)
+        if n_rows > 0 and _BLANK_LINE.search(b"\n" + text):
+            lines = text.splitlines(keepends=True)
+            text = b"".join(b"," * (at < n_rows and each.isspace()) + each for at, each in enumerate(lines))
+        n_rows -= n_lines
+        yield text
 
 
 def _is_kernel(rows: SparseRows) -> bool:
@@ -190,42 +196,25 @@ class _Chunk:
         )
         self.status, self.stop, n_rows, n_pairs = scan(text, rows, indices, values)
         self.rows, self.indices, self.values = rows[:n_rows], indices[:n_pairs], values[:n_pairs]
-        self.has_label = self.rows[:, 1] > self.rows[:, 0]
         if self.indices.max(initial=0) < 2**31:
             self.indices = self.indices.astype(np.int32)
 
-    def checked(self, labelled: bool) -> SparseRows:
+    def checked(self, labels: LineLabels, path: Path, first_line: int) -> SparseRows:
+        def error_at(position: int, cause: str) -> InputError:
+            return InputError(f"{path}, line {first_line + _count_lines(self.text[:position])}: {cause}")
+
         if self.status != scanner.DONE:
-            raise _Fault(self.stop, self._why_it_stopped())
-        if len(odd := np.flatnonzero(self.has_label != labelled)):
-            cause = (
-                "has no label, but earlier lines do" if labelled else "has a label, but earlier lines do not"
-            )
-            raise _Fault(self.rows[odd[0], 0], f"the line {cause}")
+            raise error_at(self.stop, self._why_it_stopped())
         indptr = np.concatenate([[0], self.rows[:, 2]])
         if self.rows[:, 3].any():
-            self._sort_pairs(indptr)
-        return SparseRows(self._labels() if labelled else None, indptr, self.indices, self.values)
-
-    def _sort_pairs(self, indptr: np.ndarray) -> None:
-        row = np.repeat(np.arange(len(self.rows)), np.diff(indptr))
-        order = np.lexsort((self.indices, row))
-        self.indices, self.values = self.indices[order], self.values[order]
-        if len(twins := np.flatnonzero((np.diff(self.indices) == 0) & (np.diff(row) == 0))):
-            raise _Fault(self.rows[row[twins[0]], 0], f"index {self.indices[twins[0]]} appears twice")
-
-    def _labels(self) -> np.ndarray:
+            row = np.repeat(np.arange(len(self.rows)), np.diff(indptr))
+            order = np.lexsort((self.indices, row))
+            self.indices, self.values = self.indices[order], self.values[order]
+            for twin in np.flatnonzero((np.diff(self.indices) == 0) & (np.diff(row) == 0))[:1]:
+                raise error_at(self.rows[row[twin], 0], f"index {self.indices[twin]} appears twice")
         spellings = [self.text[start:end] for start, end in self.rows[:, :2].tolist()]
-        names = {}
-        for spelling in dict.fromkeys(spellings):
-            try:
-                names[spelling] = spelling.decode("utf-8-sig")  # joined files have marks in the middle
-                cause = label_fault(names[spelling])
-            except UnicodeDecodeError:
-                cause = "the label is not UTF-8 text"
-            if cause:
-                raise _Fault(self.rows[spellings.index(spelling), 0], cause)
-        return np.array([names[spelling] for spelling in spellings], dtype=object)
+        labels.add(spellings, lambda row, cause: error_at(self.rows[row, 0], cause))
+        return SparseRows(indptr, self.indices, self.values)
 
     def _why_it_stopped(self) -> str:
         token = _TOKEN.findall(self.text[self.stop : self.stop + 200])[0].decode(errors="replace")

@@ -16,7 +16,7 @@ Scan = Callable[[bytes, np.ndarray, np.ndarray, np.ndarray], tuple[int, int, int
 # What `scan` stopped at.
 DONE, BAD_INDEX, BAD_VALUE, REPEATED_INDEX = range(4)
 
-_TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _COLON = b"\t\n\r #+-.09:"
+_TAB, _LF, _CR, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _NINE, _COLON = b"\t\n\r #+,-.09:"
 _TOKEN_ENDS = 1 << _SPACE | 1 << _TAB | 1 << _LF | 1 << _CR | 1 << _HASH
 _D, _E, _I, _Q, _UPPER_E = b"deiqE"
 _FULL = 10 ** (MAX_DIGITS - 1)
@@ -52,6 +52,16 @@ def scan(text: bytes, rows: np.ndarray, indices: np.ndarray, values: np.ndarray)
             at += 1
         if text[at] == _COLON:  # no label: the line starts with a pair
             at = label_start
+        while at > label_start and text[at - 1] == _COMMA:  # a list may go on after a space: `1, 5 3:0.2`
+            end = at
+            while text[end] == _SPACE:
+                end += 1
+            word = end
+            while not _ends_token(text[end]) and text[end] != _COLON:
+                end += 1
+            if end == word or text[end] == _COLON:
+                break
+            at = end
         label_end, previous, unordered = at, -1, 0
         while True:
             while text[at] == _SPACE or text[at] == _TAB:

@@ -11,11 +11,12 @@ import numpy as np
 
 from hingeline.base.wording import counted
 from hingeline.data.dask_arrays import dask_shards, is_dask, paired
+from hingeline.data.label_lists import Separator, later_separator, marks_of, stored_separator
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
 from hingeline.readers import file_kind, is_records
 from hingeline.readers.array_shards import read_matrix
-from hingeline.readers.arrays import read_labels
+from hingeline.readers.arrays import given_labels
 from hingeline.readers.libsvm import SparseRows, read_runs
 from hingeline.readers.shard_folders import shard_kind
 from hingeline.recipes.base import Examples
@@ -36,26 +37,46 @@ class MatrixRecipe:
         *,
         index_base: int | None = None,
         indices: np.ndarray | None = None,
+        label_separator: list[str] | None = None,
     ) -> None:
-        """For a LIBSVM file, column j is index `index_base + j`, or `indices[j]` (ascending)."""
+        """For a LIBSVM file, column j is index `index_base + j`, or `indices[j]` (ascending).
+
+        `label_separator` is None unless the labels are tags.
+        """
         self.n_features = int(n_features)
         self.names = None if feature_names is None else [str(name) for name in feature_names]
         self.index_base = index_base
         self.indices = indices
+        self.label_separator = label_separator
 
     @classmethod
     def learn(
-        cls, data: Any, *, labels: Any = None, n_jobs: int | None = None, streamed: bool = False
+        cls,
+        data: Any,
+        *,
+        labels: Any = None,
+        label_separator: str | None = None,
+        n_jobs: int | None = None,
+        streamed: bool = False,
     ) -> tuple[Self, Examples]:
         """The recipe and the examples for a LIBSVM file, array files, or a matrix in memory."""
+        recipe, examples = cls._learn(data, labels, label_separator, n_jobs, streamed)
+        recipe.label_separator = later_separator(examples.y, label_separator)
+        return recipe, examples
+
+    @classmethod
+    def _learn(
+        cls, data: Any, labels: Any, separator: Separator, n_jobs: int | None, streamed: bool
+    ) -> tuple[Self, Examples]:
         if not isinstance(data, Path):
             data, labels = paired(data, labels)
             X = _matrix(data, "X")
-            return cls(X.shape[1]), Examples(X, _given_labels(labels, X.shape[0]))
+            y = None if labels is None else given_labels(labels, X.shape[0], separator)
+            return cls(X.shape[1]), Examples(X, y)
         if file_kind(data) != "libsvm":
-            X, y = read_matrix(data, labels, streamed=streamed)
+            X, y = _read_matrix(data, labels, separator, streamed)
             return cls(_matrix(X, data).shape[1]), Examples(X, y)
-        runs, y = read_runs(data, n_jobs)
+        runs, y = read_runs(data, n_jobs, separator)
         if (n_values := sum(len(run.indices) for run in runs)) == 0:
             raise InputError(f"{data}: no line has an index:value pair, so this is not LIBSVM data")
         base = min(int(run.indices.min(initial=1)) for run in runs)
@@ -65,6 +86,7 @@ class MatrixRecipe:
             recipe = cls(len(used), index_base=base, indices=used)
         else:
             recipe = cls(width, index_base=base)
+        recipe.label_separator = None if separator is None else marks_of(separator)
         return recipe, recipe._from_libsvm(runs, y, data, labels)
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
@@ -75,17 +97,20 @@ class MatrixRecipe:
             if labels is not None:
                 data, labels = paired(data, labels)
             X = self._checked(data, "X")
-            return Examples(X, _given_labels(labels, X.shape[0]))
+            return Examples(X, self._labels(labels, X.shape[0]))
         path = Path(data)
         kind = file_kind(path)
         if kind == "libsvm":
-            return self._from_libsvm(*read_runs(path, n_jobs), path, labels)
+            return self._from_libsvm(*read_runs(path, n_jobs, self.label_separator), path, labels)
         if kind == "table" or (kind == "folder" and shard_kind(path) == "parquet"):
             return self._from_table(path, labels)
         if kind in ("image", "text") or (kind == "folder" and not shard_kind(path)):
             raise InputError(f"{path}: this model was trained on numbers, not on images or text")
-        X, y = read_matrix(path, labels)
+        X, y = _read_matrix(path, labels, self.label_separator)
         return Examples(self._checked(X, path), y)
+
+    def _labels(self, labels: Any, n_rows: int) -> Any:
+        return None if labels is None else given_labels(labels, n_rows, self.label_separator)
 
     def _from_table(self, data: Any, labels: Path | None) -> Examples:
         """For a model fitted in Python on a frame or an array, and then given the same columns in a file."""
@@ -95,7 +120,7 @@ class MatrixRecipe:
         X, notes = read_numbers(
             data, self.names or [position_name(column) for column in range(self.n_features)]
         )
-        return Examples(X, _given_labels(labels, len(X)), notes=notes)
+        return Examples(X, self._labels(labels, len(X)), notes=notes)
 
     def _by_name(self, frame: Any) -> Any:
         is_arrow = hasattr(frame, "column_names")  # its `columns` are the values
@@ -110,7 +135,7 @@ class MatrixRecipe:
         X = _matrix(data, source)
         if self.indices is not None and hasattr(X, "tocsr") and X.shape[1] != self.n_features:
             X = X.tocsr()  # as wide as the file's largest index
-            rows = SparseRows(None, X.indptr, X.indices.astype(np.int64) + (self.index_base or 0), X.data)
+            rows = SparseRows(X.indptr, X.indices.astype(np.int64) + (self.index_base or 0), X.data)
             return self._from_libsvm([rows], None, source, None).X
         if X.shape[1] != self.n_features:
             raise InputError(
@@ -122,7 +147,7 @@ class MatrixRecipe:
         base = 0 if self.indices is not None else self._base_of(runs, source)
         pieces = [_Lines(run, self.n_features, base, self.indices) for run in runs]
         X: Any = Shards(pieces, self.n_features)
-        examples = Examples(X, y if labels is None else _given_labels(labels, X.shape[0]))
+        examples = Examples(X, y if labels is None else self._labels(labels, X.shape[0]))
         ignored, extra = 0, np.zeros(0, np.int64)
         for piece in pieces:
             columns, known = piece.columns()
@@ -166,12 +191,18 @@ class MatrixRecipe:
         return [line if self.names is None else f"{line}; columns are matched by name"]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        values = {"n_features": self.n_features, "names": self.names, "index_base": self.index_base}
+        values: dict[str, Any] = {
+            "n_features": self.n_features,
+            "names": self.names,
+            "index_base": self.index_base,
+        }
+        values["label_separator"] = self.label_separator
         return values, {} if self.indices is None else {"indices": self.indices}
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         recipe = cls(values["n_features"], values["names"], index_base=values["index_base"])
+        recipe.label_separator = stored_separator(values)
         if recipe.n_features < 1 or not (recipe.index_base is None or str(recipe.index_base) in ("0", "1")):
             raise ValueError("its columns are out of range")
         if recipe.names is not None and len(recipe.names) != recipe.n_features:
@@ -209,6 +240,13 @@ class _Lines:
         yield self.rows.matrix(*self.columns(), self.width)
 
 
+def _read_matrix(path: Path, labels: Any, separator: Separator, streamed: bool = False) -> tuple[Any, Any]:
+    if labels is None or isinstance(labels, str | os.PathLike):
+        return read_matrix(path, None if labels is None else Path(labels), separator, streamed=streamed)
+    X = read_matrix(path, None, separator, streamed=streamed)[0]
+    return X, given_labels(labels, X.shape[0], separator)
+
+
 def _matrix(data: Any, source: object) -> Any:
     if isinstance(data, Shards):
         return data
@@ -225,9 +263,3 @@ def _matrix(data: Any, source: object) -> Any:
     if X.ndim != 2:
         raise InputError(f"{source}: must be shaped (rows, features), not {X.shape}")
     return X
-
-
-def _given_labels(labels: Any, n_rows: int) -> np.ndarray | None:
-    if labels is None:
-        return None
-    return read_labels(Path(labels), n_rows) if isinstance(labels, str | os.PathLike) else np.asarray(labels)

@@ -1,7 +1,8 @@
 """The recipe for embeddings, or Parquet files of plain numbers, which are streamed and used as given."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.base.wording import counted
-from hingeline.data.labels import joined_labels
+from hingeline.data.given_labels import joined_targets
+from hingeline.data.label_lists import later_separator, marks_of, stored_separator
 from hingeline.data.scratch import fits_in_memory
+from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
-from hingeline.features.tables.labels import read_labels, with_gaps
+from hingeline.features.tables.labels import later_labels, read_labels, refuse_lists, with_gaps
 from hingeline.features.tables.roles import guess_role, is_index, is_named_id
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers import arrays, is_records
@@ -30,7 +33,10 @@ def is_streamed(source: Path, target: str | None, streamed: bool) -> bool:
     """Whether Parquet data is this recipe's. Other data is a table, which is held in memory."""
     files = shard_files(source)
     sample = _sample(source, files)
-    columns = [column for column in sample.columns if column.name != target]
+    label = None
+    with suppress(InputError):  # a partition may hold the labels; else the recipe names the fault
+        label = sample.column_for(target)
+    columns = [column for column in sample.columns if column is not label]
     if streamed or any(is_embedding(column.cells.type) for column in columns):
         return True
     is_plain_folder = source.is_dir() and files[0].parent == source
@@ -52,6 +58,7 @@ class ParquetRecipe:
     ) -> None:
         self.widths, self.target, self.ids, self.unused = dict(widths), target, list(ids), list(unused)
         self.n_features = sum(widths.values())
+        self.label_separator: list[str] | None = None  # None unless the labels are tags
 
     @classmethod
     def learn(
@@ -60,6 +67,7 @@ class ParquetRecipe:
         *,
         target: str | None,
         roles: Mapping[str, str] | None = None,
+        label_separator: str | None = None,
         n_jobs: int | None = None,
     ) -> tuple[Self, Examples]:
         """The features are the lists of numbers, or if there are none, the numbers. `roles` overrides."""
@@ -84,10 +92,14 @@ class ParquetRecipe:
         widths = {name: max(1, len(cell)) if isinstance(cell, list) else 1 for name, cell in firsts.items()}
         unused = by_role["ignore"] + [name for name in partitions if name not in (label, *columns)]
         recipe = cls(widths, str(label), by_role["id"], unused)
+        recipe.label_separator = None if label_separator is None else marks_of(label_separator)
         if isinstance(data, Path):
             examples = Examples(parquet.open_parquet(files, widths), recipe._labels(data, files, needed=True))
         else:
-            examples = recipe.apply(data)
+            examples = recipe._from_frame(data, read_labels)
+        recipe.label_separator = later_separator(examples.y, label_separator)
+        if label not in partitions and not isinstance(examples.y, Tags):
+            refuse_lists(sample.column_for(label).distinct[0], None, f"{sample.source}: column {label!r}")
         if unasked := [name for name in unused if name not in (roles or ())]:
             examples.notes.append(Caution(f"left out of the features: {', '.join(map(repr, unasked[:8]))}"))
         return recipe, examples
@@ -99,15 +111,16 @@ class ParquetRecipe:
         ):
             data = [data]  # one record, whose list is its embedding
         if is_records(data) or hasattr(data, "columns"):
-            return self._from_frame(read_frame(data))
+            return self._from_frame(read_frame(data), later_labels)
         if not (isinstance(data, str | os.PathLike) and is_parquet(Path(data))):
             names = list(self.widths) if self.n_features == len(self.widths) else None
-            return MatrixRecipe(self.n_features, names).apply(data, labels=labels, n_jobs=n_jobs)
+            matrix = MatrixRecipe(self.n_features, names, label_separator=self.label_separator)
+            return matrix.apply(data, labels=labels, n_jobs=n_jobs)
         files = shard_files(Path(data))
         X = parquet.open_parquet(files, self.widths)
         y = (
-            arrays.read_labels(labels, X.shape[0])
-            if labels
+            arrays.given_labels(labels, X.shape[0], self.label_separator)
+            if labels is not None
             else self._labels(Path(data), files, needed=False)
         )
         examples = Examples(X, y)
@@ -117,7 +130,7 @@ class ParquetRecipe:
                 examples.echo[name] = _Texts(parts)
         return examples
 
-    def _from_frame(self, table: Table) -> Examples:
+    def _from_frame(self, table: Table, read: Callable[..., Any]) -> Examples:
         found = {
             name: column for name in (*self.widths, *self.ids, self.target) if (column := table.find(name))
         }
@@ -125,26 +138,33 @@ class ParquetRecipe:
         examples = Examples(parquet.features_of(cells, self.widths, table.source))
         examples.echo = {name: found[name].texts() for name in self.ids if name in found}
         if self.target in found:
-            examples.y = with_gaps(*read_labels(table, found[self.target]))
+            examples.y = with_gaps(*read(table, found[self.target], self.label_separator))
         return examples
 
-    def _labels(self, source: Path, files: list[Path], *, needed: bool) -> np.ndarray | None:
-        parts: list[np.ndarray] = []
-        masks: list[np.ndarray] = []
+    def _labels(self, source: Path, files: list[Path], *, needed: bool) -> Any:
+        tables: list[Table] = []
         for path, partition in zip(files, partition_values(source, files), strict=True):
             cells = parquet.read_column(path, self.target, partition)
-            if cells is None and (needed or parts):
+            if cells is None and (needed or tables):
                 raise InputError(f"{path}: lacks the column {self.target!r}, which other files have")
             if cells is None:
                 return None
             if len(cells):
-                column = Column(self.target, cells)
-                labels, present = read_labels(Table(str(path), [column], is_typed=True), column)
-                if needed and not present.all():
-                    raise InputError(f"{path}, row {present.argmin() + 1:,}: the label is missing")
-                parts.append(labels[present])
-                masks.append(present)
-        labels, present = joined_labels(parts), np.concatenate(masks)
+                tables.append(Table(str(path), [Column(self.target, cells)], is_typed=True))
+        whole = _one_column(str(source), tables)
+        read = read_labels if needed else later_labels
+        parts = [
+            read(table, table.columns[0], self.label_separator) for table in ([whole] if whole else tables)
+        ]
+        present = np.concatenate([mask for _, mask in parts])
+        if any(isinstance(labels, Tags) for labels, _ in parts):
+            return with_gaps(joined_targets([labels for labels, _ in parts]), present | present.any())
+        for table, mask in zip(
+            tables, np.split(present, np.cumsum([t.n_rows for t in tables[:-1]])), strict=True
+        ):
+            if needed and not mask.all():
+                raise InputError(f"{table.source}, row {mask.argmin() + 1:,}: the label is missing")
+        labels = joined_targets([labels[mask] for labels, mask in parts])
         return with_gaps(labels[present.cumsum() - 1], present) if len(labels) else None
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
@@ -161,17 +181,30 @@ class ParquetRecipe:
         ]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        widths = list(self.widths.items())
-        return {"widths": widths, "target": self.target, "ids": self.ids, "unused": self.unused}, {}
+        names = {"target": self.target, "ids": self.ids, "unused": self.unused}
+        return {"widths": list(self.widths.items()), "label_separator": self.label_separator} | names, {}
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         widths = {str(name): int(width) for name, width in values["widths"]}
         if not widths or min(widths.values()) < 1:
             raise ValueError("its columns are out of range")
-        return cls(
+        recipe = cls(
             widths, str(values["target"]), list(map(str, values["ids"])), list(map(str, values["unused"]))
         )
+        recipe.label_separator = stored_separator(values)
+        return recipe
+
+
+def _one_column(source: str, tables: Sequence[Table]) -> Table | None:
+    """The files' labels together, as only all of them show whether they are lists; None if types differ."""
+    columns = [table.columns[0] for table in tables]
+    try:
+        parts = [pa.table([column.cells], ["labels"]) for column in columns]
+        cells = pa.concat_tables(parts, promote_options="permissive").column(0)
+    except pa.ArrowException:
+        return None
+    return Table(source, [Column(columns[0].name, cells)], is_typed=True)
 
 
 def _roles(sample: Table, columns: Sequence[Column]) -> dict[str, str]:

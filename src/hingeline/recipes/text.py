@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hingeline.base.wording import counted
+from hingeline.data.label_lists import later_separator, stored_separator
 from hingeline.data.shards import Shards
 from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
@@ -18,7 +19,7 @@ from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
 from hingeline.readers import is_surely_libsvm
 from hingeline.readers.text import LABELLING
-from hingeline.readers.text.corpus import Corpus
+from hingeline.readers.text.corpus import BLANK, Corpus
 from hingeline.readers.text.sources import open_texts
 from hingeline.readers.text.texts import Texts
 from hingeline.recipes.base import Examples, Recipe, Refinement, Variant
@@ -30,6 +31,7 @@ class TextRecipe:
     kind: ClassVar[str] = "text"
 
     features: TextFeatures
+    label_separator: list[str] | None = None  # None unless the labels were tags
 
     @classmethod
     def learn(
@@ -37,6 +39,7 @@ class TextRecipe:
         data: Any,
         *,
         labels: Any = None,
+        label_separator: str | None = None,
         features: str | Sequence[Any] | None = None,
         encoding: str | None = None,
         settings: Settings | None = None,
@@ -47,21 +50,22 @@ class TextRecipe:
     ) -> tuple[Self, Examples]:
         """`data` is a folder, a file with one text a line, or a list of strings."""
         job, options = Job(n_jobs, device, progress, settings or Settings()), parse_features(features)
-        corpus = open_texts(data, labels, encoding)
+        corpus = open_texts(data, labels, encoding, label_separator)
         source = f"{data}: " if isinstance(data, Path) else ""
         if corpus.labels is not None:
             corpus = _labelled_part(corpus, source)
         elif needs_labels:
             raise InputError(f"{source}the texts have no labels: {LABELLING}")
         n_outputs = 1 if corpus.labels is None else text_outputs(corpus.labels)
-        recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job))
+        separator = later_separator(corpus.labels, label_separator)
+        recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job), separator)
         if not recipe.n_features:
             raise InputError(f"{source}no word is in enough of the texts to learn from")
         examples = text_examples(recipe.features, corpus, job)
         if isinstance(examples.X, Shards):
             examples.X = examples.X.settled()
         examples.variants = text_variants(
-            options, [corpus.texts], n_outputs, {0: recipe.features}, lambda new: cls(new[0])
+            options, [corpus.texts], n_outputs, {0: recipe.features}, lambda new: cls(new[0], separator)
         )
         return recipe, examples
 
@@ -87,7 +91,8 @@ class TextRecipe:
         progress: ProgressReport | None = None,
         encoding: str | None = None,
     ) -> Examples:
-        return text_examples(self.features, open_texts(data, labels, encoding), Job(n_jobs, device, progress))
+        corpus = open_texts(data, labels, encoding, self.label_separator)
+        return text_examples(self.features, corpus, Job(n_jobs, device, progress))
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
         return [self.features.feature_name(int(column)) for column in columns]
@@ -99,11 +104,12 @@ class TextRecipe:
         return [f"{each.name}: {each.describe()}" for each in self.features.extractors]
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        return self.features.to_state()
+        values, arrays = self.features.to_state()
+        return values | {"label_separator": self.label_separator}, arrays
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        return cls(TextFeatures.from_state(values, arrays))
+        return cls(TextFeatures.from_state(values, arrays), stored_separator(values))
 
 
 def text_outputs(y: Any) -> int:
@@ -118,26 +124,31 @@ def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:
 
 def _labelled_part(corpus: Corpus, source: str) -> Corpus:
     """Rows that cannot be trained on go before the terms are counted, so that they change nothing."""
-    labels = np.asarray(corpus.labels)
-    kept = np.array([label is not None for label in labels.tolist()], bool)
-    notes = corpus.notes
-    if rows := [row for row in np.flatnonzero(~kept).tolist() if corpus.texts[row].strip()]:
-        notes.append(
-            Caution(f"left out {counted(len(rows), 'text')} with no label, such as {corpus.place(rows[0])}")
-        )
+    labels, notes = corpus.labels, corpus.notes
+    is_tags = isinstance(labels, Tags)
+    has_label = (
+        labels.lengths > 0 if is_tags else np.array([each is not None for each in labels.tolist()], bool)
+    )
+    if rows := [row for row in np.flatnonzero(~has_label).tolist() if corpus.texts[row].strip()]:
+        bare = f"{counted(len(rows), 'text')} with no label, such as {corpus.place(rows[0])}"
+        notes.append(f"kept {bare}" if is_tags else Caution(f"left out {bare}"))
+    kept = has_label.copy()
+    kept[rows] = is_tags
+    corpus.unreadable = {row: cause for row, cause in corpus.unreadable.items() if cause != BLANK}
     kept[list(corpus.unreadable)] = False
     for cause in list(corpus.unreadable.values())[:1]:
         if not kept.any():
             raise InputError(cause)
         notes.append(Caution(f"left out {counted(len(corpus.unreadable), 'file')}, such as {cause}"))
-    if not kept.any():
+    if not (kept & has_label).any():
         raise InputError(f"{source}there are no texts with labels")
     if kept.all():
         return corpus
     rows = np.flatnonzero(kept).tolist()
     echo = {name: [values[row] for row in rows] for name, values in corpus.echo.items()}
     places: dict[str, Sequence[str]] = {**echo} or {"input row": [str(row + 1) for row in rows]}
-    return Corpus(corpus.texts.only(kept), np.array(labels[kept].tolist()), places, notes=notes)
+    labels = labels[kept] if is_tags else np.array(labels[kept].tolist())
+    return Corpus(corpus.texts.only(kept), labels, places, notes=notes)
 
 
 def text_variants(

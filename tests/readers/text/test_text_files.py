@@ -59,7 +59,6 @@ def test_every_line_is_a_row(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("t.txt", CLEAN + "__label__a x __label__b\n", r"line 7 has several labels \('a' and 'b'\)"),
         ("t.txt", CLEAN + "__label__ x\n", "line 7 has a __label__ whose name"),
         ("t.txt", CLEAN + "\0", "line 7 has a zero byte"),
         ("t.txt", CLEAN + "x" * 9000, "line 7 is longer than a text may be"),

@@ -9,14 +9,12 @@ import pyarrow.compute as pc
 
 from hingeline.base.wording import is_plain_integer, quoted
 from hingeline.data.label_lists import (
+    BadList,
     Separator,
     are_literal_lists,
-    broken_list,
-    coded_tags,
     literal_list,
     number_tags,
-    numbered,
-    split_labels,
+    text_tags,
 )
 from hingeline.data.labels import MAX_LABEL_LENGTH, SEPARATOR_ADVICE, label_names, list_parts, share_parts
 from hingeline.data.tags import Tags
@@ -102,15 +100,14 @@ def _read_tags(table: Table, column: Column, separator: Separator) -> tuple[Tags
         texts = ["" if text == "nan" else text for text in texts]
     elif all(literal_list(text) is not None for text in texts if not is_missing(text)):
         texts = ["" if is_missing(text) else text for text in texts]  # beside lists, NA is no label
-    names, lists = numbered(split_labels(texts, separator))
-    for place, name in enumerate(names):
-        if cause := f"has a label {_TOO_LONG}" if len(name) > MAX_LABEL_LENGTH else broken_list(name):
-            code = next(code for code, each in enumerate(lists) if place in each)
-            raise table.error(column, int((codes == code).argmax()), cause)
     if "number" in column.mixed and (is_fraction := column.mixed["number"] % 1 > 0).any():
         cause = "is stored as a number, as a spreadsheet does to a list such as 8,20: make the column text"
         raise table.error(column, int(is_fraction.argmax()), cause)
-    return coded_tags(_typed(names, True), lists, codes), np.full(len(column), any(texts))
+    try:
+        tags = text_tags(texts, codes, separator, lambda names: _typed(names, True))
+    except BadList as error:
+        raise table.error(column, error.row, f"has labels that {error}") from None
+    return tags, np.full(len(column), any(texts))
 
 
 def _listed_tags(table: Table, column: Column) -> Tags:
@@ -154,7 +151,7 @@ def check_classes(table: Table, column: Column, separator: Separator = None) -> 
         raise InputError(
             f"{where} has {'one label only' if texts else 'no labels'}; training needs two classes"
         )
-    _refuse_lists(texts, table.delimiter, where)
+    refuse_lists(texts, table.delimiter, where)
     if len(texts) > max(_MANY_CLASSES, len(column) / 2):
         raise InputError(
             f"{where} has {len(texts):,} different values in {len(column):,} rows: "
@@ -169,7 +166,7 @@ def _check_tags(tags: Tags, where: str, is_listed: bool) -> list[str]:
     if not names:
         raise InputError(f"{where} has no labels")
     if not is_listed and tags.lengths.max() == 1:  # the separator cut nothing, so it may be the wrong one
-        _refuse_lists(names, None, where)
+        refuse_lists(names, None, where)
     if len(names) > _MANY_CLASSES and tags.counts().max() == 1:
         raise InputError(f"{where} has {len(names):,} labels and none is in two rows: they look like IDs")
     return _near_twins(names)
@@ -183,7 +180,7 @@ def _near_twins(texts: list[str]) -> list[str]:
     return []
 
 
-def _refuse_lists(texts: list[str], delimiter: str | None, where: str) -> None:
+def refuse_lists(texts: list[str], delimiter: str | None, where: str) -> None:
     """Numbers share parts too, as 1,5 and 5,1 do."""
     if not (shared := share_parts(texts)):
         return

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from hingeline.base.wording import quoted
+from hingeline.data.labels import is_missing
 from hingeline.errors import InputError
 from hingeline.readers.folders import IMAGE_SUFFIXES
 
@@ -34,8 +35,3 @@ def _first_strings(data: Any) -> list[str]:
         for item in islice((item for item in items if not is_missing(item)), _SAMPLE)
         if isinstance(item, str)
     ]
-
-
-def is_missing(item: Any) -> bool:
-    """As frames hold a missing text."""
-    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-
-import numpy as np
+from typing import Any
 
 from hingeline.data.shards import Collector
 from hingeline.errors import Caution, InputError
@@ -11,13 +10,15 @@ from hingeline.readers.text.texts import Run, Texts
 
 # Its mark at the start of a file is dropped. Bytes that the encoding does not allow become UNKNOWN.
 USUAL_ENCODING, UNKNOWN = "utf-8-sig", "\ufffd"
+# Where a text may have no tags, only this tells a gap between rows from a row to train on or to score.
+BLANK = "the line is blank"
 NOT_TEXT = "has a zero byte: it is not text, or it is UTF-16 and needs --encoding utf-16"
 
 
 @dataclass
 class Corpus:
     texts: Texts
-    labels: np.ndarray | None = None  # with None for each row that has none
+    labels: Any = None  # `Tags`, or an array with None for each row that has none
     echo: dict[str, Sequence[str]] = field(default_factory=dict)
     unreadable: dict[int, str] = field(default_factory=dict)  # their texts are empty
     notes: list[str] = field(default_factory=list)

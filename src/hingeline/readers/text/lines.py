@@ -5,12 +5,13 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from hingeline.base.wording import is_plain_integer, quoted
+from hingeline.base.wording import is_plain_integer
 from hingeline.data.labels import MAX_LABEL_LENGTH
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.readers import LABEL_PREFIX
 from hingeline.readers.files import open_input
@@ -45,7 +46,7 @@ class _Reader:
         self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
         self._n_lines = 0
         self._classes: dict[str, int] = {}
-        self._codes: list[np.ndarray] = []  # positions among the classes, or −1
+        self._pairs: list[np.ndarray] = []  # each label's line, above its position among the classes
         self.notes: list[str] = []
 
     def chunks(self, read: Callable[[int], bytes]) -> Iterator[str]:
@@ -82,10 +83,8 @@ class _Reader:
         run = Run(data, np.concatenate([[0], stops[:-1] + 1]), stops)
         for row in np.flatnonzero(run.lengths > MAX_TEXT_BYTES)[:1]:
             raise self._error(row, TOO_LONG)
-        if self._keeps_labels:
-            self._codes.append(np.full(len(stops), -1))
-            if names:
-                self._add_labels(names, np.cumsum([part.count("\n") for part in between[:-1]]))
+        if self._keeps_labels and names:
+            self._add_labels(names, np.cumsum([part.count("\n") for part in between[:-1]]))
         self._n_lines += len(stops)
         return run
 
@@ -95,19 +94,22 @@ class _Reader:
                 cause = f"has a {LABEL_PREFIX} whose name is not 1 to {MAX_LABEL_LENGTH} characters"
                 raise self._error(rows[names.index(name)], cause)
             self._classes.setdefault(name, len(self._classes))
-        codes = np.array([self._classes[name] for name in names])
-        for at in np.flatnonzero((rows[1:] == rows[:-1]) & (codes[1:] != codes[:-1]))[:1]:
-            both = f"{quoted(names[at])} and {quoted(names[at + 1])}"
-            raise self._error(rows[at], f"has several labels ({both}), but a row can have only one")
-        self._codes[-1][rows] = codes
+        codes = np.array([self._classes[name] for name in names], np.int64)
+        self._pairs.append(np.stack([rows + self._n_lines, codes]))
 
-    def labels(self) -> np.ndarray | None:
+    def labels(self) -> Any:
+        """`Tags` if a line has two, and otherwise an array with None for each line that has none."""
         if not self._classes:
             return None
-        classes, codes = np.array(list(self._classes)), np.concatenate(self._codes)
+        classes, (rows, codes) = np.array(list(self._classes)), np.hstack(self._pairs)
         if all(map(is_plain_integer, self._classes)):
             classes = classes.astype(np.int64)
-        return (classes if codes.min() >= 0 else np.array([*classes.tolist(), None]))[codes]
+        if ((rows[1:] == rows[:-1]) & (codes[1:] != codes[:-1])).any():
+            classes, ranks = np.unique(classes, return_inverse=True)
+            return Tags.of_pairs(rows, ranks[codes], self._n_lines, classes)
+        places = np.full(self._n_lines, -1)
+        places[rows] = codes
+        return (classes if places.min() >= 0 else np.array([*classes.tolist(), None]))[places]
 
     def _error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self._source}: line {self._n_lines + row + 1} {cause}")

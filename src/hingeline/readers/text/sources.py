@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.arrays import is_sparse
+from hingeline.data.given_labels import as_tags, label_array
+from hingeline.data.label_lists import Separator
+from hingeline.data.labels import is_missing
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.readers import is_frame, is_surely_libsvm, kind_by_name
 from hingeline.readers.files import open_input, peeked
-from hingeline.readers.text import is_missing
-from hingeline.readers.text.corpus import Corpus
+from hingeline.readers.text.corpus import BLANK, Corpus
 from hingeline.readers.text.documents import read_documents, read_folder
 from hingeline.readers.text.lines import read_lines
 from hingeline.readers.text.texts import Texts
@@ -20,7 +24,9 @@ _TEXT_COLUMN = "text"
 _OTHER_KINDS = {"image": "an image", "npy": "an array", "npz": "an array", "libsvm": "LIBSVM data"}
 
 
-def open_texts(data: Any, labels: Any = None, encoding: str | None = None) -> Corpus:
+def open_texts(
+    data: Any, labels: Any = None, encoding: str | None = None, separator: Separator = None
+) -> Corpus:
     """`data` is a path, texts in memory, or a list of `Path`s. `labels` is an array or a file of labels."""
     if isinstance(data, str | os.PathLike):
         corpus = _from_path(Path(data), encoding)
@@ -28,12 +34,11 @@ def open_texts(data: Any, labels: Any = None, encoding: str | None = None) -> Co
         corpus = _from_table(data, encoding)
     else:
         corpus = _from_memory(data, encoding)
-    return with_labels(corpus, labels)
+    return with_labels(corpus, labels, separator)
 
 
-def with_labels(corpus: Corpus, labels: Any) -> Corpus:
-    if labels is None:
-        return corpus
+def with_labels(corpus: Corpus, labels: Any, separator: Separator = None) -> Corpus:
+    """With a separator, the labels are tags wherever they come from."""
     if "file" in corpus.echo and isinstance(labels, str | os.PathLike):
         raise InputError(
             f"{labels}: text files take their labels from their folders: make one for each class"
@@ -41,19 +46,24 @@ def with_labels(corpus: Corpus, labels: Any) -> Corpus:
     if isinstance(labels, str | os.PathLike):
         from hingeline.readers.arrays import read_labels
 
-        labels = read_labels(Path(labels), len(corpus.texts))
-    corpus.labels = _label_array(labels)
-    if corpus.labels.shape != (len(corpus.texts),):
-        shape = corpus.labels.shape
-        raise InputError(f"there are {len(corpus.texts):,} texts, but the labels are shaped {shape}")
+        corpus.labels = read_labels(Path(labels), len(corpus.texts), separator)
+    elif labels is not None:
+        corpus.labels = _label_array(labels) if (tags := as_tags(labels, separator)) is None else tags
+        if (shape := getattr(corpus.labels, "shape", None) or (len(corpus.labels),)) != (len(corpus.texts),):
+            raise InputError(f"there are {len(corpus.texts):,} texts, but the labels are shaped {shape}")
+    elif corpus.labels is not None and separator is not None:
+        corpus.labels = as_tags(corpus.labels, separator)
+    if labels is None and isinstance(corpus.labels, Tags) and "file" not in corpus.echo:
+        untagged = np.flatnonzero(corpus.labels.lengths == 0).tolist()
+        corpus.unreadable |= {row: BLANK for row in untagged if not corpus.texts[row].strip()}
     return corpus
 
 
 def _label_array(labels: Any) -> np.ndarray:
     """With None for each gap. NumPy alone would make a class "nan" of one, or floats of whole numbers."""
+    if (column := label_array(labels)).shape[1:] == (1,) or column.ndim == 0 or is_sparse(labels):
+        labels = column.reshape(-1)
     items = np.fromiter(labels, object) if isinstance(labels, list | tuple) else np.asarray(labels, object)
-    if any(isinstance(item, list | tuple | set | np.ndarray) for item in items.flat):
-        raise InputError("the labels are lists, but a row can have only one")
     gaps = np.array([is_missing(item) or item == "" for item in items.flat], bool).reshape(items.shape)
     return np.where(gaps, np.array(None), items) if gaps.any() else np.asarray(labels)
 
