@@ -68,7 +68,7 @@ def test_every_line_is_a_row(tmp_path):
         ("t.csv", "a,b\n1,2\n", "no column named 'text'"),
         ("t.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be decompressed"),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_faults_are_placed(tmp_path, monkeypatch, name, content, cause):
     monkeypatch.setattr(lines, "_CHUNK_BYTES", 7)
