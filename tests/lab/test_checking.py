@@ -100,3 +100,11 @@ def test_misuse_is_named():
         check_gradient(np.sin, [1.0, 2.0], gradient=np.cos)
     with pytest.raises(InputError, match="has shape"):
         check_gradient(np.sum, [1.0, 2.0], gradient=[1.0])
+
+
+def test_a_function_may_return_its_gradient():
+    x = np.array([1.0, -2.0])
+    assert check_gradient(lambda x: (x @ x, 2 * x), x).verdict == "ok"
+    assert check_gradient(lambda x: (x @ x, x), x).verdict == "bug"
+    slopes = numerical_gradient(lambda x: (x @ x, 0 * x), x, method="centered")
+    np.testing.assert_allclose(slopes, 2 * x)

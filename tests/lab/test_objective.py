@@ -171,3 +171,16 @@ def test_a_loss_that_returns_the_wrong_shape_is_named():
 
     with pytest.raises(InputError, match=r"Broadcasts.value must return shape \(3,\)"):
         Objective(POINTS, SIGNS, Broadcasts())([0.1, 0.2])
+
+
+@pytest.mark.parametrize("container", [list, tuple, np.array])
+def test_classes_keep_the_order_given(container):
+    names, W = ["cat", "car", "frog"], np.array([[3.2, 5.1, -1.7], [1.3, 4.9, 2.0], [2.2, 2.5, -3.1]]).T
+    cost = Objective(np.eye(3), names, classes=container(names), reduction="mean")
+    assert cost(W) == pytest.approx(15.8 / 3)
+    assert cost.predict(W).tolist() == ["car"] * 3 and cost.explain(W).labels.tolist() == names
+
+
+@pytest.mark.parametrize("classes", [None, {"b", "c", "a"}, ["c", "a", "c", "b"]])
+def test_classes_with_no_order_are_sorted(classes):
+    assert Objective(np.eye(3), ["c", "a", "b"], classes=classes).classes.tolist() == ["a", "b", "c"]

@@ -92,6 +92,67 @@ def test_a_diverging_run_stops_and_says_why(optimise, loss):
     assert run.diverged and len(run.history) < 5 and np.isfinite(run.W).all()
 
 
+def test_one_step_uphill_is_reported():
+    cost = Objective([[1.2, 0.7], [-0.3, 0.5], [3.0, 2.5]], [1, -1, 1], l2=0.1)
+    with pytest.warns(ConvergenceWarning, match="from 1.815 to 2.385"):
+        run = gradient_descent(cost, ([0.1, 0.2], 0.3), steps=1, step=3.0)
+    assert run.diverged and run.value == pytest.approx(1.815) and "diverged to 2.38" in repr(run)
+
+
+def test_staying_at_the_optimum_is_no_divergence():
+    cost = blobs()
+    assert not gradient_descent(cost, exact(cost, tol=1e-12), steps=5, step=0.1).diverged
+
+
+def test_sgd_notes_every_minibatch():
+    cost = blobs(l2=0)
+    run = sgd(cost, epochs=3, batch_size=1, step=0.1)
+    assert len(run.trail) == 271
+    assert_allclose(run.trail[::90], run.path)
+    singles = [Objective(cost.X[[i]], cost.labels[[i]], "softmax", classes=range(3)) for i in range(90)]
+    moves = [-0.1 * single.gradient_at(run.trail[4]) for single in singles]
+    assert any(np.allclose(run.trail[5] - run.trail[4], move) for move in moves)
+
+
+def bowl(x):
+    return (x[0] - 1) ** 2 + 10 * (x[1] + 2) ** 2
+
+
+def bowl_slopes(x):
+    return np.array([2 * (x[0] - 1), 20 * (x[1] + 2)])
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(bowl, {}), (bowl, {"gradient": bowl_slopes}), (lambda x: (bowl(x), bowl_slopes(x)), {})],
+)
+def test_gradient_descent_takes_a_plain_function(function, options):
+    assert_allclose(gradient_descent(function, [0, 0], steps=1, step=0.01, **options).W, [0.02, -0.4])
+    assert_allclose(gradient_descent(function, start=(0, 0), **options).W, [1, -2], atol=1e-6)
+    with pytest.warns(ConvergenceWarning, match="too large"):
+        gradient_descent(function, [0, 0], step=0.2, **options)
+
+
+def test_a_plain_functions_own_gradient_is_the_one_used():
+    run = gradient_descent(lambda x: (x**2, 1.0), 3.0, steps=1, step=0.5)
+    assert run.W == 2.5
+
+
+@pytest.mark.parametrize("scale", [1e-8, 1e8])
+def test_a_plain_function_of_any_scale_needs_no_step(scale):
+    assert_allclose(gradient_descent(lambda x: scale * bowl(x), [0, 0]).W, [1, -2], atol=1e-4)
+
+
+def test_a_plain_function_is_refused_clearly_where_it_cannot_go():
+    with pytest.raises(InputError, match="needs a first point"):
+        gradient_descent(bowl)
+    with pytest.raises(InputError, match="one finite number"):
+        gradient_descent(bowl_slopes, [0, 0])
+    for optimise in (sgd, random_search, exact):
+        with pytest.raises(InputError, match="needs an Objective"):
+            optimise(bowl)
+
+
 def test_a_users_loss_goes_everywhere():
     class LeastSquares:
         def value(self, scores, labels):

@@ -9,7 +9,8 @@ import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count, require_number
 from hingeline.errors import InputError
-from hingeline.lab.objective import Objective
+from hingeline.lab.functions import Function
+from hingeline.lab.objective import Objective, shaped_like
 from hingeline.lab.units import Units
 
 
@@ -77,7 +78,7 @@ class _Probe:
     def __init__(self, function: Callable[[np.ndarray], Any], point: np.ndarray, h: float | None) -> None:
         self.function, self.point = function, point
         value = np.asarray(function(point.copy()))
-        if value.size != 1 or not np.isfinite(value).all():
+        if not np.isfinite(value).all():
             raise InputError(f"the function must return one finite number at this point, not {value}")
         self.value = float(value.item())
         self.epsilon = float(np.finfo(value.dtype if value.dtype.kind == "f" else float).eps)
@@ -103,7 +104,7 @@ def numerical_gradient(
     function: Any, point: Any, b: Any = None, *, h: float | None = None, method: str = "centred"
 ) -> Any:
     """The slopes of an objective at (W, b), as `gradient` returns them, or of any function of an array."""
-    require_choice("method", method, ("centred", "forward"))
+    require_choice("method", method, ("centred", "centered", "forward"))
     probe, indices = _probe(function, point, b, h)
     slopes = np.zeros_like(probe.point)
     for index in indices:
@@ -112,7 +113,7 @@ def numerical_gradient(
     if not isinstance(function, Objective):
         return slopes
     d_W, d_b = function.split(slopes)
-    return d_W.reshape(np.shape(point)), d_b
+    return shaped_like(point, d_W), d_b
 
 
 def check_gradient(
@@ -129,7 +130,8 @@ def check_gradient(
     """Compare the analytic gradient with numerical ones, on every coordinate or on `samples` of them.
 
     `check_gradient(cost, W, b)` checks an objective, by default at a random point. For any other function of
-    an array, `check_gradient(f, x, gradient=df)`, where `df` is a function or its value at `x`.
+    an array, `check_gradient(f, x, gradient=df)`, where `df` is a function or its value at `x`. Leave it
+    out if `f` returns (value, gradient).
     """
     require_number("tolerance", tolerance)
     random = np.random.default_rng(seed)
@@ -141,14 +143,14 @@ def check_gradient(
         found = function.gradient if gradient is None else gradient
         analytic = function.join(*(found(*function.split(probe.point.copy())) if callable(found) else found))
     else:
-        if point is None or callable(point) or gradient is None:
-            raise InputError("check a function with check_gradient(function, point, gradient=...)")
-        probe, indices = _probe(function, point, b, h)
-        analytic = np.asarray(gradient(probe.point.copy()) if callable(gradient) else gradient, dtype=float)
-        if analytic.shape != probe.point.shape:
+        plain = Function(function, gradient)
+        if point is None or callable(point) or not plain.has_gradient(np.array(point, dtype=float)):
             raise InputError(
-                f"the gradient has shape {analytic.shape}, but the point has {probe.point.shape}"
+                "check a function with check_gradient(function, point, gradient=...), "
+                "or have it return (value, gradient)"
             )
+        probe, indices = _probe(function, point, b, h)
+        analytic = plain.gradient_at(probe.point)
 
     if samples is not None:
         require_count("samples", samples)
@@ -193,10 +195,10 @@ def _probe(function: Any, point: Any, b: Any, h: float | None) -> tuple[_Probe, 
     if not isinstance(function, Objective):
         if b is not None:
             raise InputError("b goes with an Objective: another function takes one array")
-        probe = _Probe(function, np.array(point, dtype=float), h)
+        probe = _Probe(Function(function), np.array(point, dtype=float), h)
         return probe, list(np.ndindex(probe.point.shape))
     cost = function
-    probe = _Probe(lambda at: cost.value(*cost.split(at)), cost.join(point, 0.0 if b is None else b), h)
+    probe = _Probe(cost.value_at, cost.join(point, 0.0 if b is None else b), h)
     if h is None:  # the weight of a column of large values needs a small nudge
         probe.steps = np.broadcast_to(1e-5 / np.maximum(np.append(Units(cost).size, 1), 1), probe.point.shape)
     return probe, list(np.ndindex(cost.shape[0], cost.shape[1] + cost.fit_intercept))

@@ -61,9 +61,12 @@ def textbook_loss(loss: Any, multiclass: str, n_classes: int, margin: float) -> 
             raise InputError("margin and multiclass apply to the built-in losses: build them into your own")
         return OwnLoss(loss, n_classes)
     require_choice("loss", loss, LOSSES)
-    built = make_loss(loss, multiclass, n_classes)
+    return with_margin(make_loss(loss, multiclass, n_classes), margin)
+
+
+def with_margin(built: Loss, margin: float) -> Loss:
     if margin == 1:
         return built
     if not built.has_margin:
-        raise InputError(f"the {loss} loss has no margin, so leave margin at 1")
+        raise InputError("the softmax loss has no margin, so leave margin at 1")
     return replace(built, shape=WithMargin(built.shape, margin))

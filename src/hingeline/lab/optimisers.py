@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from hingeline.base.arguments import require_choice, require_count, require_numb
 from hingeline.base.threads import team
 from hingeline.errors import InputError
 from hingeline.lab.checking import numerical_gradient
+from hingeline.lab.functions import Function
 from hingeline.lab.objective import Objective
-from hingeline.lab.runs import Points, Record, Run, follow
-from hingeline.lab.units import Units
+from hingeline.lab.runs import Clock, Points, Record, Run, follow
+from hingeline.lab.units import OwnUnits, Units
 from hingeline.objective.losses import make_loss
 from hingeline.settings import Settings
 
 _BATCH_VALUES = 1 << 24  # guesses are scored together, until their scores or weights are this many
+_TRAIL_VALUES = 1_000_000  # past this, noting every minibatch's point would be a large part of the wait
 
 # From the epochs done so far to a factor on the step.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -34,8 +37,10 @@ def random_search(
     step: float | None = None,
     start: Any = None,
     seed: int = 0,
+    name: str | None = None,
 ) -> Run:
     """Add Gaussian noise of size `step` to the start or, if `local`, to the best point so far."""
+    _require_objective(cost)
     require_count("guesses", guesses)
     origin = _starting_point(cost, start, step)
     random = np.random.default_rng(seed)
@@ -72,28 +77,30 @@ def random_search(
                 size *= 1.2 if better else 1.2**-0.25  # steady when one guess in five succeeds
             yield best, lowest
 
-    return follow("local search" if local else "random search", cost, points())
+    return follow(name or ("local search" if local else "random search"), cost, points())
 
 
 def gradient_descent(
-    cost: Objective,
+    cost: Any,
+    start: Any = None,
     *,
     steps: int = 200,
     step: float | None = None,
-    gradient: str = "analytic",
-    start: Any = None,
+    gradient: Any = "analytic",
+    name: str = "gradient descent",
 ) -> Run:
-    """Repeat point −= step · gradient. With no `step`, search for one each time, in standard units."""
+    """Repeat point −= step · gradient. With no `step`, search for one each time, in standard units.
+
+    `cost` may be any function of an array, with a `start`. Its gradient is the function `gradient`, or what
+    it returns beside its value, or else numerical.
+    """
     require_count("steps", steps)
-    require_choice("gradient", gradient, ("analytic", "numerical"))
+    if not callable(gradient):
+        require_choice("gradient", gradient, ("analytic", "numerical"))
+    if not isinstance(cost, Objective):
+        cost = Function(cost, gradient if callable(gradient) else None)
     origin = _starting_point(cost, start, step)
-
-    def value_at(point: np.ndarray) -> float:
-        return cost.value(*cost.split(point))
-
-    def gradient_at(point: np.ndarray) -> np.ndarray:
-        slopes = cost.gradient if gradient == "analytic" else lambda W, b: numerical_gradient(cost, W, b)
-        return cost.join(*slopes(*cost.split(point)))
+    value_at, gradient_at = cost.value_at, _gradient_function(cost, gradient, origin)
 
     def fixed(step: float) -> Points:
         point = origin
@@ -103,9 +110,9 @@ def gradient_descent(
             yield point, None
 
     def searched() -> Points:
-        units, point, values = Units(cost), origin, [value_at(origin)]
-        size = 1 / (cost.row_weight * len(cost.labels))
-        safe, patience = size / origin.shape[1], 1
+        units = Units(cost) if isinstance(cost, Objective) else OwnUnits()
+        point, values = origin, [value_at(origin)]
+        size, patience = units.first_step, 1
         yield point, values[0]
         for done in range(1, steps + 1):
             slopes = units.slopes(gradient_at(point))
@@ -114,7 +121,7 @@ def gradient_descent(
                 not (value := value_at(point - size * direction))
                 < max(values[-patience:]) - size * promised / 4
             ):
-                if size < safe / math.sqrt(done):
+                if size < units.safe_step / math.sqrt(done):
                     patience = 10  # at a kink no step goes down, so from here on, beat any of the last ten
                     break
                 size /= 2
@@ -122,7 +129,19 @@ def gradient_descent(
             values.append(value)
             yield point, value
 
-    return follow("gradient descent", cost, fixed(step) if step else searched(), step)
+    return follow(name, cost, fixed(step) if step else searched(), step)
+
+
+def _gradient_function(
+    cost: Objective | Function, gradient: Any, origin: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    if isinstance(cost, Function):
+        analytic = gradient != "numerical" and cost.has_gradient(origin)
+        return cost.gradient_at if analytic else lambda point: numerical_gradient(cost, point)
+    if gradient == "analytic":
+        return cost.gradient_at
+    slopes = gradient if callable(gradient) else lambda W, b: numerical_gradient(cost, W, b)
+    return lambda point: cost.join(*slopes(*cost.split(point)))
 
 
 def sgd(
@@ -136,14 +155,17 @@ def sgd(
     averaging: bool | None = None,
     start: Any = None,
     seed: int = 0,
+    name: str = "SGD",
 ) -> Run:
     """Step along the gradient of a few examples at a time: the code behind `solver="sgd"` and `partial_fit`.
 
     With no `step`, each column gets its own, which decays by itself, and the steps are averaged.
     """
-    from hingeline.solvers.sgd import default_epochs
+    from hingeline.solvers.sgd import default_batch_size, default_epochs
     from hingeline.solvers.sgd.minibatch import Sgd  # it loads Numba
 
+    _require_objective(cost)
+    origin = _starting_point(cost, start, step)
     n_rows = len(cost.labels)
     epochs = default_epochs(n_rows) if epochs is None else epochs
     require_count("epochs", epochs)
@@ -152,7 +174,18 @@ def sgd(
     if not callable(schedule):
         require_choice("schedule", schedule, SCHEDULES)
         schedule = SCHEDULES[schedule]
-    origin = _starting_point(cost, start, step)
+    n_batches = epochs * math.ceil(n_rows / (batch_size or default_batch_size(n_rows)))
+    clock, trail = Clock(), list[np.ndarray]()
+
+    def here() -> np.ndarray:
+        return cost.join(state.coef, state.intercept)
+
+    def before_each_batch(epochs_done: float) -> float:
+        if n_batches * origin.size <= _TRAIL_VALUES:
+            with clock.stopped():
+                trail.append(here() if trail else origin)
+        return schedule(epochs_done)
+
     # A throwaway step loads the compiled kernels, which would otherwise be timed as part of the first epoch.
     Sgd(cost.loss, cost.penalty, cost.shape[1]).epoch(cost.X[:1], cost.labels[:1], np.ones(1))
     state = Sgd(
@@ -162,7 +195,7 @@ def sgd(
         cost.fit_intercept,
         batch_size=batch_size,
         step=step,
-        schedule=schedule,
+        schedule=before_each_batch,
         momentum=momentum,
         averaging=step is None if averaging is None else averaging,
         seed=seed,
@@ -175,15 +208,17 @@ def sgd(
         for epoch in range(epochs):
             with team(1):  # a batch is too small to share among threads
                 state.epoch(cost.X, cost.labels, np.full(n_rows, cost.row_weight), new_rows=epoch == 0)
-            yield cost.join(state.coef, state.intercept), None
+            yield here(), None
 
-    return follow("SGD", cost, points(), step)
+    run = follow(name, cost, points(), step, clock)
+    return replace(run, trail=np.array([*trail, here()])) if trail else run
 
 
-def exact(cost: Objective, *, tol: float = 1e-4) -> Run:
+def exact(cost: Objective, *, tol: float = 1e-4, name: str = "exact solver") -> Run:
     """The optimum, from the solver behind `LinearClassifier`, with a proof that it is within `gap`."""
     from hingeline.fitting.fit import fit
 
+    _require_objective(cost)
     if cost.loss_name is None:
         raise InputError("the exact solver knows only the built-in losses")
     if not (cost.penalty.l2 or cost.penalty.l1) or cost.margin == 0:
@@ -207,13 +242,25 @@ def exact(cost: Objective, *, tol: float = 1e-4) -> Run:
     history = [Record(0, 0.0, cost.value(*cost.zeros()))]
     history += [Record(at.iteration, at.seconds, scale * at.objective) for at in fitted.history]
     W, b = margin * fitted.coef, margin * fitted.intercept
-    return Run("exact solver", W, b, cost.value(W, b), history, None, gap=fitted.gap)
+    return Run(name, W, b, cost.value(W, b), history, None, gap=fitted.gap)
 
 
-def _starting_point(cost: Objective, start: Any, step: float | None) -> np.ndarray:
-    """From None, a pair (W, b) or an earlier run."""
+def _require_objective(cost: Any) -> None:
+    if not isinstance(cost, Objective):
+        raise InputError("this optimiser needs an Objective; gradient_descent also takes a plain function")
+
+
+def _starting_point(cost: Objective | Function, start: Any, step: float | None) -> np.ndarray:
+    """From None, a pair (W, b) or an earlier run. A plain function's is an array."""
     if step is not None:
         require_number("step", step)
+    if isinstance(cost, Function):
+        if start is None:
+            raise InputError("a plain function needs a first point: gradient_descent(function, start)")
+        point = np.array(start.W if isinstance(start, Run) else start, dtype=float)
+        if not math.isfinite(cost.value_at(point)):
+            raise InputError(f"the function is {cost.value_at(point)} at start")
+        return point
     if isinstance(start, Run):
         start = (start.W, start.b)
     if not (start is None or (isinstance(start, tuple) and len(start) == 2)):

@@ -11,6 +11,8 @@ class Units:
 
     def __init__(self, cost: Objective) -> None:
         X, n_rows = cost.X, cost.X.shape[0]
+        self.first_step = 1 / (cost.row_weight * n_rows)
+        self.safe_step = self.first_step / (X.shape[1] + 1)  # even if all the columns are alike
         mean = np.asarray(X.sum(axis=0)).ravel() / n_rows
         squares = np.asarray(X.power(2).sum(axis=0)).ravel() if is_sparse(X) else np.einsum("ij,ij->j", X, X)
         self.size = np.sqrt(squares / n_rows)
@@ -31,3 +33,14 @@ class Units:
     def slopes(self, gradient: np.ndarray) -> np.ndarray:
         """A gradient in standard units: the transpose of `move`."""
         return (gradient - gradient[:, -1:] * np.append(self.centre, 0.0)) * self.scale
+
+
+class OwnUnits:
+    """Nothing is known of a plain function's scale, so it keeps its own, and its step may shrink far."""
+
+    first_step, safe_step = 1.0, 1e-20
+
+    def move(self, standard: np.ndarray) -> np.ndarray:
+        return standard
+
+    slopes = move
