@@ -9,7 +9,7 @@ from hingeline.fitting.fit import fit
 from hingeline.recipes.base import Examples
 from hingeline.recipes.matrix import MatrixRecipe
 from hingeline.settings import Settings
-from hingeline.training import fit_model, train
+from hingeline.training import Plan, fit_model, train
 
 y = np.array(["a", "b"] * 15)
 X = np.random.default_rng(0).uniform(size=(30, 2)) + 3 * (y == "b")[:, None]
@@ -56,9 +56,10 @@ def test_a_regression_target_is_refused():
 
 def test_held_out_rows_are_the_only_validation_and_unreadable_rows_are_dropped(monkeypatch):
     seen = {}
-    monkeypatch.setattr(tuning, "tune", lambda X, y, settings, cv, **_: seen.update(X=X, cv=cv))
+    fitted = fit(X, y, Settings())
+    monkeypatch.setattr(tuning, "tune", lambda X, y, settings, cv, **_: seen.update(X=X, cv=cv) or fitted)
     examples = Examples(X, y, unreadable={0: "empty", 5: "empty"}, held_out=np.array([4, 5, 6]))
-    fit_model(MatrixRecipe(2), examples, Settings(), tuned=True)
+    fit_model(MatrixRecipe(2), examples, Settings(), Plan())
     ((training, validation),) = seen["cv"]
     assert seen["X"][validation].tolist() == X[[4, 6]].tolist()
     assert seen["X"][training].tolist() == np.delete(X, [0, 4, 5, 6], axis=0).tolist()

@@ -280,7 +280,7 @@ def test_an_interrupted_search_resumes_from_its_checkpoint(tmp_path):
         ({"scoring": ["accuracy"]}, "scoring must be"),
         ({"scoring": "roc_auc"}, "roc_auc"),
         ({"scoring": lambda *_: np.nan}, "NaN"),
-        ({"groups": np.arange(30)}, "needs a splitter"),
+        ({"groups": np.zeros(30)}, "in one group"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -22,10 +22,12 @@ def run(args: Namespace) -> None:
     from hingeline.data.labels import label_names
     from hingeline.results.explanation import costliest
     from hingeline.results.legible import excerpt
+    from hingeline.results.tag_explanation import costliest_tagged
 
     model, examples = model_and_examples(args, labelled=True)
     with about(args.data):
-        found = costliest(model, examples, args.top, args.jobs)
+        search = costliest_tagged if model.fitted.is_multilabel else costliest
+        found = search(model, examples, args.top, args.jobs)
     if found.left_out:
         note(f"{args.data}: left out {counted(found.left_out, 'row')} with no known label or unreadable")
     rows = found.rows.tolist()
@@ -33,18 +35,10 @@ def run(args: Namespace) -> None:
     texts = {} if examples.texts is None else {"text": [excerpt(examples, row, _TEXT_SHOWN) for row in rows]}
 
     if args.json:
-        columns = {
-            "row": [row + 1 for row in rows],
-            "ids": echoes,
-            **texts,
-            "label": label_names(found.labels),
-            "predicted": label_names(found.predicted),
-            "scores": found.scores.reshape(len(rows), -1).tolist(),
-            "cost": found.losses.tolist(),
-        }
+        columns = {"row": [row + 1 for row in rows], "ids": echoes, **texts, **found.json_columns()}
         listed = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
         totals = {name: getattr(found, name) for name in ("data_loss", "penalty", "total", "left_out")}
-        print_json({"classes": label_names(found.classes), "examples": listed, **totals})
+        print_json({"classes": label_names(model.classes), "examples": listed, **totals})
         return
 
     header, lines = found.table()
@@ -54,7 +48,7 @@ def run(args: Namespace) -> None:
             [row + 1, *echo.values(), *text, *line[1:]]
             for row, echo, line, *text in zip(rows, echoes, lines, *texts.values(), strict=True)
         ],
-        left=3 + len(examples.echo) + len(texts),
+        left=3 + model.fitted.is_multilabel + len(examples.echo) + len(texts),
     )
     say()
     scored = examples.X.shape[0] - found.left_out

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from hingeline.cli import options
-from hingeline.cli.terminal import print_json, print_table, say
+from hingeline.cli.terminal import print_json, print_table, say, say_titled
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,8 +25,8 @@ def run(args: Namespace) -> None:
     if args.json:
         print_json({**summaries.model_json(model), "strongest_features": strongest})
         return
-    for position, line in enumerate(model.recipe.describe()):
-        say(f"{'' if position else 'Recipe':<12} {line}")
+    say_titled("Data", [summaries.data_line(model.fitted)])
+    say_titled("Recipe", model.recipe.describe())
     summaries.print_fit(model)
     say()
     rows = []

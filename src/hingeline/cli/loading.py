@@ -13,7 +13,7 @@ from hingeline.errors import InputError
 from hingeline.model import Model, load
 from hingeline.readers import head_of
 from hingeline.readers.files import is_standard_input
-from hingeline.recipes.base import Examples, Recipe
+from hingeline.recipes.base import Examples, Recipe, read_later
 from hingeline.settings import Settings
 
 _UNREADABLE_SHOWN = 10
@@ -59,12 +59,8 @@ def read_examples(
 ) -> Examples:
     check_inputs(data, labels)
     with progress_bar(f"reading {data.name}") as bar:
-        extras: dict[str, Any] = {}
-        if recipe.kind in ("image", "text", "table"):
-            extras |= {"progress": bar.stage, "device": args.device}
-        if recipe.kind in ("text", "table"):
-            extras["encoding"] = args.encoding
-        examples = recipe.apply(data, labels=labels, n_jobs=args.jobs, **extras)
+        reading = {"n_jobs": args.jobs, "device": args.device, "encoding": args.encoding}
+        examples = read_later(recipe, data, labels, progress=bar.stage, **reading)
     if labelled and examples.y is None:
         raise InputError(f"{data}: has no labels to compare with{_LABEL_HINTS.get(recipe.kind, '')}")
     _tell_notes(data, examples)

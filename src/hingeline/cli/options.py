@@ -1,6 +1,7 @@
 """Arguments that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,10 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_report(parser: ArgumentParser) -> None:
     parser.add_argument("--report", type=path, metavar="FILE.html", help="also write a self-contained report")
+
+
+def add_min_probability(parser: ArgumentParser, purpose: str) -> None:
+    parser.add_argument("--min-probability", type=_probability, metavar="P", help=purpose)
 
 
 def add_test(parser: ArgumentParser, purpose: str) -> None:
@@ -107,6 +112,13 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a probability from 0 to 1")
 
 
 def _seed(text: str) -> int:

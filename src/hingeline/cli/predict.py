@@ -18,6 +18,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", type=options.path, metavar="FILE.csv", help="default: standard output"
     )
     parser.add_argument("--proba", action="store_true", help="add a column of probabilities for each class")
+    parser.add_argument(
+        "--top",
+        type=options.positive,
+        default=0,
+        metavar="K",
+        help="add the K best labels, with their scores",
+    )
+    options.add_min_probability(parser, "give no answer that is less likely than this")
 
 
 def run(args: Namespace) -> None:
@@ -26,19 +34,25 @@ def run(args: Namespace) -> None:
     from hingeline.fitted import CLASS_WEIGHTED_NOTE
     from hingeline.model import load
     from hingeline.objective.decisions import require_probabilities
-    from hingeline.results.prediction_csv import write_predictions
+    from hingeline.results.prediction_csv import tag_separator, write_predictions
 
     model = load(args.model)
-    if args.proba:
+    if args.proba or args.min_probability is not None:
         with about(args.model):
             require_probabilities(model.fitted)
         if model.fitted.probabilities == "class-weighted":
             note(f"the probabilities are {CLASS_WEIGHTED_NOTE}")
+    shown = {"proba": args.proba, "top": args.top, "min_probability": args.min_probability}
+    if model.fitted.is_multilabel:
+        usual = getattr(model.recipe, "label_separator", None)
+        shown["separator"] = tag_separator(model.classes, usual)
+        if shown["separator"] != (usual or ","):
+            note(f"a row's labels are joined by {shown['separator']!r}, as some hold {usual or ','!r}")
     parts = examples_in_parts(model.recipe, args)
     with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:
         for place, examples in enumerate(parts):
             scores = _scores(model, examples, args)
-            write_predictions(file, model.fitted, examples, scores, proba=args.proba, header=not place)
+            write_predictions(file, model.fitted, examples, scores, **shown, header=not place)
             file.flush()  # the writer of a pipe may be waiting for this answer
 
 

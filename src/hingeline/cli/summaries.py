@@ -1,20 +1,18 @@
-"""A model's certificate and scores, as lines for people and as JSON."""
+"""How a model was made, and its certificate, as lines for people and as JSON."""
 
 import math
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from hingeline.base.wording import counted
-from hingeline.cli.terminal import print_table, say
+from hingeline.base.wording import counted, quoted
+from hingeline.cli.scores import listed
+from hingeline.cli.terminal import say, say_titled
 from hingeline.data.labels import label_names
-from hingeline.fitted import CLASS_WEIGHTED_NOTE
+from hingeline.fitted import CLASS_WEIGHTED_NOTE, Fitted
 from hingeline.model import Model
-from hingeline.results.evaluation import Evaluation, held_out_score
+from hingeline.results.evaluation import held_out_score
 
-_MATRIX_CLASSES = 12  # with more, a confusion matrix is wider than a terminal
-_CONFUSIONS_SHOWN = 10
+_HELD_OUT_SHARES = ("accuracy", "precision", "recall")
 
 
 def model_json(model: Model) -> dict[str, Any]:
@@ -36,26 +34,44 @@ def model_json(model: Model) -> dict[str, Any]:
         "objective": _finite(fitted.objective),
         "gap": _finite(fitted.gap),
         "certified": bool(fitted.gap <= fitted.settings.tol),
-        "nonzero_weights": int(np.count_nonzero(fitted.coef)),
+        "nonzero_weights": fitted.n_nonzero,
         "has_probabilities": fitted.sharpness is not None,
         "probabilities": fitted.probabilities,
         "tuning": tuning,
+        "multilabel": fitted.is_multilabel,
+        "positive": None if fitted.positive is None else label_names(fitted.classes)[fitted.positive],
+        "thresholds": None if fitted.thresholds is None else list(map(_finite, fitted.thresholds.tolist())),
+        "provenance": fitted.provenance,
     }
+
+
+def data_line(fitted: Fitted) -> str:
+    """What the model learnt from, as far as it has kept that."""
+    record = fitted.provenance
+    parts = [record.get("data"), record.get("rows") and counted(record["rows"], "row")]
+    parts.append(record.get("target") and f"target {quoted(record['target'])}")
+    if weights := record.get("weights"):
+        parts.append(f"weighted by {quoted(weights['source'])}" if weights["source"] else "weighted")
+    return ", ".join(filter(None, parts))
 
 
 def print_fit(model: Model) -> None:
     fitted, settings = model.fitted, model.fitted.settings
-    form = "" if len(fitted.classes) == 2 else f" ({settings.multiclass})"
-    line = f"{settings.loss} loss{form}, {len(fitted.classes):,} classes, C = {settings.C:.4g}"
+    form = "" if len(fitted.classes) == 2 or fitted.is_multilabel else f" ({settings.multiclass})"
+    size = (
+        f"{counted(len(fitted.classes), 'label')}, any number a row"
+        if fitted.is_multilabel
+        else f"{len(fitted.classes):,} classes"
+    )
+    line = f"{settings.loss} loss{form}, {size}, C = {settings.C:.4g}"
     if settings.l1_ratio > 0:
-        line += f", L1 ratio {settings.l1_ratio:g}: {np.count_nonzero(fitted.coef):,} of {fitted.coef.size:,}"
+        line += f", L1 ratio {settings.l1_ratio:g}: {fitted.n_nonzero:,} of {math.prod(fitted.coef.shape):,}"
         line += " weights are not zero"
     say(f"Model        {line}")
     if (curve := fitted.curve) is not None and (score := held_out_score(fitted)) is not None:
-        n_folds = curve.scores.shape[1]
-        held_out = counted(n_folds, "fold") if n_folds > 1 else "one hold-out"
+        line = f"{curve.scoring} {score:.4f} on {_validation(fitted, curve.scores.shape[1])}"
         tried = f"{counted(len(curve.Cs), 'value')} of C from {curve.Cs[0]:.2g} to {curve.Cs[-1]:.2g}"
-        say(f"Tuning       {curve.scoring} {score:.4f} on {held_out}; tried {tried}")
+        say(f"Tuning       {line}; tried {tried}" if len(curve.Cs) > 1 else f"Validation   {line}")
     if fitted.probabilities == "class-weighted":
         say(f"Probability  {CLASS_WEIGHTED_NOTE}")
     verdict = "certified" if fitted.gap <= settings.tol else f"NOT certified to {settings.tol:g}"
@@ -63,51 +79,41 @@ def print_fit(model: Model) -> None:
         f"Optimum      {verdict}: objective {fitted.objective:.8g}, gap {fitted.gap:.1e} "
         f"({fitted.solver}, {counted(fitted.n_iter, 'step')})"
     )
+    _print_decision(fitted)
 
 
-def print_scores(title: str, result: Evaluation) -> None:
-    say(
-        f"{title:<12} accuracy {result.accuracy:.2%}, balanced accuracy {result.balanced_accuracy:.2%}, "
-        f"majority baseline {result.majority_baseline:.2%} ({counted(result.n_rows, 'row')})"
-    )
-    if result.new_classes:
-        names = ", ".join(f"{name} ({rows:,})" for name, rows in list(result.new_classes.items())[:10])
-        new = counted(len(result.new_classes), "new class", "new classes")
-        say(f"{'':<12} {new}, not seen in training and scored as errors: {names}")
-    if result.n_left_out:
-        say(f"{'':<12} left out {counted(result.n_left_out, 'row')} with no label or unreadable")
+def _validation(fitted: Fitted, n_folds: int) -> str:
+    record = fitted.provenance.get("validation", {})
+    source, kind = record.get("source"), record.get("kind")
+    if kind == "data":
+        return source or "the validation data"
+    by = f" by {quoted(source)}" if source else ""
+    if kind == "time":
+        return (counted(n_folds, "later period") if n_folds > 1 else "the latest rows") + by
+    folds = counted(n_folds, "fold") if n_folds > 1 else "one hold-out"
+    return f"{folds} of whole groups{by}" if kind == "groups" else folds
 
 
-def print_classes(result: Evaluation, data: str = "", limit: int | None = None) -> None:
-    """Precision and recall. Of more than `limit` classes, those with the lowest recall."""
-    shown = np.arange(len(result.classes))
-    say()
-    if limit is not None and len(shown) > limit:
-        shown = np.argsort(result.recall, kind="stable")[:limit]
-        say(f"The {limit} classes with the lowest recall:")
-    precision, recall, support = result.precision, result.recall, result.support
-    print_table(
-        ["class", "precision", "recall", f"{data} rows".strip()],
-        [(result.classes[k], _percent(precision[k]), _percent(recall[k]), f"{support[k]:,}") for k in shown],
-    )
-
-
-def print_confusion(result: Evaluation) -> None:
-    classes = result.classes
-    say()
-    if len(classes) <= _MATRIX_CLASSES:
-        rows = [(name, *counts) for name, counts in zip(classes, result.confusion.tolist(), strict=True)]
-        print_table(["true \\ predicted", *classes], rows)
+def _print_decision(fitted: Fitted) -> None:
+    record = fitted.provenance
+    threshold = record.get("threshold")
+    if fitted.positive is None:
+        say_titled("Threshold", [threshold["goal"]] if threshold else [])
         return
-    say("The commonest confusions (--json gives them all):")
-    confusions = result.commonest_confusions(_CONFUSIONS_SHOWN)
-    print_table(
-        ["true", "predicted", "rows"], [(classes[i], classes[j], n) for i, j, n in confusions], left=2
-    )
-
-
-def _percent(share: float) -> str:
-    return "-" if math.isnan(share) else f"{share:.1%}"
+    name = quoted(label_names(fitted.classes)[fitted.positive])
+    say_titled("Positive", [name + (", the rarer class" if record.get("positive") == "rarer" else "")])
+    if threshold:
+        line = (
+            f"{threshold['goal']}: {name} is predicted above a probability of {threshold['probability']:.4g}"
+        )
+    else:
+        line = "none: the likelier class is predicted; training with --threshold moves that"
+    say_titled("Threshold", [line])
+    if held := record.get("held_out"):
+        shares = [f"{name} {held[name]:.2%}" for name in _HELD_OUT_SHARES if held[name] is not None]
+        size = f"{counted(held['rows'], 'row')}, {held['positive_rows']:,} of them {name}"
+        ranks = {"ROC AUC": held["roc_auc"], "average precision": held["average_precision"], "F1": held["f1"]}
+        say_titled("Held out", [f"{', '.join(shares)} ({size})", listed(ranks)])
 
 
 def _finite(value: float) -> float | None:

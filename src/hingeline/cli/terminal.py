@@ -1,6 +1,5 @@
 """Results to standard output, everything else to standard error. Users' text is never acted on."""
 
-import io
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +13,11 @@ from hingeline.errors import InputError
 def say(line: str = "") -> None:
     """One line of a result."""
     print(plain(line))
+
+
+def say_titled(title: str, lines: Iterable[str]) -> None:
+    for place, line in enumerate(filter(None, lines)):
+        say(f"{'' if place else title:<12} {line}")
 
 
 def note(line: str) -> None:
@@ -43,14 +47,14 @@ def print_json(value: object) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> None:
     """Aligned columns, never cut to fit: the first `left` to the left, the others to the right."""
-    from rich.console import Console
-    from rich.table import Table
+    from rich.cells import cell_len  # its tables take a minute over the labels of a large model
 
-    table = Table(box=None, pad_edge=False)
-    for position, title in enumerate(header):
-        table.add_column(plain(title), justify="left" if position < left else "right")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    text = io.StringIO()
-    Console(file=text, width=100_000, color_system=None, markup=False, emoji=False).print(table)
-    print("\n".join(line.rstrip() for line in text.getvalue().splitlines()))
+    lines = [[plain(cell) for cell in row] for row in [header, *rows]]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            cell + gap if at < left else gap + cell
+            for at, (cell, gap) in enumerate(zip(line, gaps, strict=True))
+        ]
+        print("  ".join(cells).rstrip())

@@ -2,6 +2,7 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from typing import Any
 
 from hingeline.cli import options
@@ -12,6 +13,7 @@ from hingeline.errors import InputError
 from hingeline.settings import LOSSES, MULTICLASS_FORMS, SOLVERS, Settings
 
 _CLASSES_SHOWN = 12
+_PLANNED = ("data", "cv", "scoring", "positive", "threshold", "weights", "groups", "time", "validation")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,13 +25,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_json(parser)
 
     add = parser.add_argument_group("the problem").add_argument
-    add(
-        "--loss",
-        choices=LOSSES,
-        default=Settings.loss,
-        metavar="L",
-        help=f"{', '.join(LOSSES)} (default: %(default)s)",
-    )
+    losses = f"{', '.join(LOSSES)} (default: {Settings.loss}, or squared_hinge for tags)"
+    add("--loss", choices=LOSSES, metavar="L", help=losses)
     add("--multiclass", choices=MULTICLASS_FORMS, default=Settings.multiclass, help="default: %(default)s")
     add("-C", type=float, metavar="VALUE", help="the weight of the loss against the penalty (default: tuned)")
     add(
@@ -40,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="0 for L2 (the default), 1 for L1, or between",
     )
     add("--class-weight", choices=["balanced"], help="give every class the same total weight")
+    add("--weights", metavar="COLUMN", help="a table's column with each row's weight")
     add("--no-intercept", action="store_true", help="fit no intercept")
 
     add = parser.add_argument_group("solving and tuning").add_argument
@@ -52,7 +50,24 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FOLDS",
         help="folds for tuning (default: 5, or one hold-out for large data)",
     )
-    add("--scoring", metavar="RULE", help="what tuning maximises, such as accuracy or balanced_accuracy")
+    add("--scoring", metavar="RULE", help="what tuning maximises, such as accuracy, roc_auc or f1")
+
+    validation = parser.add_argument_group("which rows are held out (default: random ones)")
+    add = validation.add_mutually_exclusive_group().add_argument
+    add("--groups", metavar="COLUMN", help="rows that share a value, such as a customer, stay in one fold")
+    add("--time", metavar="COLUMN", help="validate on the rows with the latest dates or numbers")
+    add("--validation", type=options.path, metavar="DATA", help="validate on this, and never learn from it")
+    validation.add_argument(
+        "--validation-labels", type=options.path, metavar="FILE", help="as --labels, for --validation"
+    )
+
+    add = parser.add_argument_group("deciding between two classes").add_argument
+    add("--positive", metavar="CLASS", help="the class of interest (default: the rarer)")
+    add(
+        "--threshold",
+        metavar="GOAL",
+        help="when to predict it: f1, precision=P or recall=R, met on held-out rows; or a probability",
+    )
 
     add = parser.add_argument_group("large data").add_argument
     add("--scheduler", metavar="ADDRESS", help="a Dask cluster, whose workers read the shards themselves")
@@ -63,72 +78,75 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     started = time.perf_counter()
     settings = _settings(args)
-    check_outputs(
-        [args.output, args.report, args.checkpoint], [args.data, args.labels, args.test, args.test_labels]
-    )
-    options.check_inputs(args.data, args.labels, args.test, args.test_labels)
-    from hingeline.cli import summaries
+    inputs = [args.data, args.labels, args.test, args.test_labels, args.validation, args.validation_labels]
+    check_outputs([args.output, args.report, args.checkpoint], inputs)
+    options.check_inputs(*inputs)
+    from hingeline.cli import scores, summaries
     from hingeline.cli.loading import learnt_examples, read_examples
     from hingeline.data.dask_arrays import connected
     from hingeline.results.evaluation import evaluate
-    from hingeline.training import fit_model
+    from hingeline.training import Plan, default_loss, fit_model
 
+    plan = Plan.of(tuned=args.C is None, **{name: getattr(args, name) for name in _PLANNED})
     with connected(args.scheduler) as client:
         recipe, examples = learnt_examples(args, settings, labelled=True, client=client)
-        # Read before fitting, so that a fault in it costs no training time.
-        test = args.test and read_examples(recipe, args.test, args.test_labels, args, labelled=True)
-
-        tuned = args.C is None
-        with progress_bar("tuning" if tuned else "fitting", settings.tol) as bar, about(args.data):
+        # Read before fitting, so that a fault in them costs no training time.
+        later = {
+            name: read_examples(recipe, path, getattr(args, f"{name}_labels"), args, labelled=True)
+            for name in ("validation", "test")
+            if (path := getattr(args, name))
+        }
+        test = later.get("test")
+        with progress_bar("tuning" if plan.tuned else "fitting", settings.tol) as bar, about(args.data):
             model = fit_model(
                 recipe,
                 examples,
-                settings,
-                tuned=tuned,
-                cv=args.cv,
-                scoring=args.scoring,
+                replace(settings, loss=args.loss or default_loss(examples)),
+                plan,
+                validation=later.get("validation"),
+                others=[test] if test else [],
                 callback=bar.gap,
                 device=args.device,
                 checkpoint=args.checkpoint,
-                others=[test] if test else [],
             )
         for line, before in zip(model.recipe.describe(), recipe.describe(), strict=True):
             if line != before:
                 note(f"  in the end, {line}")
         model.save(args.output)
 
-        scores = {"train": evaluate(model, examples, args.jobs)}
-        if test:
-            with about(args.test):
-                scores["test"] = evaluate(model, test, args.jobs)
+        results = {"train": evaluate(model, examples, args.jobs)}
+        for name, each in later.items():
+            with about(getattr(args, name)):
+                results[name] = evaluate(model, each, args.jobs)
         if args.report:
             from hingeline.report import write_report
 
             write_report(args.report, model, test or examples, on_training_data=not test)
     seconds = time.perf_counter() - started
     if args.json:
-        scores_json: dict[str, Any] = {name: result.to_json() for name, result in scores.items()}
+        scores_json: dict[str, Any] = {name: result.to_json() for name, result in results.items()}
         print_json(
             {"model": str(args.output), "seconds": seconds, **summaries.model_json(model), **scores_json}
         )
         return
     summaries.print_fit(model)
-    for name, result in scores.items():
-        summaries.print_scores(name.capitalize(), result)
+    for name, result in results.items():
+        scores.print_scores(name.capitalize(), result)
     written = " and ".join(str(path) for path in (args.output, args.report) if path)
     say(f"Saved        {written} after {seconds:.2f} s")
-    summaries.print_classes(
-        scores["test" if test else "train"], "test" if test else "training", _CLASSES_SHOWN
-    )
+    last = list(results)[-1]
+    scores.print_classes(results[last], "training" if last == "train" else last, _CLASSES_SHOWN)
 
 
 def _settings(args: Namespace) -> Settings:
-    if args.C is not None and (args.cv or args.scoring):
+    holds_out = args.groups or args.time or args.validation or args.threshold
+    if args.C is not None and (args.cv or args.scoring) and not holds_out:
         raise InputError("--cv and --scoring govern tuning, which -C turns off: leave out one or the other")
-    if args.test_labels and not args.test:
-        raise InputError("--test-labels needs --test")
+    for name in ("test", "validation"):
+        if getattr(args, f"{name}_labels") and not getattr(args, name):
+            raise InputError(f"--{name}-labels needs --{name}")
     return Settings(
-        loss=args.loss,
+        loss=args.loss or Settings.loss,
         C=Settings.C if args.C is None else args.C,
         l1_ratio=args.l1_ratio,
         multiclass=args.multiclass,

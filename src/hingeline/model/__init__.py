@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.arguments import require_count
+from hingeline.data.tags import Tags, joined_tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
+from hingeline.model.answers import Top, best_of, check_min_probability, is_confident, with_surer_tags
 from hingeline.model.file import read_model, write_model
 from hingeline.model.predicting import decision_scores, predicted_probabilities, predicted_rows, score_batches
-from hingeline.objective.decisions import predicted_indices, probabilities
+from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities
 from hingeline.readers.text import require_path
 from hingeline.recipes.base import Examples, Recipe
 
@@ -54,7 +57,21 @@ class Model:
 
     def predicted(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
         """Each row's position in `classes`, in bounded memory."""
-        return predicted_rows(*self._operands(examples), n_jobs)
+        X, coef, intercept = self._operands(examples)
+        thresholds = self.fitted.thresholds
+        return predicted_rows(X, coef, intercept if thresholds is None else intercept - thresholds, n_jobs)
+
+    def tags(self, examples: Examples, n_jobs: int | None = None) -> Tags:
+        """Each row's labels, where it may have several, in bounded memory."""
+        return joined_tags(
+            [predicted_tags(scores, self.fitted) for scores in self._batches(examples, n_jobs)]
+        )
+
+    def _batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
+        """At least one, so that no rows give an empty answer of the right shape."""
+        if not examples.X.shape[0]:
+            return iter([np.zeros((0, len(self.fitted.intercept)))])
+        return self.score_batches(examples, n_jobs)
 
     def _operands(self, examples: Examples) -> tuple[Any, np.ndarray, np.ndarray]:
         found, wanted = examples.X.shape[1], self.fitted.coef.shape[1]
@@ -69,18 +86,53 @@ class Model:
         features = getattr(self.recipe, "sole_text", None)
         if features is None or (row := features.one_row(data[0])) is None:
             return None
-        values, columns = row
-        return (values @ self.fitted.coef.T.take(columns, axis=0) + self.fitted.intercept)[None]
+        (values, columns), W = row, self.fitted.coef.T
+        weights = W.take(columns, axis=0) if isinstance(W, np.ndarray) else W[columns]
+        return (values @ weights + self.fitted.intercept)[None]
 
-    def predict(self, data: Any) -> np.ndarray:
-        """A label for each row. If some rows are unreadable, the result is an array with those masked."""
-        if (scores := self._scores_of_one_text(data)) is not None:
-            return self.classes[predicted_indices(scores)]
+    def predict(self, data: Any, *, min_probability: float | None = None) -> Any:
+        """A label for each row. Rows that are unreadable, or less sure than `min_probability`, are masked.
+
+        A model of tags gives each row's labels, in the form that it was trained with.
+        """
+        fitted = self.fitted
+        if min_probability is not None:
+            check_min_probability(min_probability, fitted)
+            if fitted.is_multilabel:
+                return Model(with_surer_tags(fitted, min_probability), self.recipe).predict(data)
+        elif (scores := self._scores_of_one_text(data)) is not None:
+            if fitted.is_multilabel:
+                return predicted_tags(scores, fitted).as_given()
+            return self.classes[predicted_indices(scores, fitted.thresholds)]
         examples = data if isinstance(data, Examples) else self.read(data).warn()
-        return _masked(self.classes[self.predicted(examples)], examples)
+        if fitted.is_multilabel:
+            return _given_tags(self.tags(examples), examples)
+        if min_probability is None:
+            return _masked(self.classes[self.predicted(examples)], examples)
+        answers = []
+        for scores in self._batches(examples):
+            places = predicted_indices(scores, fitted.thresholds)
+            is_sure = is_confident(probabilities(scores, fitted), places, min_probability)
+            answers.append(np.ma.masked_array(self.classes[places], ~is_sure))
+        return _masked(np.ma.concatenate(answers), examples)
+
+    def top(self, data: Any, k: int = 5) -> Top:
+        """Each row's `k` best labels, with their scores and probabilities, in bounded memory."""
+        require_count("k", k)
+        if (scores := self._scores_of_one_text(data)) is not None:
+            best = best_of(scores, self.fitted, k)
+            return best._replace(labels=self.classes[best.labels])
+        examples = data if isinstance(data, Examples) else self.read(data).warn()
+        parts = [best_of(scores, self.fitted, k) for scores in self._batches(examples)]
+        places, best_scores, chances = zip(*parts, strict=True)
+        return Top(
+            _masked(self.classes[np.concatenate(places)], examples),
+            _masked(np.concatenate(best_scores), examples),
+            None if chances[0] is None else _masked(np.concatenate(chances), examples),
+        )
 
     def predict_proba(self, data: Any) -> np.ndarray:
-        """Probabilities shaped (rows, classes)."""
+        """Probabilities shaped (rows, classes). Each tag has its own, so theirs need not add up to 1."""
         if (scores := self._scores_of_one_text(data)) is not None:
             return probabilities(scores, self.fitted)
         examples = data if isinstance(data, Examples) else self.read(data).warn()
@@ -88,27 +140,40 @@ class Model:
 
     def decision_function(self, data: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes[1]`."""
+        is_shared = len(self.fitted.intercept) < len(self.classes)
         if (scores := self._scores_of_one_text(data)) is not None:
-            return scores[:, 0] if scores.shape[1] == 1 else scores
+            return scores[:, 0] if is_shared else scores
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         scores = self.scores(examples)
-        return _masked(scores[:, 0] if scores.shape[1] == 1 else scores, examples)
+        return _masked(scores[:, 0] if is_shared else scores, examples)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file. If that fails, a file already at `path` is left as it was."""
         write_model(Path(path), self.fitted, self.recipe)
 
     def __repr__(self) -> str:
-        fitted = self.fitted
+        fitted, noun = self.fitted, "tags" if self.fitted.is_multilabel else "classes"
         return (
             f"<Model: {self.recipe.kind} input, {fitted.coef.shape[1]:,} features, {len(self.classes):,} "
-            f"classes, {fitted.settings.loss} loss, C={fitted.settings.C:g}, gap {fitted.gap:.1e}>"
+            f"{noun}, {fitted.settings.loss} loss, C={fitted.settings.C:g}, gap {fitted.gap:.1e}>"
         )
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Nothing in it is run as code."""
     return Model(*read_model(Path(path)))
+
+
+def _given_tags(tags: Tags, examples: Examples) -> Any:
+    """An unreadable row is None among lists, masked in a dense matrix, and empty in a sparse one."""
+    if not examples.unreadable:
+        return tags.as_given()
+    if tags.form == "lists":
+        return [None if row in examples.unreadable else labels for row, labels in enumerate(tags.to_lists())]
+    if tags.form == "dense":
+        return _masked(tags.to_dense(), examples)
+    kept = ~np.isin(tags.rows, list(examples.unreadable))
+    return Tags.of_pairs(tags.rows[kept], tags.indices[kept], len(tags), tags.classes).to_sparse()
 
 
 def _masked(result: np.ndarray, examples: Examples) -> np.ndarray:

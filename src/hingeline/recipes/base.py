@@ -1,5 +1,6 @@
 """A recipe is everything between a user's raw input and the matrix that the classifier sees."""
 
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from hingeline.base.wording import counted
+from hingeline.data.tags import Tags
 from hingeline.errors import Caution
 
 
@@ -75,6 +77,26 @@ class Recipe(Protocol):
         """The inverse of `to_state`. The file may be damaged, so check what compiled code will trust."""
 
 
+def read_later(
+    recipe: Recipe,
+    data: Any,
+    labels: Any = None,
+    *,
+    n_jobs: int | None = None,
+    device: str | None = None,
+    encoding: str | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> Examples:
+    """Apply a recipe, with those of the options that its kind takes."""
+    data, labels = (Path(each) if isinstance(each, str | os.PathLike) else each for each in (data, labels))
+    extras: dict[str, Any] = {}
+    if recipe.kind in ("image", "text", "table"):
+        extras |= {"progress": progress, "device": device}
+    if recipe.kind in ("text", "table"):
+        extras["encoding"] = encoding
+    return recipe.apply(data, labels=labels, n_jobs=n_jobs, **extras)
+
+
 @dataclass(frozen=True)
 class Refinement:
     """What a variant learnt: a recipe, and the way from the plain recipe's features to this one's."""
@@ -93,11 +115,13 @@ Variant = Callable[[Any, np.ndarray], Refinement]
 
 
 def untuned(recipe: Recipe, examples: Examples) -> Refinement:
-    """The first variant, learnt from all the rows that have a label."""
+    """The first variant, learnt from all the rows that have a label. It never sees tags."""
     if not examples.variants or (variant := examples.variants[0]) is None:
         return Refinement(recipe, [])
-    if examples.y is None:
+    if examples.y is None or isinstance(examples.y, Tags):
         return variant(examples.X, np.full(examples.X.shape[0], -1))
     labels = np.unique(examples.y, return_inverse=True)[1]
     labels[list(examples.unreadable)] = -1
+    if examples.weights is not None:
+        labels[examples.weights == 0] = -1
     return variant(examples.X, labels)

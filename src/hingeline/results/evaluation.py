@@ -1,7 +1,7 @@
 """How well a model does on labelled data, and which features it leans on."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,51 @@ from hingeline.data.labels import class_indices, label_names
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model import Model
+from hingeline.model.answers import check_min_probability, is_confident
+from hingeline.objective.decisions import predicted_indices, probabilities
+from hingeline.objective.goals import positive_place
+from hingeline.objective.metrics import Ranking, Reliability, Tally, is_in_top, log_loss
 from hingeline.recipes.base import Examples
+from hingeline.results.scored import Coverage, Scored, scored_rows, with_nulls
+from hingeline.results.tag_evaluation import evaluate_tags
+
+__all__ = [
+    "Evaluation",
+    "evaluate",
+    "held_out_score",
+    "scored_rows",
+    "strongest_features",
+    "weights_by_class",
+]
 
 _MOST_MATRIX_CLASSES = 2_000  # their matrix is 12 MB of JSON, nearly all zeros
+_CURVE_POINTS = 400
+_CALIBRATION_BINS = 10
+_TOP = 5
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Counts of predictions against labels. Rows of a class that the model never saw count as errors."""
+    """Predictions against labels. Rows of a class that the model never saw count as errors.
+
+    Counts are of rows. Shares and means weigh the rows, if they have weights. What does not apply is None.
+    """
 
     classes: list[str]  # the model's
     pairs: np.ndarray  # rows of (true class, predicted class, count), for the pairs that occur
-    n_predicted: np.ndarray  # for each class, rows of new classes included
+    tally: Tally  # of `classes` and then the new ones
     new_classes: dict[str, int]  # with their numbers of rows
+    n_rows: int
     n_left_out: int = 0  # unreadable or unlabelled
+    is_weighted: bool = False
+    positive: int | None = None  # of two classes, the position of the one of interest
+    roc_auc: float | None = None
+    average_precision: float | None = None
+    log_loss: float | None = None
+    top_5_accuracy: float | None = None
+    curves: Ranking | None = None  # points of the ROC curve, and of precision against recall
+    calibration: Reliability | None = None  # of the positive class, or else of each row's predicted class
+    coverage: Coverage | None = None
 
     @property
     def support(self) -> np.ndarray:
@@ -49,35 +80,36 @@ class Evaluation:
         return counts[:-1, :-1]
 
     @property
-    def n_rows(self) -> int:
-        return int(self.n_predicted.sum())
-
-    @property
     def accuracy(self) -> float:
-        return float(self.n_right.sum() / self.n_rows)
+        return self.tally.accuracy
 
     @property
     def balanced_accuracy(self) -> float:
         """The mean recall of the classes that are in the data."""
-        return float(np.nansum(self.recall) / (np.count_nonzero(self.support) + len(self.new_classes)))
+        return self.tally.balanced_accuracy
 
     @property
     def majority_baseline(self) -> float:
         """The accuracy of always answering this data's commonest class."""
-        return float(max([self.support.max(), *self.new_classes.values()]) / self.n_rows)
+        return float(self.tally.actual.max() / self.tally.actual.sum())
 
     @property
     def precision(self) -> np.ndarray:
         """NaN for a class that was never predicted."""
-        return self._share_right(self.n_predicted)
+        return self.tally.precision[: len(self.classes)]
 
     @property
     def recall(self) -> np.ndarray:
         """NaN for a class that is not in the data."""
-        return self._share_right(self.support)
+        return self.tally.recall[: len(self.classes)]
 
-    def _share_right(self, totals: np.ndarray) -> np.ndarray:
-        return self.n_right / np.where(totals > 0, totals, np.nan)
+    @property
+    def f1(self) -> np.ndarray:
+        return self.tally.f1[: len(self.classes)]
+
+    @property
+    def macro_f1(self) -> float:
+        return self.tally.macro_f1
 
     def commonest_confusions(self, count: int) -> list[tuple[int, int, int]]:
         """Up to `count` of (true class, predicted class, rows), most rows first."""
@@ -87,15 +119,16 @@ class Evaluation:
 
     def to_json(self) -> dict[str, Any]:
         """Plain values for `json.dumps`, with None where a score is undefined."""
+        scores = ("accuracy", "balanced_accuracy", "majority_baseline", "macro_f1", "top_5_accuracy")
         return {
-            "accuracy": self.accuracy,
-            "balanced_accuracy": self.balanced_accuracy,
-            "majority_baseline": self.majority_baseline,
+            **{name: getattr(self, name) for name in (*scores, "roc_auc", "average_precision", "log_loss")},
+            "positive": None if self.positive is None else self.classes[self.positive],
+            **(self.coverage._asdict() if self.coverage else {}),
             "rows": self.n_rows,
             "left_out": self.n_left_out,
+            "weighted": self.is_weighted,
             "classes": self.classes,
-            "precision": [None if np.isnan(value) else value for value in self.precision.tolist()],
-            "recall": [None if np.isnan(value) else value for value in self.recall.tolist()],
+            **{name: with_nulls(getattr(self, name)) for name in ("precision", "recall", "f1")},
             "support": self.support.tolist(),
             "confusion": self.confusion.tolist() if len(self.classes) <= _MOST_MATRIX_CLASSES else None,
             "confusion_counts": self.pairs.tolist(),
@@ -103,34 +136,98 @@ class Evaluation:
         }
 
 
-def scored_rows(examples: Examples) -> np.ndarray:
-    """The positions of the rows that could be read, less any whose label was left empty."""
-    kept = np.ones(examples.X.shape[0], dtype=bool)
-    kept[list(examples.unreadable)] = False
-    if examples.y is not None and examples.y.dtype == object and len(examples.y) == len(kept):
-        kept &= [label is not None for label in examples.y]
-    return np.flatnonzero(kept)
+def evaluate(
+    model: Model,
+    examples: Examples,
+    n_jobs: int | None = None,
+    *,
+    positive: Any = None,
+    min_probability: float | None = None,
+) -> Any:
+    """Score the model on `model.read(data)`: an `Evaluation`, or for a model of tags a `TagEvaluation`.
 
+    The `positive` class is by default the model's, or if it has none, the rarer in this data.
+    """
+    if min_probability is not None:
+        check_min_probability(min_probability, model.fitted)
+    if positive is not None and (model.fitted.is_multilabel or len(model.classes) != 2):
+        raise InputError("a positive class needs a model of two classes")
+    scored = Scored.of(model, examples, n_jobs)
+    if model.fitted.is_multilabel:
+        return evaluate_tags(scored, min_probability)
+    y = scored.labels()
+    true, n_classes = class_indices(model.classes, y), len(model.classes)
+    known = true >= 0
+    names, places, counts = np.unique(label_names(y[~known]), return_inverse=True, return_counts=True)
+    true[~known] = n_classes + places
+    place = model.fitted.positive
+    if n_classes == 2 and (positive is not None or place is None):
+        place = positive_place(positive, model.classes, np.bincount(true, scored.weights, 2)[:2])
 
-def evaluate(model: Model, examples: Examples, n_jobs: int | None = None) -> Evaluation:
-    """Score the model on `model.read(data)`."""
-    if examples.y is None:
-        raise InputError("the data has no labels to compare the predictions with")
-    rows = scored_rows(examples)
-    if len(rows) == 0:
-        raise InputError("the data has no readable rows")
-    y = np.asarray(examples.y)[rows]
-    true = class_indices(model.classes, y)
-    predicted = model.predicted(examples, n_jobs)[rows]
-    n_classes, known = len(model.classes), true >= 0
-    pairs, counts = np.unique(true[known] * n_classes + predicted[known], return_counts=True)
-    return Evaluation(
+    # A cluster's files may be out of this computer's reach, and its workers have no labels.
+    is_remote = getattr(examples.X, "client", None) is not None and min_probability is None
+    rows = {} if is_remote else _row_figures(scored, np.where(known, true, 0), place, min_probability)
+    predicted = model.predicted(examples, n_jobs)[scored.rows] if is_remote else rows["predicted"]
+    pairs, n_pairs = np.unique(true[known] * n_classes + predicted[known], return_counts=True)
+    result = Evaluation(
         classes=label_names(model.classes),
-        pairs=np.c_[*np.divmod(pairs, n_classes), counts],
-        n_predicted=np.bincount(predicted, minlength=n_classes),
-        new_classes=dict(Counter(label_names(y[~known])).most_common()),
-        n_left_out=examples.X.shape[0] - len(rows),
+        pairs=np.c_[*np.divmod(pairs, n_classes), n_pairs],
+        tally=Tally.of(true, predicted, scored.weights, n_classes),
+        new_classes={str(names[at]): int(counts[at]) for at in np.argsort(-counts, kind="stable")},
+        n_rows=len(true),
+        n_left_out=scored.n_left_out,
+        is_weighted=examples.weights is not None,
+        positive=place,
     )
+    return _with_score_measures(result, rows, true, scored.weights, min_probability)
+
+
+def _row_figures(
+    scored: Scored, true: np.ndarray, positive: int | None, min_probability: float | None
+) -> dict[str, np.ndarray]:
+    """The few numbers of each row that the measures need, so that rows × classes is never held."""
+    fitted, parts = scored.model.fitted, []
+    for part, scores in scored.batches():
+        predicted, each = predicted_indices(scores, fitted.thresholds), np.arange(len(scores))
+        figures = {"predicted": predicted}
+        if positive is not None:
+            figures["score"] = scores[:, 0] if positive else -scores[:, 0]
+        if len(fitted.classes) > _TOP:
+            figures["in_top"] = is_in_top(scores, true[part], _TOP)
+        if fitted.sharpness is not None:
+            chances = probabilities(scores, fitted)
+            figures["own"] = chances[each, true[part]]
+            figures["promised"] = chances[each, predicted if positive is None else positive]
+            if min_probability is not None:
+                figures["answered"] = is_confident(chances, predicted, min_probability)
+        parts.append(figures)
+    return {name: np.concatenate([figures[name] for figures in parts]) for name in parts[0]}
+
+
+def _with_score_measures(
+    result: Evaluation,
+    rows: dict[str, np.ndarray],
+    true: np.ndarray,
+    weights: np.ndarray,
+    min_probability: float | None,
+) -> Evaluation:
+    """A new class has no score, so its rows are left out of the log loss and the curves."""
+    known = weights * (true < len(result.classes))
+    found: dict[str, Any] = {}
+    if "score" in rows and (ranking := Ranking.of(rows["score"], true == result.positive, known)):
+        found |= {"roc_auc": ranking.roc_auc, "average_precision": ranking.average_precision}
+        found["curves"] = ranking.thinned(_CURVE_POINTS)
+    if "in_top" in rows:
+        found["top_5_accuracy"] = float(known @ rows["in_top"] / weights.sum())
+    if "own" in rows and known.any():
+        found["log_loss"] = log_loss(rows["own"], known)
+        came_true = true == (rows["predicted"] if result.positive is None else result.positive)
+        found["calibration"] = Reliability.of(rows["promised"], came_true, known, _CALIBRATION_BINS)
+    if min_probability is not None:
+        answered = weights * rows["answered"]
+        right = float(answered @ (true == rows["predicted"]) / answered.sum()) if answered.any() else None
+        found["coverage"] = Coverage(min_probability, float(answered.sum() / weights.sum()), right)
+    return replace(result, **found)
 
 
 def held_out_score(fitted: Fitted) -> float | None:
@@ -143,19 +240,29 @@ def held_out_score(fitted: Fitted) -> float | None:
 
 def weights_by_class(model: Model) -> dict[str, np.ndarray]:
     """Two classes share one row of weights, which speaks against the first."""
-    coef = model.fitted.coef
-    return dict(zip(label_names(model.classes), [-coef[0], coef[0]] if len(coef) == 1 else coef, strict=True))
+    coef = model.fitted.weights_of(np.arange(len(model.fitted.intercept)))
+    rows = [-coef[0], coef[0]] if len(coef) < len(model.classes) else coef
+    return dict(zip(label_names(model.classes), rows, strict=True))
 
 
 def strongest_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]:
     """For each class, up to `count` features whose weights speak most for it, strongest first."""
-    count = min(count, model.fitted.coef.shape[1])
     strongest = {}
-    for name, weights in weights_by_class(model).items():
-        top = np.sort(np.argpartition(-weights, count - 1)[:count])
+    for name, (columns, weights) in zip(label_names(model.classes), _weights_in_use(model), strict=True):
+        top = np.flatnonzero(weights > 0)
+        if len(top) > count:
+            top = np.sort(top[np.argpartition(-weights[top], count - 1)[:count]])
         top = top[np.argsort(-weights[top], kind="stable")]
-        top = top[weights[top] > 0]
-        strongest[name] = list(
-            zip(model.recipe.feature_names(top.tolist()), weights[top].tolist(), strict=True)
-        )
+        names = model.recipe.feature_names(columns[top].tolist())
+        strongest[name] = list(zip(names, weights[top].tolist(), strict=True))
     return strongest
+
+
+def _weights_in_use(model: Model) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each class's columns and their weights. Sparse weights stay sparse."""
+    coef = model.fitted.coef
+    if isinstance(coef, np.ndarray):
+        columns = np.arange(coef.shape[1])
+        return ((columns, weights) for weights in weights_by_class(model).values())
+    coef = coef.tocsr()
+    return zip(np.split(coef.indices, coef.indptr[1:-1]), np.split(coef.data, coef.indptr[1:-1]), strict=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from html import escape
+from typing import Any
 
 import numpy as np
 
@@ -9,19 +10,34 @@ from hingeline.base.wording import counted, plain
 from hingeline.data.checks import class_factors
 from hingeline.data.labels import class_indices, label_names
 from hingeline.errors import InputError
+from hingeline.fitted import Fitted
 from hingeline.model import Model
 from hingeline.objective.decisions import predicted_indices
 from hingeline.objective.losses import make_loss
 from hingeline.objective.penalty import Penalty
 from hingeline.recipes.base import Examples
-from hingeline.results.evaluation import scored_rows
+from hingeline.results.scored import Scored
 
 _ROWS_PRINTED = 20
 _SCORES_SHOWN = 10  # with more classes than this, a table shows only the two scores that matter
 
 
+class Totals:
+    """An objective's two parts."""
+
+    data_loss: float
+    penalty: float
+
+    @property
+    def total(self) -> float:
+        return self.data_loss + self.penalty
+
+    def totals(self) -> str:
+        return f"data loss {self.data_loss:.6g} + penalty {self.penalty:.6g} = total {self.total:.6g}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Explanation:
+class Explanation(Totals):
     """Prints as a table in a terminal and in a notebook. The totals cover every example, listed or not."""
 
     classes: np.ndarray
@@ -32,10 +48,7 @@ class Explanation:
     data_loss: float
     penalty: float
     left_out: int = 0  # rows that are unreadable, unlabelled or of a class that the model never saw
-
-    @property
-    def total(self) -> float:
-        return self.data_loss + self.penalty
+    thresholds: np.ndarray | None = None
 
     @property
     def labels(self) -> np.ndarray:
@@ -43,7 +56,7 @@ class Explanation:
 
     @property
     def predicted(self) -> np.ndarray:
-        return self.classes[predicted_indices(self.scores.reshape(len(self.rows), -1))]
+        return self.classes[predicted_indices(self.scores.reshape(len(self.rows), -1), self.thresholds)]
 
     def costliest(self, count: int) -> "Explanation":
         """The `count` costliest examples, costliest first."""
@@ -61,11 +74,16 @@ class Explanation:
         numbers = np.column_stack([scores, self.losses])
         lines = zip(self.rows, label_names(self.labels), label_names(self.predicted), numbers, strict=True)
         return ["row", "label", "predicted", *titles, "cost"], [
-            [str(row), label, predicted, *map(_number, values)] for row, label, predicted, values in lines
+            [str(row), label, predicted, *map(cost_text, values)] for row, label, predicted, values in lines
         ]
 
-    def totals(self) -> str:
-        return f"data loss {self.data_loss:.6g} + penalty {self.penalty:.6g} = total {self.total:.6g}"
+    def json_columns(self) -> dict[str, list[Any]]:
+        return {
+            "label": label_names(self.labels),
+            "predicted": label_names(self.predicted),
+            "scores": self.scores.reshape(len(self.rows), -1).tolist(),
+            "cost": self.losses.tolist(),
+        }
 
     def __repr__(self) -> str:
         lines, footer = self._printed()
@@ -99,39 +117,35 @@ def costliest(model: Model, examples: Examples, count: int, n_jobs: int | None =
     """The examples that cost a model most. The totals are its training objective, taken on this data."""
     if examples.y is None:
         raise InputError("the data has no labels, so its examples have no cost")
-    rows, n_rows = scored_rows(examples), examples.X.shape[0]
-    true = np.full(n_rows, -1)
-    true[rows] = class_indices(model.classes, np.asarray(examples.y)[rows])
-    scored = true >= 0
-    if not scored.any():
+    scored = Scored.of(model, examples, n_jobs)
+    true = class_indices(model.classes, scored.labels())
+    if (true < 0).all():
         raise InputError("no row has a label that the model was trained on")
+    scored, true = scored.only(true >= 0), true[true >= 0]
 
     settings, n_classes = model.fitted.settings, len(model.classes)
     loss = make_loss(settings.loss, settings.multiclass, n_classes)
-    losses, start = np.zeros(n_rows), 0
-    worst, scores = np.zeros(0, dtype=np.intp), np.zeros((0, loss.n_outputs))
-    for batch in model.score_batches(examples, n_jobs):  # only the worst rows' scores are kept
-        places = np.flatnonzero(scored[start : start + len(batch)])
-        rows, start = start + places, start + len(batch)
-        losses[rows] = loss.value(batch[places], true[rows])
-        worst, scores = np.concatenate([worst, rows]), np.concatenate([scores, batch[places]])
-        order = np.argsort(-losses[worst], kind="stable")[:count]
-        worst, scores = worst[order], scores[order]
-
-    totals = np.bincount(true[scored], minlength=n_classes)
-    weights = class_factors(settings.class_weight, model.classes, totals)
+    losses, worst, scores = scored.costliest(lambda part, scores: loss.value(scores, true[part]), count)
+    totals = np.bincount(true, scored.weights, n_classes)
+    weights = class_factors(settings.class_weight, model.classes, totals)[true] * scored.weights
     return Explanation(
         classes=model.classes,
-        rows=worst,
+        rows=scored.rows[worst],
         true=true[worst],
         scores=scores[:, 0] if loss.n_outputs == 1 else scores,
         losses=losses[worst],
-        data_loss=settings.C * float(weights[true[scored]] @ losses[scored]),
-        penalty=Penalty(1 - settings.l1_ratio, settings.l1_ratio).value(model.fitted.coef),
-        left_out=n_rows - int(totals.sum()),
+        data_loss=settings.C * float(weights @ losses),
+        penalty=penalty_of(model.fitted),
+        left_out=scored.n_left_out,
+        thresholds=model.fitted.thresholds,
     )
 
 
-def _number(value: float) -> str:
+def penalty_of(fitted: Fitted) -> float:
+    coef, ratio = fitted.coef, fitted.settings.l1_ratio
+    return Penalty(1 - ratio, ratio).value(coef if isinstance(coef, np.ndarray) else coef.data[:, None])
+
+
+def cost_text(value: float) -> str:
     """Three decimals, unless they would show a tiny cost as none."""
     return f"{value + 0.0:.3f}" if value == 0 or 5e-4 <= abs(value) < 1e6 else f"{value:.1e}"

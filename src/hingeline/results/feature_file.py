@@ -5,9 +5,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hingeline.data.shards import Shards
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.recipes.base import Examples
-from hingeline.results.evaluation import scored_rows
+from hingeline.results.scored import scored_rows
 
 
 def write_features(file: BinaryIO, examples: Examples) -> int:
@@ -28,7 +29,10 @@ def write_features(file: BinaryIO, examples: Examples) -> int:
             "indices": X.indices,
             "indptr": X.indptr,
         }
-    if examples.y is not None:
+    if isinstance(examples.y, Tags):
+        tags = examples.y[rows]
+        arrays |= {"y": tags.to_dense(np.int8), "classes": np.array(tags.classes.tolist())}
+    elif examples.y is not None:
         y = np.asarray(examples.y)[rows]
         arrays["y"] = np.array(y.tolist()) if y.dtype == object else y
     if examples.echo:

@@ -6,18 +6,23 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from hingeline.data.dask_arrays import paired
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.fitting.checkpoint import checkpointed
 from hingeline.fitting.fit import fitted_from
+from hingeline.objective.goals import Goal
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
+from hingeline.tuning.deciding import decided
 from hingeline.tuning.folds import Census, Split, make_splits
+from hingeline.tuning.holding import ByGroup, SetApart
 from hingeline.tuning.ladder import Range, rung
 from hingeline.tuning.search import checked_values
 from hingeline.tuning.variants import Data, Search, Variant
@@ -40,25 +45,54 @@ def tune(
     checkpoint: str | os.PathLike[str] | None = None,
     variants: Sequence[Variant | None] = (),
     adopt: Callable[[Any, Any], object] = lambda learnt, X: None,
+    positive: int | None = None,
+    goal: Goal | None = None,
+    is_fixed: bool = False,
 ) -> Fitted:
     """`fit` at the best C, with the tuning curve and calibrated probabilities.
 
     The arguments are those of `LinearClassifierCV` and its `fit`. `settings.C` is not used.
     Of the `variants`, in which None is X as it is, the best is fitted, and the earlier wins a tie. `adopt` is
-    given what that one learnt from all the rows, and its features.
+    given what that one learnt from all the rows, and its features. `cv` may also be a `Holding`.
+    Of two classes, `positive` is the position of the one of interest, and `goal` sets its threshold.
+    If C `is_fixed`, the folds only validate, and softmax keeps the probabilities of a plain fit.
     """
     values = checked_values(Cs)
-    X, y, sample_weight, groups = paired(X, y, sample_weight, groups)
+    if not isinstance(y, Tags):
+        X, y, sample_weight, groups = paired(X, y, sample_weight, groups)
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
+        if (groups := np.asarray(groups)).shape != (len(y),):
+            raise InputError(f"groups must have shape ({len(y)},), not {groups.shape}")
+        cv, groups = ByGroup(groups, None if cv is None else int(cv)), None
+    if isinstance(y, Tags):
+        from hingeline.tuning.tagging import tuned_tags
+
+        return tuned_tags(
+            X,
+            y,
+            settings,
+            Cs=Cs,
+            cv=cv,
+            scoring=scoring,
+            sample_weight=sample_weight,
+            groups=groups,
+            callback=callback,
+            checkpoint=checkpoint,
+            variants=variants,
+            adopt=adopt,
+        )
     if hasattr(cv, "split") and not isinstance(cv, str):
         cv = cv.split(X, y, groups)
     elif groups is not None:
-        raise InputError("groups needs a splitter that uses them, such as cv=StratifiedGroupKFold()")
+        raise InputError("groups needs a number of folds or a splitter, not pairs of row indices")
     data = Data(X, y, settings, sample_weight)
     with ExitStack() as stack:
         problem, classes = data.problem(X, stack)
         census = Census.of(problem, classes)
         span = Range.of(problem, len(classes), census.unit_weight)
         splits = make_splits(cv, census, problem, settings.random_state)
+        if not splits and goal is not None and goal.needs_held_out_rows:
+            raise InputError(f"the threshold {goal} cannot be chosen, as no row could be held out")
         if untuned := not splits:
             values = [rung(span.first + _UNTUNED_STEPS) if isinstance(values, int) else values[-1]]
             splits = [Split(*[np.ones(len(census.labels), bool)] * 2)]
@@ -69,17 +103,27 @@ def tune(
             [zlib.crc32(part.data) for split in splits for part in split],
         ]
         saved = stack.enter_context(checkpointed(checkpoint, problem, job))
-        search = Search(data, problem, census, splits, scoring, values, callback, saved)
+        search = Search(data, problem, census, splits, scoring, values, callback, saved, positive)
         winner = search.best_of(variants[: 1 if untuned else None] or [None], span)
-        best, workspace = winner.trial, winner.workspace
+        best, workspace, start = winner.trial, winner.workspace, winner.start
+        sharpness = 1.0 if is_fixed and settings.loss == "softmax" else best.sharpness
+        found: dict[str, Any] = {}
+        if positive is not None and not untuned:  # before the final fit, as the goal may be out of reach
+            factors = census.totals(1) / np.bincount(census.labels, data.weights)
+            thresholds, measures = decided(winner.held_out, factors, positive, goal, sharpness)
+            found = {"thresholds": thresholds, "provenance": {"held_out": measures}}
+        is_fitted = ~cv.is_apart if isinstance(cv, SetApart) else True
         if winner.variant is not None:
-            learnt = data.learnt(winner.variant, census)
-            problem, _ = data.problem(X := learnt(X), stack)
-            adopt(learnt, X)
-        workspace = workspace or Workspace(problem, settings, shared=False)
+            learnt = data.learnt(winner.variant, census, is_fitted)
+            adopt(learnt, X := learnt(X))
+        if isinstance(cv, SetApart):
+            data, workspace, start = replace(data, sample_weight=data.weights * is_fitted), None, None
+        if workspace is None:
+            problem, classes = data.problem(X, stack)
+            workspace = Workspace(problem, settings, shared=False)
         # A variant may learn more columns from all the rows than from a fold's.
-        fits = winner.start is not None and winner.start.point.W.shape == workspace.problem.shape
-        solution, _ = workspace.refit(best.C, settings, winner.start if fits else None, callback, saved)
+        fits = start is not None and start.point.W.shape == workspace.problem.shape
+        solution, _ = workspace.refit(best.C, settings, start if fits else None, callback, saved)
     if not (untuned or best.beats_baseline):
         warnings.warn(
             "the model is no better than the majority baseline: on held-out rows, chance could explain all "
@@ -87,4 +131,6 @@ def tune(
             stacklevel=4,
         )
     fitted = fitted_from(solution, problem.at(best.C), classes, settings)
-    return replace(fitted, curve=None if untuned else winner.curve, sharpness=best.sharpness)
+    return replace(
+        fitted, curve=None if untuned else winner.curve, sharpness=sharpness, positive=positive, **found
+    )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hingeline.objective.decisions import predicted_indices
+from hingeline.objective.metrics import Ranking, Tally
 
 _MOST_STEPS = 60
 _CHUNK_SCORES = 1 << 16
@@ -18,7 +19,7 @@ class HeldOut:
     deficits: np.ndarray  # (classes, rows): how far each score is below its row's highest, negated
     labels: np.ndarray
     weights: np.ndarray
-    right: np.ndarray  # whether the predicted class is the true one
+    predicted: np.ndarray
 
     @classmethod
     def of(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> "HeldOut":
@@ -26,12 +27,27 @@ class HeldOut:
             np.vstack([0 * scores.T, scores.T]) if scores.shape[1] == 1 else np.ascontiguousarray(scores.T)
         )
         deficits = (logits - logits.max(axis=0)).astype(np.float32)
-        return cls(deficits, labels, weights, predicted_indices(scores) == labels)
+        return cls(deficits, labels, weights, predicted_indices(scores))
+
+    @property
+    def right(self) -> np.ndarray:
+        return self.predicted == self.labels
 
     @property
     def own(self) -> np.ndarray:
         """The deficit of each row's true class."""
         return self.deficits[self.labels, np.arange(len(self.labels))]
+
+    @property
+    def tally(self) -> Tally:
+        return Tally.of(self.labels, self.predicted, self.weights, len(self.deficits))
+
+    def scores_for(self, positive: int) -> np.ndarray:
+        """Of two classes, the score that speaks for this one."""
+        return self.deficits[positive] - self.deficits[1 - positive]
+
+    def ranking(self, positive: int) -> Ranking | None:
+        return Ranking.of(self.scores_for(positive), self.labels == positive, self.weights)
 
     @property
     def entropy(self) -> float:

@@ -15,7 +15,7 @@ from hingeline.data.block import Block, stacked
 from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
 
-_FOLDS = 5
+FOLDS = 5
 # One hold-out serves from this many multiplications in a pass and rows outside the largest class.
 _LARGE_PASS = 20_000_000
 _LARGE_MINORITY = 5_000
@@ -72,9 +72,11 @@ def _describe(direction: np.ndarray, block: Block) -> Array:
 
 
 def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Split]:
-    """The splits for `cv`: None, a number of folds or index pairs. Each trains on every class."""
-    if cv is None or isinstance(cv, Integral):
-        splits = _dealt(census, problem, None if cv is None else int(cv), seed)
+    """For `cv`: None, a number of folds, index pairs or a `Holding`. Each trains on every class."""
+    if hasattr(cv, "splits"):
+        splits = cv.splits(census, problem, seed)
+    elif cv is None or isinstance(cv, Integral):
+        splits = dealt_splits(census, problem, None if cv is None else int(cv), seed)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         splits = [_given(pair, len(census.labels)) for pair in cv]
         if not any(census.totals(split.scored).any() for split in splits):
@@ -86,33 +88,48 @@ def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Sp
     return [split for split in _with_every_class(splits, census) if census.totals(split.scored).any()]
 
 
-def _dealt(census: Census, problem: Problem, n_folds: int | None, seed: int) -> list[Split]:
-    """Shuffle each class and deal it round the folds, with the copies of a row as one card."""
+def dealt_splits(census: Census, problem: Problem, n_folds: int | None, seed: int) -> list[Split]:
+    """Stratified folds, in which the copies of a row stay together."""
+    rows = np.flatnonzero(census.weights)
+    return dealt_cards(cards_of(census.kinds[rows], census.labels[rows]), census, problem, n_folds, seed)
+
+
+def require_folds(n_folds: int | None) -> None:
     if n_folds is not None and n_folds < 2:
         raise InputError(f"cv must be at least 2 folds, not {n_folds}")
+
+
+def dealt_cards(
+    cards: np.ndarray, census: Census, problem: Problem, n_folds: int | None, seed: int
+) -> list[Split]:
+    """Shuffle each class's cards and deal them round the folds. Each row with weight is on one of `cards`.
+
+    A card with rows of several classes is of the rarest among them.
+    """
+    require_folds(n_folds)
     rows = np.flatnonzero(census.weights)
-    labels = census.labels[rows]
-    cards = _cards(census.kinds[rows], labels)
-    n_cards = int(cards.max()) + 1
-    card_labels = np.empty(n_cards, np.intp)
-    card_labels[cards] = labels
+    labels, n_cards = census.labels[rows], int(cards.max()) + 1
+    by_rarity = np.argsort(np.bincount(labels), kind="stable")
+    rarest = np.full(n_cards, len(by_rarity))
+    np.minimum.at(rarest, cards, np.argsort(by_rarity)[labels])
+    card_labels = by_rarity[rarest]
     shuffled = np.random.default_rng(seed).permutation(n_cards)
     places = np.empty(n_cards, np.intp)
     places[shuffled[np.argsort(card_labels[shuffled], kind="stable")]] = np.arange(n_cards)
 
-    n_hands = n_used = min(n_folds or _FOLDS, n_cards)
+    n_hands = n_used = min(n_folds or FOLDS, n_cards)
     minority = n_cards - np.bincount(card_labels).max()
     # Away from this computer's memory, even a small pass costs a round trip.
     costly = problem.whole is None or problem.rows.n_values * problem.shape[1] >= _LARGE_PASS
     if n_folds is None and costly and minority >= _LARGE_MINORITY:
         n_scores = len(rows) * len(census.classes)
-        n_hands, n_used = max(_FOLDS, minority // _LARGEST_HOLD_OUT, n_scores // _MOST_HELD_SCORES), 1
+        n_hands, n_used = max(FOLDS, minority // _LARGEST_HOLD_OUT, n_scores // _MOST_HELD_SCORES), 1
     hands = np.full(len(census.labels), -1)
     hands[rows] = places[cards] % n_hands
     return [Split(hands != hand, hands == hand) for hand in range(n_used)]
 
 
-def _cards(kinds: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def cards_of(kinds: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A number for each row, shared by its copies, and owing nothing to the order of the rows.
 
     Features that come with several labels are a recurring pattern too. Holding out all rows of a pattern

@@ -36,7 +36,9 @@ class ForeignScorer:
             each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters
         )
         # A named scorer takes the label 1 for the positive class. Failing that, it is to be the second.
-        if isinstance(scoring, str) and 1 not in blank.classes.tolist():
+        if isinstance(scoring, str) and blank.positive is not None:
+            self._blank = replace(blank, classes=np.arange(2) + 1 - blank.positive)
+        elif isinstance(scoring, str) and 1 not in blank.classes.tolist():
             self._blank = replace(blank, classes=np.arange(len(blank.classes)))
 
     def __call__(self, fold: Fold, point: Point, sharpness: float) -> float:

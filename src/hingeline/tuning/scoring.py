@@ -4,28 +4,37 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from hingeline.objective.metrics import is_in_top
 from hingeline.tuning.calibration import HeldOut
 
-Rule = Callable[[HeldOut, float], float]  # from a fold's scores and the sharpness of its probabilities
+# From a fold's scores, the sharpness of its probabilities and the position of the positive class.
+Rule = Callable[[HeldOut, float, int], float]
 
 # A class with less than this share of the largest one's weight can be ignored at little cost in accuracy.
 _RARE = 0.2
 
 
-def _accuracy(fold: HeldOut, _: float) -> float:
-    return float(fold.weights @ fold.right / fold.weights.sum())
+def _of_ranking(measure: str) -> Rule:
+    """NaN for a fold of one class."""
+    return lambda fold, _, positive: getattr(fold.ranking(positive), measure, np.nan)
 
 
-def _balanced_accuracy(fold: HeldOut, _: float) -> float:
-    hits, totals = np.bincount(fold.labels, fold.weights * fold.right), np.bincount(fold.labels, fold.weights)
-    return float(np.mean(hits[totals > 0] / totals[totals > 0]))
+def _top_5_accuracy(fold: HeldOut, *_: float) -> float:
+    return float(np.average(is_in_top(fold.deficits.T, fold.labels, 5), weights=fold.weights))
 
 
 RULES: dict[str, Rule] = {
-    "accuracy": _accuracy,
-    "balanced_accuracy": _balanced_accuracy,
-    "neg_log_loss": lambda fold, sharpness: -fold.log_loss(sharpness),
+    "accuracy": lambda fold, *_: float(fold.weights @ fold.right / fold.weights.sum()),
+    "balanced_accuracy": lambda fold, *_: fold.tally.balanced_accuracy,
+    "neg_log_loss": lambda fold, sharpness, _: -fold.log_loss(sharpness),
+    "roc_auc": _of_ranking("roc_auc"),
+    "average_precision": _of_ranking("average_precision"),
+    "f1": lambda fold, _, positive: float(np.nan_to_num(fold.tally.f1[positive])),
+    "macro_f1": lambda fold, *_: fold.tally.macro_f1,
+    "f1_macro": lambda fold, *_: fold.tally.macro_f1,  # scikit-learn's spelling
+    "top_5_accuracy": _top_5_accuracy,
 }
+TWO_CLASS_RULES = ("roc_auc", "average_precision", "f1")
 
 
 def default_rule(class_totals: np.ndarray, class_weight: object) -> str:

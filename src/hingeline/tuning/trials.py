@@ -12,10 +12,10 @@ from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import State
 from hingeline.tuning.baseline import beats_baseline
-from hingeline.tuning.calibration import best_sharpness
+from hingeline.tuning.calibration import HeldOut, best_sharpness
 from hingeline.tuning.fold_fits import Fold, FoldFits
 from hingeline.tuning.folds import Census, Split
-from hingeline.tuning.scoring import RULES, default_rule, score_name, tie_margin
+from hingeline.tuning.scoring import RULES, TWO_CLASS_RULES, default_rule, score_name, tie_margin
 from hingeline.tuning.search import Trial, best_trial
 from hingeline.tuning.workspace import Workspace
 
@@ -35,10 +35,14 @@ class Trials:
         census: Census,
         splits: list[Split],
         scoring: Any,
+        positive: int | None = None,
     ) -> None:
-        self._settings, self._census = settings, census
+        """With a `positive` class, the held-out scores are kept, for a threshold to be chosen on."""
+        self._settings, self._census, self._positive = settings, census, positive
+        self._kept: dict[float, list[HeldOut]] = {}
         self._by_default = scoring is None
         scoring = default_rule(census.totals(1), settings.class_weight) if scoring is None else scoring
+        scoring = "neg_log_loss" if isinstance(scoring, str) and scoring == "log_loss" else scoring
         self._name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         self._scorers = [self._scorer(scoring, workspace) for workspace in workspaces]
         weighted = self._scorers[0][1]
@@ -58,11 +62,22 @@ class Trials:
             return self.tried[-1]
         self._fits.move_to(C, self._settings, callback)
         self.tried.append(trial := self._judged(C))
+        if self._positive is not None:
+            self._kept[C] = [fold.held_out for fold in self._fits.folds]
         if best_trial(self.tried) is trial:
             self._start = self._fits.consensus()
         if saved is not None:
             saved.keep(**{name: [*trial[1:5], *trial.scores, trial.beats_baseline, trial.loss_error]})
         return trial
+
+    def held_out(self, callback: Callback) -> list[HeldOut]:
+        """At the best C, if there is a positive class."""
+        if self._positive is None:
+            return []
+        if (C := best_trial(self.tried).C) not in self._kept:  # its trial came from a checkpoint
+            self._fits.move_to(C, self._settings, callback)
+            return [fold.held_out for fold in self._fits.folds]
+        return self._kept[C]
 
     def finish(self) -> tuple[Trial, State | None, TuningCurve]:
         """The best trial, a start for its refit, and the curve. The folds' memory is given up."""
@@ -105,10 +120,19 @@ class Trials:
     def _scorer(self, scoring: Any, workspace: Workspace) -> tuple[Callable[[Fold, float], float], bool]:
         """What scores a fold, and whether it weighs the rows."""
         if isinstance(scoring, str) and scoring in RULES:
-            return lambda fold, sharpness: RULES[scoring](fold.held_out, sharpness), True
+            classes = self._census.classes.tolist()
+            if scoring in TWO_CLASS_RULES and len(classes) != 2:
+                raise InputError(
+                    f"scoring={scoring!r} needs two classes, not {len(classes):,}: try 'macro_f1'"
+                )
+            # Unless told, follow scikit-learn: the label 1, or else the second class.
+            positive = int(classes[0] != 1) if self._positive is None else self._positive
+            return lambda fold, sharpness: RULES[scoring](fold.held_out, sharpness, positive), True
         from hingeline.tuning.foreign import ForeignScorer
 
-        blank = Fitted(self._settings, self._census.classes, None, None, np.nan, np.nan, 0, "")
+        blank = Fitted(
+            self._settings, self._census.classes, None, None, np.nan, np.nan, 0, "", positive=self._positive
+        )
         foreign = ForeignScorer(scoring, workspace.original, blank)
         return (
             lambda fold, sharpness: foreign(fold, workspace.outward(fold.state), sharpness),

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.data.checks import check_weights
 from hingeline.fitted import TuningCurve
 from hingeline.fitting.checkpoint import Checkpoint
 from hingeline.fitting.fit import posed
@@ -18,6 +19,7 @@ from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import State
+from hingeline.tuning.calibration import HeldOut
 from hingeline.tuning.folds import Census, Split
 from hingeline.tuning.ladder import Range, step_of
 from hingeline.tuning.search import Trial, best_trial, walk
@@ -37,6 +39,11 @@ class Data:
     settings: Settings
     sample_weight: Any
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Without the classes'."""
+        return check_weights(self.sample_weight, len(self.y))
+
     def problem(self, X: Any, stack: ExitStack) -> tuple[Problem, np.ndarray]:
         """With these features in place of its own. The threads last as long as the stack."""
         return stack.enter_context(
@@ -53,6 +60,7 @@ class Outcome(NamedTuple):
     variant: Variant | None
     trial: Trial
     curve: TuningCurve
+    held_out: list[HeldOut]  # if there is a positive class
     start: State | None = None
     workspace: Workspace | None = None
 
@@ -69,6 +77,7 @@ class Search:
     values: int | list[float]  # of C, or the fewest to try
     callback: Callback
     saved: Checkpoint | None
+    positive: int | None = None
 
     def best_of(self, variants: Sequence[Variant | None], span: Range) -> Outcome:
         first = self._outcome(variants[0], span, alone=len(variants) == 1)
@@ -83,25 +92,29 @@ class Search:
         data = self.data
         if variant is None:
             workspace = Workspace(self.problem, data.settings, shared=alone)
-            trial, start, curve = self._tried([workspace] * len(self.splits), span, "trial")
-            return Outcome(None, trial, curve, start if alone else start and start.bare(), workspace)
+            outcome = self._tried([workspace] * len(self.splits), span, "trial")
+            start = outcome.start
+            return outcome._replace(start=start if alone else start and start.bare(), workspace=workspace)
         with ExitStack() as stack:
             features = (data.learnt(variant, self.census, split.trained)(data.X) for split in self.splits)
             problems = [data.problem(X, stack)[0] for X in features]
             workspaces = [Workspace(problem, data.settings, shared=False) for problem in problems]
             # A checkpoint knows a variant by its features, so that other options take up no trial of it.
             name = f"trial of {abs(problems[0].columns.mean).sum():.5g} at"
-            trial, start, curve = self._tried(workspaces, span, name)
-        return Outcome(variant, trial, curve, start.bare() if start and problems[0].is_sparse else None)
+            outcome = self._tried(workspaces, span, name)
+        start = outcome.start
+        return outcome._replace(
+            variant=variant, start=start.bare() if start and problems[0].is_sparse else None
+        )
 
-    def _tried(
-        self, workspaces: list[Workspace], span: Range, name: str
-    ) -> tuple[Trial, State | None, TuningCurve]:
-        trials = Trials(workspaces, self.data.settings, self.census, self.splits, self.scoring)
+    def _tried(self, workspaces: list[Workspace], span: Range, name: str) -> Outcome:
+        trials = Trials(workspaces, self.data.settings, self.census, self.splits, self.scoring, self.positive)
         attempt = partial(trials.attempt, self.callback, self.saved, name)
         if isinstance(self.values, int):
             walk(attempt, span, self.values)
         else:
             for C in self.values:
                 attempt(C)
-        return trials.finish()
+        held_out = trials.held_out(self.callback)
+        trial, start, curve = trials.finish()
+        return Outcome(None, trial, curve, held_out, start)
