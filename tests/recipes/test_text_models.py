@@ -120,8 +120,8 @@ def test_terms_are_counted_in_a_sample_of_a_large_corpus(monkeypatch):
     [
         (TEXTS, {}, "the texts have no labels"),
         (TEXTS, {"labels": LABELS[1:]}, "there are 60 texts"),
-        (TEXTS, {"labels": [["a", "b"]] * 60}, "the labels are lists"),
-        (TEXTS, {"labels": pd.Series([["a", "b"]] * 60)}, "the labels are lists"),
+        (TEXTS, {"labels": [["a", "b"]] * 59}, "there are 60 texts"),
+        (TEXTS, {"labels": pd.Series([["a", ["b"]]] * 60)}, "a flat list"),
         ([*TEXTS[1:], 7], {"labels": LABELS}, "text 60 must be a string"),
         ([" "] * 60, {"labels": LABELS}, "no word is in enough"),
         (TEXTS, {"labels": LABELS, "features": "hog"}, "not a kind of features for text"),

@@ -150,7 +150,8 @@ def _fault(label: str) -> str | None:
 def number_tags(labels: np.ndarray, lengths: np.ndarray, source: object) -> Tags:
     """From lists of numbers, end to end. Lists of 0s and 1s of one length are the rows of a 0/1 matrix."""
     width = int(lengths.max(initial=0))
-    if width > 1 and set(np.unique(lengths).tolist()) <= {0, width} and np.isin(labels, (0, 1)).all():
+    is_matrix = width > 1 and np.isin(lengths, (0, width)).all() and np.isin(labels, (0, 1)).all()
+    if is_matrix and not (width == 2 and (labels.reshape(-1, 2) == (0, 1)).all()):  # the labels 0 and 1
         rows, places = np.divmod(np.flatnonzero(labels), width)
         return Tags.of_pairs(np.flatnonzero(lengths)[rows], places, len(lengths), np.arange(width), "dense")
     if labels.dtype.kind == "f":  # as pandas makes whole numbers beside a gap

@@ -34,6 +34,7 @@ def _digits_pattern(mark: str, separator: str) -> re.Pattern[str]:
 
 
 _DIGITS = (_digits_pattern(".", ","), _digits_pattern(",", "."))
+_NUMBER_LIST = re.compile(r"\[?[0-9]+(?: ?[,;|] ?[0-9]+)+\]?")
 _NOT_DIGIT = re.compile("[^0-9]")
 
 
@@ -148,4 +149,5 @@ def _days(year: int, month: str, day: str, parts: re.Match[str]) -> float | None
 
 
 def is_quantity(text: str) -> bool:
-    return read_number(text) is not None or read_date(text) is not None
+    """A number, a date or a list of whole numbers, none of which is likely to name a column."""
+    return read_number(text) is not None or read_date(text) is not None or bool(_NUMBER_LIST.fullmatch(text))

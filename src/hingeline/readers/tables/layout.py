@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from hingeline.base.wording import counted, quoted
+from hingeline.data.labels import list_parts
 from hingeline.errors import Caution
 from hingeline.readers.tables.cells import is_missing, is_quantity
 from hingeline.readers.tables.table import (
@@ -80,12 +81,21 @@ def _first_of_table(rows: Sequence[Row], full: list[int]) -> int:
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     """Quantities above quantities, and words that recur below, against words above quantities."""
-    balance = 0
+    balance, has_gap = 0, False
     for position, cell in enumerate(row[:_PROBED_COLUMNS]):
+        others = [other[position] for other in below if position < len(other)]
         if not is_missing(cell):
-            others = [other[position] for other in below if position < len(other)]
-            balance += (1 if is_quantity(cell) else -1) if are_quantities(others) else cell in others
-    return balance > 0 and not _counts_off_columns(row)
+            balance += (1 if is_quantity(cell) else -1) if are_quantities(others) else _recurs(cell, others)
+        # Only the column of row names, which comes first, is commonly left without a name.
+        has_gap |= position > 0 and not cell and any(others)
+    return (balance > 0 or (balance == 0 and has_gap)) and not _counts_off_columns(row)
+
+
+def _recurs(cell: str, others: Row) -> bool:
+    """A list of labels may be the only one of its kind, but its labels are not."""
+    if cell in others or len(parts := list_parts(cell)) == 1:
+        return cell in others
+    return {part for other in others for part in list_parts(other)}.issuperset(parts)
 
 
 def are_quantities(cells: Row) -> bool:

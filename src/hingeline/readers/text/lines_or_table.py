@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,16 +41,28 @@ def _is_table(head: str, columns: Sequence[str], text_column: str) -> bool:
     """By its header or, lacking one, by having the training table's columns on every line."""
     whole = head.rpartition("\n")[0] or head  # the last line may be cut short
     lines = [line[: csv.field_size_limit()] for line in whole.splitlines() if line.strip()][:TOP_ROWS]
-    wanted = {name_key(text_column)}
+    wanted, known = {name_key(text_column)}, set(map(name_key, columns))
     had_header = list(columns) != [position_name(index) for index in range(len(columns))]
     for delimiter in DELIMITERS if lines else ():
         rows = [next(csv.reader([line], delimiter=delimiter)) for line in lines]
         # Below the first line, a lone word is a text, but all the names together are a header under a title.
         names = [set(map(name_key, row)) for row in rows]
-        if wanted <= names[0] or any(set(map(name_key, columns)) <= row for row in names):
+        if any(known <= row for row in names):
+            return True
+        if wanted <= names[0] and (names[0] <= known or _heads_rows(lines, delimiter)):
             return True
         # Texts have commas too, so those count only if the training table had nothing else to go by.
         is_telling = delimiter == "\t" or (not had_header and len(rows) > 1)
         if is_telling and {len(row) for row in rows} == {len(columns)}:
             return True
+    return False
+
+
+def _heads_rows(lines: Sequence[str], delimiter: str) -> bool:
+    """`id,text` is a header, but `Text, please` is one only above rows that are as wide."""
+    if f"{delimiter} " not in lines[0]:
+        return True
+    with suppress(csv.Error):  # a stray quotation mark has swallowed the rest
+        first, *widths = map(len, csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        return 2 * widths.count(first) > len(widths)
     return False

@@ -13,7 +13,7 @@ from hingeline.data.label_lists import Separator
 from hingeline.data.labels import is_missing
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
-from hingeline.readers import is_frame, is_surely_libsvm, kind_by_name
+from hingeline.readers import file_kind, is_frame, is_surely_libsvm, kind_by_name
 from hingeline.readers.files import open_input, peeked
 from hingeline.readers.text.corpus import BLANK, Corpus
 from hingeline.readers.text.documents import read_documents, read_folder
@@ -72,9 +72,9 @@ def _from_path(path: Path, encoding: str | None) -> Corpus:
     kind = kind_by_name(path)
     if kind == "folder":
         return read_folder(path, encoding)
-    if kind == "table":
+    if kind == "table" and file_kind(path) == "table":
         return _from_table(path, encoding)
-    if kind is None:
+    if kind in (None, "table"):
         with open_input(path) as file:
             if not is_surely_libsvm(peeked(file)):
                 return read_lines(file, path, encoding)
