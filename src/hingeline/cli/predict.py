@@ -44,10 +44,10 @@ def run(args: Namespace) -> None:
             note(f"the probabilities are {CLASS_WEIGHTED_NOTE}")
     shown = {"proba": args.proba, "top": args.top, "min_probability": args.min_probability}
     if model.fitted.is_multilabel:
-        usual = getattr(model.recipe, "label_separator", None)
-        shown["separator"] = tag_separator(model.classes, usual)
-        if shown["separator"] != (usual or ","):
-            note(f"a row's labels are joined by {shown['separator']!r}, as some hold {usual or ','!r}")
+        readable = getattr(model.recipe, "label_separator", None) or [","]
+        shown["separator"] = tag_separator(model.classes, readable)
+        if shown["separator"] not in readable:
+            note(f"a row's labels are joined by {shown['separator']!r}, as some hold {readable[0]!r}")
     parts = examples_in_parts(model.recipe, args)
     with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:
         for place, examples in enumerate(parts):

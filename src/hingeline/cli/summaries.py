@@ -71,7 +71,7 @@ def print_fit(model: Model) -> None:
     if (curve := fitted.curve) is not None and (score := held_out_score(fitted)) is not None:
         line = f"{curve.scoring} {score:.4f} on {_validation(fitted, curve.scores.shape[1])}"
         tried = f"{counted(len(curve.Cs), 'value')} of C from {curve.Cs[0]:.2g} to {curve.Cs[-1]:.2g}"
-        say(f"Tuning       {line}; tried {tried}" if len(curve.Cs) > 1 else f"Validation   {line}")
+        say(f"Tuning       {line}; tried {tried}" if len(curve.Cs) > 1 else f"Validated    {line}")
     if fitted.probabilities == "class-weighted":
         say(f"Probability  {CLASS_WEIGHTED_NOTE}")
     verdict = "certified" if fitted.gap <= settings.tol else f"NOT certified to {settings.tol:g}"

@@ -85,10 +85,10 @@ def write_predictions(
         _write_rows(file, zip(*echoes, *columns, strict=True))
 
 
-def tag_separator(classes: np.ndarray, preferred: str | None = None) -> str:
+def tag_separator(classes: np.ndarray, preferred: Sequence[str] = ()) -> str:
     """One that is in no label, so that joined labels can be read back."""
     names = "\0".join(label_names(classes))
-    choices = chain([preferred] if preferred else [], ",;|", map(chr, count(ord("¦"))))
+    choices = chain(preferred, ",;|", map(chr, count(ord("¦"))))
     return next(choice for choice in choices if choice not in names)
 
 
