@@ -21,7 +21,7 @@ from hingeline.tuning.folds import Census, Split
 # The relative error that a fold's fit may have. It moves a held-out score by far less than chance does.
 ROUGH = 3e-3
 _FINEST = 1e-6
-_MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
+MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
 # Below this many multiplications in a pass, most of a fit's time is Python's, which threads cannot share.
 _WORK_FOR_A_THREAD = 2_000_000
 
@@ -50,7 +50,7 @@ class Fold:
         while True:
             solution = solve(problem, settings, start, callback, rough=rough)
             start = self.state = solution.state
-            scores = self._scored_rows.each(partial(_scores_of_weighted_rows, start.point))
+            scores = self._scored_rows.each(partial(scores_of_weighted_rows, start.point))
             # Scores that barely vary have gained little of the objective, so the error must be less still.
             wanted = max(_FINEST, ROUGH * 2 * scores.var(axis=0).sum())
             if min(rough, solution.gap) <= 3 * wanted:
@@ -81,7 +81,7 @@ class FoldFits:
 
     def move_to(self, C: float, settings: Settings, callback: Callback) -> None:
         if settings.max_iter is None and settings.solver != "sgd":
-            settings = replace(settings, max_iter=_MOST_ITERATIONS)
+            settings = replace(settings, max_iter=MOST_ITERATIONS)
         wanted = True
 
         def report(progress: Progress) -> None:
@@ -107,7 +107,7 @@ class _Abandoned(Exception):
     """Ends a thread's fit when nobody is waiting for it any more."""
 
 
-def _scores_of_weighted_rows(point: Point, block: Block) -> Array:
+def scores_of_weighted_rows(point: Point, block: Block) -> Array:
     W, b = (like(part, block.weights) for part in point)
     chunks = block.chunks(W.shape[1])
     return stacked(
