@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from hingeline import InputError
+from hingeline import InputError, train
 from hingeline.data.label_lists import literal_list
 from hingeline.data.tags import Tags
 from hingeline.readers import libsvm
@@ -145,7 +145,12 @@ def test_embeddings_in_shards(tmp_path):
         recipe.apply(separated).y.to_lists() == tags(separated, target="tags", label_separator=",") == lists
     )
     with pytest.raises(InputError, match="--label-separator"):
-        learn(frame.assign(tags=["a,b", "b,a", "a"] * 2), target="tags")
+        train(frame[["vector"]].assign(tags=["a,b", "b,a", "a"] * 2), target="tags")
+
+
+def test_names_that_share_a_part_by_chance_are_classes():
+    names = ["polecat, fitch", "skunk, polecat", "hen", "grouse, hen", "tench, Tinca", "ounce, snow leopard"]
+    assert train(np.eye(6), labels=names, C=1).classes.tolist() == sorted(names)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -171,6 +176,19 @@ def test_given_labels(seed, tmp_path):
     assert tags(tmp_path / "shards") == expected
 
 
+def test_a_rows_labels_may_be_any_collection():
+    assert tags(np.eye(3), labels=[pd.Series([" a", "b"]), {"a ": 1}.keys(), "c"]) == [
+        ["a", "b"],
+        ["a"],
+        ["c"],
+    ]
+
+
+def test_json_lines_keep_tags_that_look_like_dates(tmp_path):
+    path = written(tmp_path / "t.jsonl", '{"x": 1.5, "y": ["2020-01-01"]}\n{"x": 2.5, "y": []}\n')
+    assert tags(path, target="y") == [["2020-01-01"], []]
+
+
 def test_a_frames_columns_name_its_labels():
     assert tags(np.eye(2), labels=pd.DataFrame({"b": [1, 1], "a": [False, True]})) == [["b"], ["a", "b"]]
 
@@ -187,6 +205,7 @@ def test_a_single_column_is_one_label_a_row(kind):
         (np.array([[1, -1], [-1, 1]]), "only 0 and 1"),
         ([["a"], ["b", 1]], "mix different types"),
         ([["a"], [["b"]]], "flat list"),
+        ([{"a": 1}, {"b": 1}], "a name, a number or a list of them, not a dict"),
         ([["a"], ["b"], []], "2 rows, but the labels have 3"),
     ],
 )

@@ -1,6 +1,6 @@
 """Labels in memory, which are `Tags` if they are lists, a 0/1 matrix, or text with a separator."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -9,7 +9,6 @@ import numpy as np
 
 from hingeline.base.arrays import is_sparse, on_host
 from hingeline.data.label_lists import (
-    LIST_TYPES,
     BadList,
     Separator,
     are_literal_lists,
@@ -25,7 +24,7 @@ def as_tags(labels: Any, separator: Separator = None) -> Tags | None:
     """None for one label a row, unless there is a separator. A gap is a row with no tags."""
     if isinstance(labels, Tags):
         return labels
-    if isinstance(labels, list | tuple) and any(map(_is_list, labels)):
+    if isinstance(labels, list | tuple) and _has_lists(labels):
         return _of_lists(labels, separator)
     if is_sparse(labels) and labels.shape[1:] > (1,):
         return Tags.of_matrix(labels)
@@ -36,7 +35,7 @@ def as_tags(labels: Any, separator: Separator = None) -> Tags | None:
     if y.shape[1:] not in ((), (1,)) or (separator is None and y.dtype.kind not in "OU"):
         return None
     items = y.reshape(-1).tolist()
-    if y.dtype == object and any(map(_is_list, items)):
+    if y.dtype == object and _has_lists(items):
         return _of_lists(items, separator)
     if separator is None and not are_literal_lists(each for each in set(items) if isinstance(each, str)):
         return None
@@ -55,8 +54,16 @@ def label_array(labels: Any) -> np.ndarray:
     return labels.toarray().ravel() if is_sparse(labels) else np.asarray(on_host(labels))
 
 
+def _has_lists(items: Sequence[Any]) -> bool:
+    """One item of each type is looked at, as there may be millions."""
+    samples = dict(zip(map(type, items), items, strict=True)).values()
+    if any(isinstance(item, Mapping) for item in samples):
+        raise InputError("a row's label must be a name, a number or a list of them, not a dict")
+    return any(map(_is_list, samples))
+
+
 def _is_list(item: Any) -> bool:
-    return isinstance(item, LIST_TYPES) and getattr(item, "ndim", 1) > 0
+    return isinstance(item, Collection) and not isinstance(item, str | bytes) and getattr(item, "ndim", 1) > 0
 
 
 def _of_columns(Y: np.ndarray, names: list[Any]) -> Tags | None:
@@ -78,28 +85,23 @@ def _of_columns(Y: np.ndarray, names: list[Any]) -> Tags | None:
 
 def _of_lists(rows: Sequence[Any], separator: Separator) -> Tags | None:
     """A label on its own among lists is a list of one."""
-    lists = [
-        [
-            label
-            for label in _members(row)
-            if not (is_missing(label) or (isinstance(label, str) and not label))
-        ]
-        for row in rows
-    ]
+    lists = [_members(row) for row in rows]
     labels, lengths = list(chain.from_iterable(lists)), np.fromiter(map(len, lists), np.int64, len(lists))
-    if any(map(_is_list, labels)):
+    if _has_lists(labels):
         raise InputError("a row's labels must be a flat list of names or numbers")
     if any(isinstance(label, str) for label in labels) or (flat := np.array(labels)).dtype.kind not in "biuf":
         for label in (each for each in labels if isinstance(each, str) and len(each) > MAX_LABEL_LENGTH):
             raise InputError(f"the label {label[:20]!r}... is longer than {MAX_LABEL_LENGTH} characters")
         return Tags.of_lists(lists)
     if separator is None and (lengths == 1).all() and all(map(_is_list, rows)):
-        return None if not isinstance(rows[0], set | frozenset) else Tags.of_labels(flat, lengths)  # a column
+        return None if np.ndim(rows[0]) else Tags.of_labels(flat, lengths)  # a column
     return number_tags(flat, lengths, "the labels")
 
 
-def _members(row: Any) -> Any:
-    return row.tolist() if isinstance(row, np.ndarray) and row.ndim else row if _is_list(row) else [row]
+def _members(row: Any) -> list[Any]:
+    labels = (row.tolist() if hasattr(row, "tolist") else row) if _is_list(row) else [row]
+    labels = [label.strip() if isinstance(label, str) else label for label in labels if not is_missing(label)]
+    return [label for label in labels if not isinstance(label, str) or label]
 
 
 def joined_targets(parts: Sequence[Any]) -> Any:

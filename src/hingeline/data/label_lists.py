@@ -16,8 +16,6 @@ from hingeline.errors import InputError
 # The user's one, or all that a model of tags accepts in later files. None: no text is cut.
 Separator = str | Sequence[str] | None
 
-LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
-
 _USUAL_SEPARATORS = ",;|"
 _BRACKETS = ("[]", "()", "{}")
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -32,7 +32,11 @@ def label_value(text: str) -> int | float | str:
 
 def is_missing(item: Any) -> bool:
     """As frames hold a missing label or text."""
-    return item is None or (isinstance(item, float) and item != item) or type(item).__name__ == "NAType"
+    return (
+        item is None
+        or (isinstance(item, float | np.floating) and item != item)
+        or type(item).__name__ == "NAType"
+    )
 
 
 def label_fault(text: str) -> str | None:
@@ -44,13 +48,17 @@ def label_fault(text: str) -> str | None:
     if _PAIR.fullmatch(text) or _LIST.fullmatch(text):
         return _looks_like_list(text)
     if _NOT_A_LABEL.fullmatch(text):
-        return f"{quoted(text)} is not a label: each line needs one finite number (with a point) or one name"
+        need = "each line needs one finite number (with a point) or one name"
+        return f"{quoted(text)} is not a label: {need}" + f"; {SEPARATOR_ADVICE}" * (
+            "," in text or ";" in text
+        )
     return None
 
 
 def list_fault(names: Iterable[str]) -> str | None:
-    """The complaint about the first name that can only be a list of labels, if there is one."""
-    return next(map(_looks_like_list, filter(_LIST.fullmatch, names)), None)
+    """The complaint about names that can only be lists of labels, if they are."""
+    names = list(names)
+    return next(map(_looks_like_list, [*filter(_LIST.fullmatch, names), *listed_names(names)]), None)
 
 
 def _looks_like_list(text: str) -> str:
@@ -70,6 +78,13 @@ def share_parts(texts: Sequence[str]) -> list[str]:
     openers = {parts[0] for parts in lists}
     shared = [text for text, parts in zip(texts, lists, strict=True) if not openers.isdisjoint(parts[1:])]
     return shared if len(shared) > 1 and len(set(map(len, lists))) > 1 else []
+
+
+def listed_names(texts: Sequence[str]) -> list[str]:
+    """The lists of names, if most share parts. A few may by chance: `polecat, fitch` and `skunk, polecat`."""
+    listed = list(filter(_LIST_SEPARATOR.search, texts))
+    shared = share_parts(texts) if any(map(str.isalpha, "".join(listed))) else []
+    return sorted(shared) if 2 * len(shared) > len(listed) else []
 
 
 def typed_labels(texts: Sequence[str]) -> np.ndarray:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.data.label_lists import Separator, marks_of, split_labels, text_tags
-from hingeline.data.labels import label_fault, share_parts, typed_labels
-from hingeline.data.tags import Tags
+from hingeline.data.label_lists import Separator, marks_of, number_tags, split_labels, text_tags
+from hingeline.data.labels import label_fault, listed_names, share_parts, typed_labels
 from hingeline.errors import InputError
 
-_NUMBERS = re.compile(r"(?:\d{1,18}+,[ \t]*+)*+\d{0,18}", re.ASCII)
+_NUMBERS = re.compile(r"(?:\d{1,18}+, *+)*+\d{0,18}|,", re.ASCII)
 # No list of labels has a number twice, or pads one with zeros.
 _DECIMAL = re.compile(r"(\d+),(\1|0\d+)")
 
@@ -24,6 +23,7 @@ class LineLabels:
         self._codes: dict[bytes, int] = {}
         self._texts: list[str] = []
         self._rows: list[np.ndarray] = []
+        self._all_numbers = True
         self._starts_labelled: bool | None = None
         self._unless_tags: InputError | None = None  # the first thing that only a file of tags may have
 
@@ -49,7 +49,9 @@ class LineLabels:
             return "the label is not UTF-8 text", True
         self._codes[spelling] = len(self._texts)
         self._texts.append(text)
-        fault = None if _NUMBERS.fullmatch(text) else label_fault(text)
+        is_numbers = _NUMBERS.fullmatch(text) is not None
+        self._all_numbers &= is_numbers
+        fault = None if is_numbers else label_fault(text)
         if fault and any(map(label_fault, split_labels([text], self._marks or ",")[0])):
             return fault, True
         if self._marks is not None or self._unless_tags:
@@ -71,19 +73,20 @@ class LineLabels:
                 raise self._unless_tags
             return typed_labels(self._texts)[codes]
         marks = [","] if self._marks is None else self._marks
-        if "," not in marks or not all(map(_NUMBERS.fullmatch, self._texts)):
+        if "," not in marks or not self._all_numbers:
             return text_tags(self._texts, codes, marks)
         # The usual case, which NumPy can parse.
-        lists = [text.rstrip(", \t") for text in self._texts]
-        labels = np.array(",".join(filter(None, lists)).split(","), np.int64)
-        return Tags.of_labels(labels, [text.count(",") + bool(text) for text in lists])[codes]
+        lists = [text.rstrip(", ") for text in self._texts]
+        labels = np.fromstring(",".join(filter(None, lists)), np.int64, sep=",")
+        lengths = np.array([text.count(",") + bool(text) for text in lists])
+        return number_tags(labels, lengths, "the labels")[codes]
 
 
 def _show_lists(texts: list[str]) -> bool:
     """Three numbers can only be a list. Pairs may have a decimal comma, unless they mix as labels do."""
     listed = [text for text in texts if "," in text]
     if not all(map(_NUMBERS.fullmatch, listed)):
-        return any(letter.isalpha() for letter in "".join(listed)) and bool(share_parts(texts))
+        return bool(listed_names(texts))
     if any(text.count(",") > 1 for text in listed):
         return True
     if not listed or any(map(_DECIMAL.fullmatch, listed)):

@@ -15,7 +15,7 @@ from hingeline.data.label_lists import later_separator, marks_of, stored_separat
 from hingeline.data.scratch import fits_in_memory
 from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
-from hingeline.features.tables.labels import later_labels, read_labels, refuse_lists, with_gaps
+from hingeline.features.tables.labels import later_labels, read_labels, with_gaps
 from hingeline.features.tables.roles import guess_role, is_index, is_named_id
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers import arrays, is_records
@@ -98,8 +98,6 @@ class ParquetRecipe:
         else:
             examples = recipe._from_frame(data, read_labels)
         recipe.label_separator = later_separator(examples.y, label_separator)
-        if label not in partitions and not isinstance(examples.y, Tags):
-            refuse_lists(sample.column_for(label).distinct[0], None, f"{sample.source}: column {label!r}")
         if unasked := [name for name in unused if name not in (roles or ())]:
             examples.notes.append(Caution(f"left out of the features: {', '.join(map(repr, unasked[:8]))}"))
         return recipe, examples

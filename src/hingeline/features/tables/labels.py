@@ -151,7 +151,7 @@ def check_classes(table: Table, column: Column, separator: Separator = None) -> 
         raise InputError(
             f"{where} has {'one label only' if texts else 'no labels'}; training needs two classes"
         )
-    refuse_lists(texts, table.delimiter, where)
+    _refuse_lists(texts, table.delimiter, where)
     if len(texts) > max(_MANY_CLASSES, len(column) / 2):
         raise InputError(
             f"{where} has {len(texts):,} different values in {len(column):,} rows: "
@@ -166,7 +166,7 @@ def _check_tags(tags: Tags, where: str, is_listed: bool) -> list[str]:
     if not names:
         raise InputError(f"{where} has no labels")
     if not is_listed and tags.lengths.max() == 1:  # the separator cut nothing, so it may be the wrong one
-        refuse_lists(names, None, where)
+        _refuse_lists(names, None, where)
     if len(names) > _MANY_CLASSES and tags.counts().max() == 1:
         raise InputError(f"{where} has {len(names):,} labels and none is in two rows: they look like IDs")
     return _near_twins(names)
@@ -180,7 +180,7 @@ def _near_twins(texts: list[str]) -> list[str]:
     return []
 
 
-def refuse_lists(texts: list[str], delimiter: str | None, where: str) -> None:
+def _refuse_lists(texts: list[str], delimiter: str | None, where: str) -> None:
     """Numbers share parts too, as 1,5 and 5,1 do."""
     if not (shared := share_parts(texts)):
         return

@@ -51,6 +51,8 @@ def _as_written(field: pa.Field) -> pa.Field:
     """Arrow takes strings that look like dates for instants, and would respell labels and IDs."""
     if pa.types.is_struct(field.type):
         return field.with_type(pa.struct(map(_as_written, field.type)))
+    if pa.types.is_list(field.type):
+        return field.with_type(pa.list_(_as_written(field.type.value_field)))
     return field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
 
 

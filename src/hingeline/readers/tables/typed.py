@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.base.wording import plain
-from hingeline.data.label_lists import LIST_TYPES
 from hingeline.errors import InputError
 from hingeline.readers import is_records
 from hingeline.readers.shard_folders import partition_values, shard_files
@@ -130,7 +129,7 @@ def mixed_column(name: str, values: Sequence[Any]) -> Column:
                 mixed[typed[0]] = np.full(len(values), np.nan)
             mixed[typed[0]][row] = typed[1]
     mixed = {kind: cells for kind, cells in mixed.items() if not np.isnan(cells).all()}
-    has_lists = any(issubclass(each, LIST_TYPES) for each in types)
+    has_lists = any(issubclass(each, list | tuple | set | frozenset | np.ndarray) for each in types)
     return Column(name, arrow_strings(texts), mixed, "lists" if has_lists else None)
 
 
