@@ -57,12 +57,15 @@ class Goal(NamedTuple):
         if self.kind == "recall":  # and whatever more comes with no false alarm
             first = np.argmax(ranking.recall >= wanted)
             return int(np.searchsorted(false_alarms, false_alarms[first], side="right") - 1)
-        precision = np.where(hits >= min(_FEWEST_HITS * unit_weight, hits[-1]), ranking.precision, 0)
+        # Nor can a precision of 99% show in fewer rows than it allows one error in.
+        fewest = min(max(_FEWEST_HITS, 1 / (1 - wanted)) * unit_weight, hits[-1])
+        precision = np.where(hits >= fewest * (1 - 1e-6), ranking.precision, 0)
         if precision.max() < wanted:
             best = precision.argmax()
             raise InputError(
-                f"the threshold {self} cannot be met: on held-out rows the best precision is "
-                f"{precision[best]:.1%}, at a recall of {ranking.recall[best]:.1%}"
+                f"the threshold {self} cannot be met: the best held-out precision is {precision[best]:.1%}, "
+                f"at a recall of {ranking.recall[best]:.1%}. Fewer than {fewest / unit_weight:,.0f} rows "
+                "found would be too few to trust"
             )
         return int(np.argmax(hits * (precision >= wanted)))
 
