@@ -1,15 +1,15 @@
 """Blocks of features, and the matrix that they make side by side."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from hingeline.base.threads import Team
+from hingeline.base.threads import Team
 
 # The matrix is filled a run of rows at a time, so that the run stays in the cache for every column.
-_RUN = 10_000
+_RUN, _RUN_VALUES = 10_000, 1 << 20
 
 
 class SparseBlock(NamedTuple):
@@ -25,10 +25,18 @@ class SparseBlock(NamedTuple):
         return csr_matrix(self, (len(self.row_starts) - 1, width), np.float32)
 
 
+class Slots(NamedTuple):
+    """Rows that each have `size` values, which are made a run at a time and so take no memory."""
+
+    size: int
+    # Writes these rows' values and their rising columns into two arrays shaped (size, rows).
+    fill: Callable[[slice, np.ndarray, np.ndarray], None]
+
+
 Block = np.ndarray | SparseBlock
 
 
-def stacked(blocks: Sequence[SparseBlock], threads: "Team") -> SparseBlock:
+def stacked(blocks: Sequence[SparseBlock], threads: Team) -> SparseBlock:
     """One above the other. Each thread copies its share, as touching new memory is most of the work."""
     firsts = np.cumsum([0, *(len(block.values) for block in blocks)])
     values, indices = np.empty(firsts[-1], np.float32), np.empty(firsts[-1], np.int32)
@@ -43,15 +51,29 @@ def stacked(blocks: Sequence[SparseBlock], threads: "Team") -> SparseBlock:
     return SparseBlock(values, indices, np.concatenate([*starts, firsts[-1:]]))
 
 
-def side_by_side(blocks: Sequence[Block], widths: Sequence[int], n_rows: int, dense: bool) -> Any:
-    if not dense:
-        from scipy.sparse import csr_matrix, hstack
+def side_by_side(
+    blocks: Sequence[Block | Slots],
+    widths: Sequence[int],
+    n_rows: int,
+    dense: bool,
+    threads: Team | None = None,
+) -> Any:
+    if dense:
+        return _dense(blocks, widths, n_rows)
+    from scipy.sparse import hstack
 
-        parts = [
-            block.matrix(width) if isinstance(block, SparseBlock) else csr_matrix(block, dtype=np.float32)
-            for block, width in zip(blocks, widths, strict=True)
-        ]
-        return parts[0] if len(parts) == 1 else hstack(parts, format="csr")
+    parts = []
+    pairs = zip(map(_as_slots, blocks), widths, strict=True)
+    for are_slots, neighbours in groupby(pairs, lambda pair: isinstance(pair[0], Slots)):
+        group: list[Any] = list(neighbours)
+        if are_slots:
+            parts.append(_sparse(group, n_rows, threads or Team()))
+        else:
+            parts += [block.matrix(width) for block, width in group]
+    return parts[0] if len(parts) == 1 else hstack(parts, format="csr")
+
+
+def _dense(blocks: Sequence[Block | Slots], widths: Sequence[int], n_rows: int) -> np.ndarray:
     X = np.zeros((n_rows, sum(widths)), dtype=np.float32)
     starts = np.cumsum([0, *widths]).tolist()
     for first in range(0, n_rows, _RUN):
@@ -61,6 +83,51 @@ def side_by_side(blocks: Sequence[Block], widths: Sequence[int], n_rows: int, de
                 bounds = block.row_starts[first : first + _RUN + 1]
                 rows, values = np.repeat(np.arange(len(run)), np.diff(bounds)), slice(bounds[0], bounds[-1])
                 run.reshape(-1)[rows * X.shape[1] + start + block.indices[values]] = block.values[values]
+            elif isinstance(block, Slots):
+                filled, places = _filled([block], [start], slice(first, first + len(run)))
+                run.reshape(-1)[places + np.arange(len(run)) * X.shape[1]] = filled
             else:
                 run[:, start : start + width] = block[first : first + _RUN]
+    return X
+
+
+def _as_slots(block: Block | Slots) -> Slots | SparseBlock:
+    """Dense rows have slots, and so do a category's if each row has a value."""
+
+    def of_dense(rows: slice, values: np.ndarray, places: np.ndarray) -> None:
+        values[:], places[:] = block[rows].T, np.arange(len(places))[:, None]  # type: ignore[union-attr]
+
+    def of_single(rows: slice, values: np.ndarray, places: np.ndarray) -> None:
+        values[0], places[0] = block.values[rows], block.indices[rows]  # type: ignore[union-attr]
+
+    if isinstance(block, np.ndarray):
+        return Slots(block.shape[1], of_dense)
+    is_single = isinstance(block, SparseBlock) and (np.diff(block.row_starts) == 1).all()
+    return Slots(1, of_single) if is_single else block
+
+
+def _filled(blocks: Sequence[Slots], starts: Sequence[int], rows: slice) -> tuple[np.ndarray, np.ndarray]:
+    shape, slot = (sum(block.size for block in blocks), rows.stop - rows.start), 0
+    values, places = np.empty(shape, np.float32), np.empty(shape, np.int32)
+    for block, start in zip(blocks, starts, strict=False):
+        own = slice(slot, slot := slot + block.size)
+        block.fill(rows, values[own], places[own])
+        places[own] += start
+    return values, places
+
+
+def _sparse(group: Sequence[tuple[Slots, int]], n_rows: int, threads: Team) -> Any:
+    """Written in place, as stacking the blocks would hold each value three times."""
+    blocks, widths = zip(*group, strict=True)
+    size, starts = sum(block.size for block in blocks), np.cumsum([0, *widths]).tolist()
+    values, places = np.empty((n_rows, size), np.float32), np.empty((n_rows, size), np.int32)
+    step = max(1, min(_RUN, _RUN_VALUES // max(1, size)))
+
+    def write(first: int) -> None:
+        rows = slice(first, min(first + step, n_rows))
+        values[rows], places[rows] = (part.T for part in _filled(blocks, starts, rows))
+
+    threads.map(write, range(0, n_rows, step))
+    X = SparseBlock(values.reshape(-1), places.reshape(-1), np.arange(n_rows + 1) * size).matrix(starts[-1])
+    X.eliminate_zeros()
     return X

@@ -1,8 +1,9 @@
 """From a table to a matrix: each column's role, and what its encoder learnt."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Container, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -12,14 +13,16 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.base.arguments import require_choice
-from hingeline.base.wording import quoted
-from hingeline.data.label_lists import later_separator, marks_of
+from hingeline.base.threads import team
+from hingeline.base.wording import counted, quoted
+from hingeline.data.label_lists import later_separator, stored_separator
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
 from hingeline.features.blocks import Block, side_by_side
 from hingeline.features.job import Job, ProgressReport
 from hingeline.features.tables import ROLES
 from hingeline.features.tables.categories import CategoryEncoder
+from hingeline.features.tables.curves import Curve, can_bend, is_kept_dense
 from hingeline.features.tables.encoder import Encoder
 from hingeline.features.tables.labels import check_classes, later_labels, read_labels, with_gaps
 from hingeline.features.tables.matching import Wanted, read_matching
@@ -39,6 +42,7 @@ from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.lines_or_table import are_lines, texts_or_options
 from hingeline.readers.text.sources import open_texts, with_labels
 from hingeline.recipes.base import Examples
+from hingeline.recipes.table_curves import curves_at_once, with_curved_variants
 from hingeline.recipes.text import text_examples, text_outputs, text_variants
 from hingeline.settings import Settings
 
@@ -71,6 +75,11 @@ class ColumnRecipe(NamedTuple):
 
 
 @dataclass
+class TableExamples(Examples):
+    cells: Mapping[str, Column] = field(default_factory=dict)  # of a later table, for reasons to quote
+
+
+@dataclass
 class TableRecipe:
     """It is learnt without the labels, once for every fold of a search. Only its variants see them."""
 
@@ -79,6 +88,7 @@ class TableRecipe:
     counts_ticks: bool = False  # format 1 took a typed duration for a count of its unit, and kept no unit
     weights: tuple[str, Spelling] | None = None  # the column that had the rows' weights
     label_separator: list[str] | None = None  # None unless the labels were tags
+    curves: dict[str, Curve] = field(default_factory=dict)  # their hats follow all the columns' features
 
     kind: ClassVar[str] = "table"
 
@@ -99,6 +109,7 @@ class TableRecipe:
         groups: str | int | None = None,
         time: str | int | None = None,
         label_separator: str | None = None,
+        curves: bool = True,
         settings: Settings | None = None,
         device: str | None = None,
         progress: ProgressReport | None = None,
@@ -117,7 +128,7 @@ class TableRecipe:
         reader.job = Job(n_jobs, device, progress, settings or Settings())
         named = {"weights": weights, "groups": groups, "time": time}
         sampling = _sampling_columns(table, named, label_column)
-        recipe, examples = cls._learn(reader, label_column, roles or {}, features, sampling, y)
+        recipe, examples = cls._learn(reader, label_column, roles or {}, features, sampling, curves, y)
         recipe.label_separator = later_separator(y, label_separator)
         if column := sampling.get("weights"):
             spelling, examples.weights = read_weights(reader, column, present)
@@ -139,9 +150,10 @@ class TableRecipe:
         roles: Mapping[str, str] | None = None,
         decimal: str | None = None,
         dates: str | None = None,
+        curves: bool = True,
     ) -> tuple[Self, Examples]:
         reader = ValueReader(without_strays(read_table(data), BY_ROWS), decimal, dates, training=True)
-        return cls._learn(reader, None, roles or {}, None, {})
+        return cls._learn(reader, None, roles or {}, None, {}, curves)
 
     @classmethod
     def _learn(
@@ -151,8 +163,10 @@ class TableRecipe:
         roles: Mapping[str, str],
         features: Any,
         sampling: Mapping[str, Column],
+        curves: bool,
         y: Any = None,
     ) -> tuple[Self, Examples]:
+        require_choice("curves", curves, (True, False))
         table, given = reader.table, _given_roles(reader.table, roles, target)
         given = {column: use for use, column in sampling.items()} | given
         reader.read_ahead(table.columns, reader.job.n_jobs)
@@ -172,8 +186,10 @@ class TableRecipe:
                 encoder = TextEncoder(
                     TextFeatures.learn(options, texts_of(table, column), n_outputs, reader.job)
                 )
+            elif role == "category":
+                encoder, blocks[column.name] = CategoryEncoder.learn(reader, column)
             elif role in _ENCODERS:
-                encoder, blocks[column.name] = _ENCODERS[role].learn(reader, column)
+                encoder, blocks[column.name] = _ENCODERS[role].learn(reader, column, curves)
             echoed = role == "id" or (column not in given and is_echoed(column, role))
             echoed |= role == "groups" and is_named_id(column.name)
             recipe.columns.append(ColumnRecipe(column.name, role, encoder, echoed))
@@ -182,12 +198,53 @@ class TableRecipe:
                 f"{table.source}: no column is left to learn from ({'; '.join(recipe.describe()[:6])}); "
                 "--role COLUMN=ROLE overrides a role"
             )
+        is_for_device = reader.job.device not in (None, "cpu") and not has_text  # which takes dense rows only
+        at_once = curves_at_once(recipe.lines, table.n_rows, y, is_for_device) if curves else {}
+        recipe = recipe.with_curves(at_once or {})
         examples = recipe._examples(reader, {column.name: column for column in table.columns}, blocks)
         if isinstance(examples.X, Shards):
             examples.X = examples.X.settled()
         texts = [texts_of(table, column) for column, role in reader.roles.items() if role == "text"]
         examples.variants = text_variants(options, texts, n_outputs, recipe._texts, recipe._with_texts)
+        if at_once is None:
+            examples.variants = with_curved_variants(recipe, examples.variants, y)
         return recipe, examples
+
+    @property
+    def lines(self) -> dict[int, Any]:
+        """The encoders of the columns that could have a curve, by their first column of X."""
+        return {first: column.encoder for first, column in self.placed if can_bend(column.encoder)}
+
+    def with_curves(self, curves: Mapping[int, Curve]) -> Self:
+        return replace(self, curves={each.name: curves[at] for at, each in self.placed if at in curves})
+
+    def only(self, names: Container[str]) -> Self:
+        """The other columns are left out, so that a later table does not need them."""
+        columns = [
+            each._replace(role="ignore", encoder=None) if each.width and each.name not in names else each
+            for each in self.columns
+        ]
+        return replace(
+            self, columns=columns, curves={at: each for at, each in self.curves.items() if at in names}
+        )
+
+    @property
+    def placed(self) -> list[tuple[int, ColumnRecipe]]:
+        """The columns in use, each with its first column of X."""
+        firsts = accumulate((column.width for column in self.columns), initial=0)
+        return [(first, column) for first, column in zip(firsts, self.columns, strict=False) if column.width]
+
+    @property
+    def spans(self) -> list[tuple[str, int]]:
+        """The columns of X in runs, each with the name of the table's column and its length."""
+        hats = [(name, len(curve.knots)) for name, curve in self.curves.items()]
+        return [(name, encoder.width) for name, encoder in self._used] + hats
+
+    @property
+    def has_dense_rows(self) -> bool:
+        """But for the hats."""
+        widths = [encoder.width for _, encoder in self._used]
+        return sum(widths) <= max(64, _DENSE_FEATURES_PER_COLUMN * len(widths))
 
     @property
     def target(self) -> str | None:
@@ -195,7 +252,7 @@ class TableRecipe:
 
     @property
     def n_features(self) -> int:
-        return sum(column.width for column in self.columns)
+        return sum(width for _, width in self.spans)
 
     @cached_property
     def sole_text(self) -> TextFeatures | None:
@@ -210,11 +267,8 @@ class TableRecipe:
     @property
     def _texts(self) -> dict[int, TextFeatures]:
         """By their first column of X."""
-        firsts = accumulate((column.width for column in self.columns), initial=0)
         return {
-            first: encoder.features
-            for first, (_, _, encoder, _) in zip(firsts, self.columns, strict=False)
-            if isinstance(encoder, TextEncoder) and encoder.width
+            at: each.encoder.features for at, each in self.placed if isinstance(each.encoder, TextEncoder)
         }
 
     def _with_texts(self, texts: dict[int, TextFeatures]) -> Self:
@@ -240,12 +294,14 @@ class TableRecipe:
             replace(self.options, encoding=encoding or self.options.encoding),
         )
         if self.sole_text and not (isinstance(data, str | os.PathLike) or is_frame(data)):
-            return text_examples(self.sole_text, open_texts(data, labels, encoding), job)
+            return text_examples(
+                self.sole_text, open_texts(data, labels, encoding, self.label_separator), job
+            )
         if self.sole_text and isinstance(data, str | os.PathLike):
             names = [column.name for column in self.columns]
             read = texts_or_options(Path(data), names, self._used[0][0], options, encoding)
             if isinstance(read, Corpus):
-                return text_examples(self.sole_text, with_labels(read, labels), job)
+                return text_examples(self.sole_text, with_labels(read, labels, self.label_separator), job)
             options = read
         if labels is not None:
             raise InputError(f"{labels}: a table's labels are in its column {quoted(self.target or '')}")
@@ -289,16 +345,27 @@ class TableRecipe:
         if self.sole_text and texts is not None:
             X = self.sole_text.rows(texts, reader.job)
         else:
-            blocks = [
-                known[name] if name in known else each.encode(reader, found[name]) for name, each in used
+            own = {
+                name: known[name] if name in known else each.encode(reader, found[name])
+                for name, each in used
+            }
+            encoders: dict[str, Any] = dict(used)
+            hats = [
+                curve.hats(encoders[name], np.asarray(own[name])[:, 0]) for name, curve in self.curves.items()
             ]
-            widths = [encoder.width for _, encoder in used]
-            dense = sum(widths) <= max(64, _DENSE_FEATURES_PER_COLUMN * len(widths))
-            X = side_by_side(blocks, widths, table.n_rows, dense)
+            is_for_device = reader.training and reader.job.device not in (None, "cpu")
+            dense = self.has_dense_rows and (
+                not hats or is_for_device or is_kept_dense(table.n_rows, self.n_features)
+            )
+            widths = [width for _, width in self.spans]
+            with nullcontext() if dense else team(reader.job.n_jobs) as threads:
+                X = side_by_side([*own.values(), *hats], widths, table.n_rows, dense, threads)
         echo: dict[str, Sequence[str]] = {
             name: found[name].texts() for name, _, _, echoed in self.columns if echoed and name in found
         }
-        return Examples(X, echo=echo, notes=table.notes, texts=texts)
+        return TableExamples(
+            X, echo=echo, notes=table.notes, texts=texts, cells={} if reader.training else found
+        )
 
     def readable(self) -> np.ndarray:
         shown = np.ones(self.n_features, bool)
@@ -307,13 +374,16 @@ class TableRecipe:
         return shown
 
     def feature_names(self, columns: Sequence[int]) -> list[str]:
-        used = self._used
-        starts = np.cumsum([0, *(encoder.width for _, encoder in used)])
-        owners = np.searchsorted(starts, columns, side="right") - 1
-        return [
-            used[owner][1].feature_name(used[owner][0], int(index - starts[owner]))
-            for index, owner in zip(columns, owners, strict=True)
-        ]
+        spans, encoders = self.spans, dict[str, Any](self._used)
+        starts = np.cumsum([0, *(width for _, width in spans)])
+        names = []
+        for index, owner in zip(columns, np.searchsorted(starts, columns, side="right") - 1, strict=True):
+            name, within = spans[owner][0], int(index - starts[owner])
+            if owner < len(encoders):
+                names.append(encoders[name].feature_name(name, within))
+            else:
+                names.append(f"{name} near {encoders[name].written(self.curves[name].knots[within])}")
+        return names
 
     def describe(self) -> list[str]:
         lines = []
@@ -321,7 +391,9 @@ class TableRecipe:
             if encoder is None:
                 lines.append(f"{name}: {_LEFT_OUT[role]}")
             elif encoder.width:
-                lines.append(f"{name}: {role} {encoder.describe()}".rstrip())
+                curve = self.curves.get(name)
+                bends = f", a curve with {counted(len(curve.knots), 'knot')}" if curve else ""
+                lines.append(f"{name}: {role} {encoder.describe()}".rstrip() + bends)
             else:
                 lines.append(f"{name}: left out, as its values never vary or never repeat")
         return lines
@@ -342,6 +414,7 @@ class TableRecipe:
             "sheet": self.options.sheet,
             "encoding": self.options.encoding,
             "counts_ticks": self.counts_ticks,
+            "curves": [{"column": name, **asdict(curve)} for name, curve in self.curves.items()],
             "label_separator": self.label_separator,
             "weights": self.weights and [self.weights[0], asdict(self.weights[1])],
         }, arrays
@@ -363,8 +436,11 @@ class TableRecipe:
         ]
         options = ReadOptions(values["sheet"], values["encoding"])
         weights = (str(kept[0]), Spelling(**kept[1])) if (kept := values.get("weights")) else None
-        separator = None if (marks := values.get("label_separator")) is None else marks_of(marks)
-        return cls(columns, options, values.get("counts_ticks", True), weights, separator)
+        separator = stored_separator(values)
+        curves = {each["column"]: Curve(each["knots"], each["height"]) for each in values.get("curves", ())}
+        if not set(curves) <= {column.name for column in columns if can_bend(column.encoder)}:
+            raise ValueError("a curve belongs to no column of numbers")
+        return cls(columns, options, values.get("counts_ticks", True), weights, separator, curves)
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def test_marks_for_missing_numbers_take_the_median_and_a_flag(tmp_path):
     recipe, examples = learn(tmp_path, one_column("x", [1, 2, 6, "?", "NA", " ", "#DIV/0!"]))
     assert names_of(recipe)[1:] == ["x", "x (missing)"]
     np.testing.assert_allclose(
-        examples.X[:, 1], (np.array([1, 2, 6, 2, 2, 2, 2]) - 3) / (14 / 3) ** 0.5, 1e-6
+        examples.X[:, 1], (np.array([1, 2, 6, 2, 2, 2, 2]) - 2) / (14 / 3) ** 0.5, 1e-6
     )
     assert examples.X[:, 2].tolist() == [0, 0, 0, 1, 1, 1, 1]
 
@@ -129,7 +129,7 @@ def test_unreadable_numbers_are_named_and_other_units_refused(tmp_path):
 
 def test_fractions_are_not_taken_for_the_percentages_of_training(tmp_path):
     shares = one_column("x", [f"{value}%" for value in (5, 40, 40, 75, 120)])
-    recipe, examples = learn(tmp_path, shares, roles={"other": "ignore"})
+    recipe, examples = learn(tmp_path, shares, roles={"other": "ignore"}, curves=False)
     np.testing.assert_array_equal(recipe.apply({"x": [5, 40]}).X, examples.X[:2])
     for small in ([3], [0], ["0.4%"]):
         assert recipe.apply({"x": small}).X[0, 0] < examples.X[0, 0]
@@ -148,13 +148,6 @@ def test_pandas_types_that_arrow_has_no_text_for():
     frame = pd.DataFrame({"band": pd.cut([1, 2, 9], [0, 5, 10]), "mixed": [1.5, "?", None]})
     names = ["band = (0, 5]", "band = (5, 10]", "mixed (missing)"]
     assert TableFeatures().fit(frame).get_feature_names_out().tolist() == names
-
-
-def test_a_long_tail_gets_a_logarithm(tmp_path):
-    recipe, _ = learn(tmp_path, one_column("x", [1, 2, 3] * 9 + [1000]))
-    assert names_of(recipe)[1:] == ["x", "x (log)"]
-    recipe, _ = learn(tmp_path, one_column("x", [0, 0, 3] * 9 + [1000]))
-    assert names_of(recipe)[1:] == ["x", "x (log)", "x (zero)"]
 
 
 def test_columns_read_ahead_in_threads_give_the_same_features(tmp_path, monkeypatch):

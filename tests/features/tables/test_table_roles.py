@@ -87,7 +87,7 @@ def test_an_index_is_never_a_feature(tmp_path):
     ]
     for source in sources:
         recipe = train(source, target="label", C=1).recipe
-        assert recipe.feature_names(range(recipe.n_features)) == ["x"]
+        assert {name.split()[0] for name in recipe.feature_names(range(recipe.n_features))} == {"x"}
 
 
 def test_streamed_columns_go_by_their_values_too(tmp_path):

@@ -44,8 +44,8 @@ def from_frame(cells, **options):
 @pytest.fixture(params=["text", "typed"])
 def points(request, tmp_path):
     if request.param == "text":
-        return learn(tmp_path, table(X), roles={"z": "ignore"})[0]
-    return from_frame(list(map(float, X)))[0]
+        return learn(tmp_path, table(X), roles={"z": "ignore"}, curves=False)[0]
+    return from_frame(list(map(float, X)), curves=False)[0]
 
 
 @pytest.mark.parametrize("delimiter", ",\t")
@@ -129,7 +129,7 @@ def test_semicolons_yield_to_the_points_of_other_columns(tmp_path):
 
 
 def test_a_mark_that_grouped_thousands_in_training_does_so_later(tmp_path):
-    recipe, _ = learn(tmp_path, table([f"1.2{n}4,56" for n in range(10)], "\t"))
+    recipe, _ = learn(tmp_path, table([f"1.2{n}4,56" for n in range(10)], "\t"), curves=False)
     assert values_of(recipe, recipe.apply({"x": ["1.254"], "z": [1]})) == pytest.approx([1254])
     assert values_of(recipe, recipe.apply(saved(tmp_path, "x,z\n1.254,1\n"))) == pytest.approx(
         [1.254], abs=1e-3

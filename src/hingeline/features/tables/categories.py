@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -54,10 +54,15 @@ def _letters(text: str) -> str:
 class CategoryEncoder:
     levels: list[str]
     pools_rare: bool = False  # one more feature stands for every value that is not among the levels
+    counts: list[int] = field(default_factory=list)  # of the training rows with each feature; not in format 1
 
     def __post_init__(self) -> None:
         if not all(isinstance(level, str) for level in self.levels):
             raise ValueError("a category's values are not text")
+        if self.counts and (
+            len(self.counts) != self.width or not 0 <= min(self.counts) <= sum(self.counts) < 2**63
+        ):
+            raise ValueError("a category's counts do not match its values")
 
     @classmethod
     def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, SparseBlock]:
@@ -73,7 +78,9 @@ class CategoryEncoder:
         kept = sorted(key for key, count in rows_with.most_common(MAX_LEVELS) if count >= least)
         levels = [spellings[key] for key in kept] if len(rows_with) > 1 else []
         encoder = cls(levels, pools_rare=0 < len(levels) < len(rows_with))
-        return encoder, encoder._features(encoder._places(column))
+        block = encoder._features(encoder._places(column))
+        encoder.counts = np.bincount(block.indices, minlength=encoder.width).tolist()
+        return encoder, block
 
     @property
     def width(self) -> int:
@@ -91,16 +98,17 @@ class CategoryEncoder:
             places[key] = -1 if key in places else index  # two candidates: choose neither
         return places
 
-    def _place(self, text: str) -> int:
+    def place(self, text: str) -> int:
+        """Among the levels, or −1."""
         place = self._exact.get(level_key(text))
         return self._loose.get(loose_key(text), -1) if place is None else place
 
     def knows(self, text: str) -> bool:
-        return self._place(text) >= 0
+        return self.place(text) >= 0
 
     def _places(self, column: Column) -> np.ndarray:
         texts, codes = column.distinct
-        return np.array([self._place(text) for text in texts], dtype=np.int32)[codes]
+        return np.array([self.place(text) for text in texts], dtype=np.int32)[codes]
 
     def _features(self, places: np.ndarray) -> SparseBlock:
         places = np.where(places < 0, len(self.levels), places) if self.pools_rare else places

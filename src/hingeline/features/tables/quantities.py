@@ -1,27 +1,27 @@
-"""Numbers and dates: missing values filled in and flagged, then scaled to mean 0 and variance 1."""
+"""Numbers and dates: missing values filled in and flagged, then centred and scaled to variance 1."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
 
 from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution
+from hingeline.features.tables.knots import landmarks_of
 from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.values import YEAR, ValueReader
 from hingeline.readers.tables.cells import is_missing, is_quantity
-from hingeline.readers.tables.table import Column
+from hingeline.readers.tables.table import SECONDS_A_DAY, Column
 
-_LONG_TAIL = 2.0  # the skewness of an exponential distribution
-_WIDE_TABLE = 200  # pixels, spectra or embeddings, where twice the features cost more than they bring
-_OFTEN = 0.25
+# Landmarks are where a curve may bend, and what `inspect` knows of the training rows. All are in the file.
+_LANDMARKS, _ALL_LANDMARKS, _ROWS_A_LANDMARK = (8, 256), 1 << 16, 5
 _WILD = 10  # times the range of the other values: so far out, one cell would set the column's scale
-_FURTHEST = 1e12  # standard deviations; float32 holds the square
+FURTHEST = 1e12  # standard deviations; float32 holds the square
 
-# Each takes the values and the column's typical size.
-_PARTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
+# Each takes the values and the column's typical size. Only models of format 1 have `log` and `zero`.
+PARTS: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "value": lambda values, _: values,
     "log": lambda values, size: np.arcsinh(values / size),
     "zero": lambda values, _: (values == 0).astype(float),
@@ -61,63 +61,75 @@ class NumberEncoder:
     spelling: Spelling
     floor: float | None = None  # of the straight line, where training had wild values
     ceiling: float | None = None
+    landmarks: list[float] = field(default_factory=list)  # rising; format 1 has none
+    counts: list[int] = field(default_factory=list)  # of the training rows nearest to each
+    n_missing: int = 0
+    flat_ends: bool = False  # whether the line stops at the first and last landmarks
 
     role: ClassVar[str] = "number"
 
     def __post_init__(self) -> None:
         sizes = np.array([self.size, *self.scales], dtype=float)
-        if not (set(self.parts) <= set(_PARTS) and len(self.parts) == len(self.means) == len(self.scales)):
+        if not (set(self.parts) <= set(PARTS) and len(self.parts) == len(self.means) == len(self.scales)):
             raise ValueError("a column's features do not match their scales")
         places = [self.median, self.floor or 0, self.ceiling or 0, *self.means]
         if not (np.isfinite([*places, *sizes]).all() and (sizes > 0).all()):
             raise ValueError("a column's scales are not positive numbers")
+        marks, counts = np.array(self.landmarks, float), np.array([*self.counts, self.n_missing], float)
+        is_sound = np.isfinite([*marks, *counts]).all() and (np.diff(marks) > 0).all() and counts.min() >= 0
+        if not (is_sound and len(marks) == len(self.counts) >= self.flat_ends):
+            raise ValueError("a column's landmarks do not rise, or do not match their counts")
 
     @classmethod
-    def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, np.ndarray]:
+    def learn(cls, reader: ValueReader, column: Column, curves: bool) -> tuple[Self, np.ndarray]:
         spelling, values = reader.learn(column, cls.role)
         known = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
         encoder = cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), spelling)
+        encoder.n_missing = len(values) - len(known)
         if known.any():
             different = known[np.r_[True, known[1:] > known[:-1]]]
             floor, encoder.ceiling = _ceiling(-different[::-1]), _ceiling(different)
             encoder.median, encoder.floor = _middle(known), floor and -floor
-            names = cls._parts_for(known, len(reader.table.columns))
-            encoder.size = _middle(np.sort(np.abs(known[known != 0]))) if "log" in names else 1.0
-            for name in names:
-                if _varies(name, part := encoder._part(name, known)) and (scale := float(part.std())):
+            most = min(len(known) // _ROWS_A_LANDMARK, _ALL_LANDMARKS // len(reader.table.columns))
+            marks, counts = landmarks_of(encoder.part("value", known), int(np.clip(most, *_LANDMARKS)))
+            for name in cls._parts_for(known):
+                if _varies(name, part := encoder.part(name, known)) and (scale := float(part.std())):
                     encoder.parts.append(name)
-                    encoder.means.append(float(part.mean()))
+                    # Round the mean of a long tail, a float32 could not tell the usual values apart.
+                    encoder.means.append(encoder.median if curves and name == "value" else float(part.mean()))
                     encoder.scales.append(scale)
+            encoder.landmarks, encoder.counts, encoder.flat_ends = marks.tolist(), counts.tolist(), curves
         return encoder, encoder.features(values)
 
     @staticmethod
-    def _parts_for(known: np.ndarray, n_columns: int) -> list[str]:
-        """A long tail squeezes most rows together, so such a column gets its logarithm as well."""
-        if n_columns > _WIDE_TABLE:
-            return ["value"]
-        standard = (known - known.mean()) / (known.std() or 1)
-        is_skewed = abs(np.einsum("i,i,i", standard, standard, standard)) > _LONG_TAIL * len(known)
-        if not is_skewed or np.count_nonzero(np.diff(known)) < 2:
-            return ["value"]
-        # Where zero is common it means "none at all", which is a step and not a small amount.
-        return ["value", "log", "zero"] if np.mean(known == 0) > _OFTEN else ["value", "log"]
+    def _parts_for(known: np.ndarray) -> list[str]:
+        return ["value"]
 
     @property
     def width(self) -> int:
         return len(self.parts) + self.flags_missing
 
-    def _part(self, name: str, values: np.ndarray) -> np.ndarray:
-        if name == "value" and (self.floor, self.ceiling) != (None, None):
-            return np.clip(values, self.floor, self.ceiling)
-        return _PARTS[name](values, self.size)
+    @property
+    def ends(self) -> tuple[float | None, float | None]:
+        """Beyond which the line is flat."""
+        return (self.landmarks[0], self.landmarks[-1]) if self.flat_ends else (self.floor, self.ceiling)
+
+    def part(self, name: str, values: np.ndarray) -> np.ndarray:
+        if name == "value" and self.ends != (None, None):
+            return np.clip(values, *self.ends)
+        return PARTS[name](values, self.size)
+
+    def line(self, values: np.ndarray) -> np.ndarray:
+        """The first feature."""
+        return ((self.part("value", values) - self.means[0]) / self.scales[0]).astype(np.float32)
 
     def features(self, values: np.ndarray) -> np.ndarray:
         missing = np.isnan(values)
         filled = np.where(missing, self.median, values) if missing.any() else values
         block = np.empty((len(values), self.width), dtype=np.float32)
         for index, (name, mean, scale) in enumerate(zip(self.parts, self.means, self.scales, strict=True)):
-            reach = _FURTHEST * scale
-            centred = self._part(name, filled) - mean
+            reach = FURTHEST * scale
+            centred = self.part(name, filled) - mean
             np.divide(
                 centred.clip(-reach, reach, out=centred), scale, out=block[:, index], casting="same_kind"
             )
@@ -150,6 +162,10 @@ class NumberEncoder:
         largest_fraction = max(1, (mean + 4 * scale) / 100)
         return bool(sizes.mean() < math.hypot(mean, scale) / 10 and sizes.max() <= largest_fraction)
 
+    @staticmethod
+    def written(value: float) -> str:
+        return f"{value:.10g}"
+
     def feature_name(self, column: str, index: int) -> str:
         part = [*self.parts, "missing"][index]
         return column if part == "value" else f"{column} ({part})"
@@ -165,8 +181,13 @@ class DateEncoder(NumberEncoder):
     role = "date"
 
     @staticmethod
-    def _parts_for(known: np.ndarray, n_columns: int) -> list[str]:
+    def _parts_for(known: np.ndarray) -> list[str]:
         """Seasons can be told from a trend only once they have come round."""
         seasons = ["season sin", "season cos"] if np.ptp(known) > 0.9 * YEAR else []
         hours = ["hour sin", "hour cos"] if np.ptp(known % 1) > 1e-3 else []
         return ["value", *seasons, "weekend", *hours]
+
+    @staticmethod
+    def written(value: float) -> str:
+        moment = np.datetime64(round(value * SECONDS_A_DAY), "s")
+        return str(moment).removesuffix("T00:00:00").replace("T", " ")
