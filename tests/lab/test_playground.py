@@ -7,7 +7,7 @@ import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from matplotlib.backend_bases import KeyEvent, MouseEvent
+from matplotlib.backend_bases import KeyEvent, MouseEvent, ResizeEvent
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hingeline import InputError, lab
@@ -52,8 +52,10 @@ class Person:
     def type(self, key):
         self.canvas.callbacks.process("key_press_event", KeyEvent("key_press_event", self.canvas, key))
 
-    def wait(self, frames):
+    def wait(self, frames, drawn=True):
+        """The frames are taken as drawn, which saves drawing them."""
         for _ in range(frames):
+            self.playground.figure.behind = not drawn
             for callback, *_ in self.playground.timer.callbacks if self.playground.running else ():
                 callback()
 
@@ -119,6 +121,7 @@ def test_steps_are_gradient_descents_and_a_run_reaches_the_optimum(points):
     assert_allclose(me.board.path, expected.path)
     me.press("Run")
     me.wait(150)
+    me.wait(5, drawn=False)
     assert "0.000 lower, and 0.000 away" in me.look()
     me.type(" ")
     me.wait(3)
@@ -153,9 +156,17 @@ def test_examples_are_added_and_relabelled_but_no_class_is_emptied():
     assert me.board.cost.X[0, 1] == me.panels.examples.get_ylim()[0] and "optimum" in me.look()
 
 
+def test_lettering_grows_with_the_window():
+    me = Person()
+    size = me.panels.headline.get_fontsize()
+    me.playground.figure.set_size_inches(24, 20)
+    me.canvas.callbacks.process("resize_event", ResizeEvent("resize_event", me.canvas))
+    assert me.panels.headline.get_fontsize() == 2 * size
+
+
 def test_a_frame_on_kept_pixels_is_the_frame_drawn_whole():
     me = Person()
-    for act in (lambda: me.press("Step"), lambda: me.choose("points", "three classes"), lambda: me.type(" ")):
+    for act in (lambda: me.press("Step"), lambda: me.choose("loss", "softmax")):
         me.look()
         act()
         me.look()

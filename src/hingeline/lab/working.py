@@ -37,7 +37,8 @@ class Working(Explanation):
         lines = [line for at in shown for line in self._worked(at)]
         if hidden := len(self.rows) - len(shown):
             lines.append(f"... and {counted(hidden, 'more row')}; .costliest(count) picks the worst")
-        return "\n".join([*lines, self.totals()])
+        alone = len(self.rows) == 1 and self.total == self.losses[0]  # there is nothing to add up
+        return "\n".join(lines if alone else [*lines, self.totals()])
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.text import Text
 from matplotlib.transforms import offset_copy
 
 from hingeline.base.wording import plain
@@ -23,6 +24,7 @@ class Panels:
         self.weights = figure.add_axes((0.365, 0.34, 0.2925, 0.52))
         self.intercepts = figure.add_axes((0.69, 0.34, 0.05, 0.52), title="b", xticks=[])
         self.progress = figure.add_axes((0.785, 0.62, 0.2, 0.24), title="objective, step by step")
+        self._lettering = 1.0  # how many times its first size
         self.axes = (self.examples, self.weights, self.intercepts, self.progress)
         self.headline = figure.text(0.035, 0.94, "", size=13, animated=True)
         self.numbers = figure.text(
@@ -39,7 +41,7 @@ class Panels:
             self.weights.plot([], [], "*", color="grey", markeredgecolor="black", markersize=11)[0],
         ]
         names = ["now", " −gradient", "optimum"]
-        legend(self.weights, key, names, **_BELOW)
+        legend(self.weights, key, names, fontsize=9, **_BELOW)
 
     def frame_examples(self, board: Board) -> None:
         """For a new set of points. The frame then stays still, so that it does not slide under a drag."""
@@ -52,7 +54,13 @@ class Panels:
         cost = board.cost
         self.weights.set_title("weights" if cost.shape[0] > 1 else "weights, over the objective at this b")
         marks = draw_examples(self.examples, cost.X, cost.labels, len(cost.classes), size=40)
-        legend(self.examples, marks, [_clipped(name) for name in label_names(cost.classes)], **_BELOW)
+        legend(
+            self.examples,
+            marks,
+            [_clipped(name) for name in label_names(cost.classes)],
+            fontsize=9 * self._lettering,
+            **_BELOW,
+        )
 
     def frame_weights(self, board: Board) -> None:
         points = np.array([board.point] if board.optimum is None else [board.point, board.optimum])
@@ -65,6 +73,12 @@ class Panels:
         ax = self.progress
         ax.set_xlim(0, _roomy(ax.get_xlim()[1], max(len(board.values), 20)))
         ax.set_ylim(0, _roomy(ax.get_ylim()[1], max(*board.values, 0.1)))
+
+    def scale_lettering(self, times: float) -> None:
+        """All the figure's text, so that it fits a small window and can be read from the back of a hall."""
+        for text in set(self.examples.figure.findobj(Text)):
+            text.set_fontsize(text.get_fontsize() * times / self._lettering)
+        self._lettering = times
 
     def clear(self) -> None:
         for artist in self._drawn():
@@ -96,7 +110,7 @@ class Panels:
         above = offset_copy(ax.transData, ax.figure, y=7, units="points")
         for place, loss in zip(cost.X, losses, strict=True) if len(losses) <= _MOST_NUMBERED else ():
             text, ink = (_figure(loss, 2), "black") if loss > 1e-9 else ("0", "grey")
-            ax.text(*place, text, transform=above, ha="center", size=9, color=ink)
+            ax.text(*place, text, transform=above, ha="center", size=9 * self._lettering, color=ink)
 
     def _draw_weights(self, board: Board) -> None:
         path, optimum, ahead = np.array(board.path), board.optimum, board.point - board.gradient
@@ -131,7 +145,7 @@ class Panels:
             ax.axhline(board.best.value, color="grey", linestyle="--", linewidth=1)
 
 
-_BELOW = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.055), "ncols": 5, "frameon": False, "fontsize": 9,
+_BELOW = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.055), "ncols": 5, "frameon": False,
           "columnspacing": 1.0, "handletextpad": 0.3}  # fmt: skip
 
 

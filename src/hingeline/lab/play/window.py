@@ -13,6 +13,8 @@ from hingeline.lab.plots.axes import pyplot
 from hingeline.settings import LOSSES
 
 _GRIP = 12  # how near a press must be to what it takes hold of, in typographic points
+_INCHES, _DPI = (12, 6.75), 85  # 1,020 pixels wide, which a notebook's cell or an old projector can show
+_SMALLEST = 0.3  # matplotlib stops shrinking a font at one point, and it would then grow back too large
 _FRAME_MS = 50
 _HELP = (
     "Drag an example, the weights or b.  Double-click adds an example; right-click changes its class.  "
@@ -47,7 +49,7 @@ class Playground:
         from hingeline.lab.play.panels import Panels
 
         with plt.rc_context({"toolbar": "None"}):  # zooming would fight with dragging
-            self.figure = plt.figure(figsize=(12, 6.75), layout="none", FigureClass=LayeredFigure)
+            self.figure = plt.figure(figsize=_INCHES, dpi=_DPI, layout="none", FigureClass=LayeredFigure)
         self.figure.playground = self  # matplotlib holds callbacks weakly
         self.figure.text(0.035, 0.015, _HELP, color="dimgrey")
         self.panels = Panels(self.figure)
@@ -103,11 +105,13 @@ class Playground:
 
     def _listen(self, canvas: Any) -> None:
         canvas.manager.set_window_title("Hingeline playground")
+        canvas.toolbar_visible = canvas.header_visible = canvas.footer_visible = False  # in a notebook
         canvas.mpl_disconnect(canvas.manager.key_press_handler_id)  # its keys would make the axes logarithmic
         canvas.mpl_connect("button_press_event", self._press)
         canvas.mpl_connect("motion_notify_event", self._drag)
         canvas.mpl_connect("button_release_event", self._release)
         canvas.mpl_connect("key_press_event", self._key)
+        canvas.mpl_connect("resize_event", self._resize)
         canvas.mpl_connect("close_event", lambda _: self._set_running(False))
         self.timer = canvas.new_timer(interval=_FRAME_MS)
         self.timer.add_callback(self._tick)
@@ -123,7 +127,7 @@ class Playground:
         if self._held is None:
             self.panels.frame_weights(self.board)
         self.panels.frame_progress(self.board)
-        self.figure.canvas.draw_idle()
+        self.figure.ask_for_frame()
 
     def _stills(self) -> tuple[Any, ...]:
         """The panels' limits, what is chosen, and which button is lit."""
@@ -160,10 +164,15 @@ class Playground:
 
     def _tick(self) -> None:
         """The descent goes on under a dragged example, but does not pull the weights out of the hand."""
+        if self.figure.behind:  # every step is seen, and frames never queue up ahead of a click
+            return
         if self._held is None or self._held[0] is self.panels.examples:
             if not self.board.take_step():
                 self._set_running(False)
             self._refresh()
+
+    def _resize(self, _: Any) -> None:
+        self.panels.scale_lettering(max(min(self.figure.get_size_inches() / _INCHES), _SMALLEST))
 
     def _key(self, event: Any) -> None:
         if act := {" ": self._run_or_pause, "right": self._step}.get(event.key):
