@@ -107,7 +107,7 @@ def test_time_exposes_a_rule_that_has_changed():
 
 
 def test_periods_keep_equal_times_together():
-    times = np.array([3, 1, 1, 1, 2, 2, 3, np.nan, 3])
+    times = np.array([3, 1, 1, 1, 2, 2, 3, 2, 3])
     census = Census(np.arange(2), np.arange(9) % 2, np.ones(9), np.arange(9))
     splits = ByTime(times, 2).splits(census, None, 0)
     assert [[sorted(set(times[part])) for part in split] for split in splits] == [[[1], [2]], [[1, 2], [3]]]
@@ -146,6 +146,9 @@ def test_copies_and_new_classes_are_not_validated_on():
         ({"groups": "customer"}, "does not apply"),
         ({"groups": y, "time": np.arange(3000)}, "give one"),
         ({"time": np.zeros(3000)}, "same time"),
+        ({"time": y == "sound"}, "numbers or dates"),
+        ({"time": np.where(y == "sound", np.arange(3000), 0)}, "all of class 'sound'"),
+        ({"groups": [None, *y[1:]]}, "no value in row 0"),
         ({"time": y}, "numbers or dates"),
         ({"validation": X, "validation_labels": y}, "copies"),
         ({"validation": NEW_X}, "no labels"),

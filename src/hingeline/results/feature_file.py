@@ -10,6 +10,8 @@ from hingeline.errors import InputError
 from hingeline.recipes.base import Examples
 from hingeline.results.scored import scored_rows
 
+_MOST_TAG_CELLS = 1 << 30  # a byte each, as `y` is a plain array
+
 
 def write_features(file: BinaryIO, examples: Examples) -> int:
     """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are."""
@@ -31,6 +33,11 @@ def write_features(file: BinaryIO, examples: Examples) -> int:
         }
     if isinstance(examples.y, Tags):
         tags = examples.y[rows]
+        if len(tags) * len(tags.classes) > _MOST_TAG_CELLS:
+            raise InputError(
+                f"{len(tags):,} rows by {len(tags.classes):,} labels are too many for a file of features; "
+                "`hingeline train` reads the data as it is"
+            )
         arrays |= {"y": tags.to_dense(np.int8), "classes": np.array(tags.classes.tolist())}
     elif examples.y is not None:
         y = np.asarray(examples.y)[rows]

@@ -67,7 +67,7 @@ class Plan:
             unseen = np.isin(rows, examples.held_out)
             return [(np.flatnonzero(~unseen), np.flatnonzero(unseen))]
         if examples.times is not None:
-            return ByTime(examples.times[rows].astype(np.float64), self.cv)
+            return ByTime(examples.times[rows], self.cv)
         if examples.groups is not None and (self.cv is None or isinstance(self.cv, Integral)):
             return ByGroup(examples.groups[rows], None if self.cv is None else int(self.cv))
         return self.cv

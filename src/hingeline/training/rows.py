@@ -102,35 +102,26 @@ def attach(examples: Examples, weights: Any, groups: Any, time: Any) -> None:
     if weights is not None:
         examples.weights = check_weights(weights, n_rows)
     if groups is not None:
-        examples.groups = _group_codes(np.asarray(groups))
+        examples.groups = _ranks("groups", groups)
     if time is not None:
-        examples.times = _instants(np.asarray(time))
+        examples.times = _ranks("time", time)
 
 
-def _group_codes(groups: np.ndarray) -> np.ndarray:
-    """A row with no group is in one of its own."""
+def _ranks(name: str, given: Any) -> np.ndarray:
+    """Whole numbers that are equal where the values are, and in their order."""
     import pyarrow as pa
 
     try:
-        encoded = pa.array(groups, from_pandas=True)
-        codes = encoded.dictionary_encode().indices.fill_null(-1).to_numpy()
-    except pa.ArrowException as error:
-        raise InputError(f"groups must be all names or all numbers: {error}") from error
-    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-
-
-def _instants(times: np.ndarray) -> np.ndarray:
-    """Numbers in the same order, with NaN for a missing one."""
-    if times.dtype == object:
-        import pyarrow as pa
-
-        try:
-            times = pa.array(times, from_pandas=True).to_numpy(zero_copy_only=False)
-        except pa.ArrowException as error:
-            raise InputError(f"time must hold numbers or dates: {error}") from error
-    if times.dtype.kind not in "iufmM":
-        raise InputError("time must hold numbers or dates, not text; a table's column may be given by name")
-    return np.where(times != times, np.nan, np.unique(times, return_inverse=True)[1])
+        values = pa.array(np.asarray(given), from_pandas=True)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"{name} must hold values of one type: {error}") from error
+    if values.null_count:
+        row = values.is_null().index(True).as_py()
+        raise InputError(f"{name} has no value in row {row} (counting from 0), but every row needs one")
+    plain = values.to_numpy(zero_copy_only=False)
+    if name == "time" and plain.dtype.kind not in "iufmM":
+        raise InputError("time must hold numbers or dates; a table's column of text may be given by its name")
+    return np.unique(plain, return_inverse=True)[1]
 
 
 def _stacked(first: Any, second: Any) -> Any:

@@ -22,7 +22,7 @@ from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.tuning.deciding import decided
 from hingeline.tuning.folds import Census, Split, make_splits
-from hingeline.tuning.holding import ByGroup, SetApart
+from hingeline.tuning.holding import ByGroup, Holding, SetApart, require_two_classes
 from hingeline.tuning.ladder import Range, rung
 from hingeline.tuning.search import checked_values
 from hingeline.tuning.variants import Data, Search, Variant
@@ -91,6 +91,8 @@ def tune(
         census = Census.of(problem, classes)
         span = Range.of(problem, len(classes), census.unit_weight)
         splits = make_splits(cv, census, problem, settings.random_state)
+        if isinstance(cv, Holding):
+            require_two_classes(splits, census)
         if not splits and goal is not None and goal.needs_held_out_rows:
             raise InputError(f"the threshold {goal} cannot be chosen, as no row could be held out")
         if untuned := not splits:

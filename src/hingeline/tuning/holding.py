@@ -38,14 +38,14 @@ class ByGroup:
 class ByTime:
     """The latest fifth of the rows; or `n_folds` periods, each later than all that it learns from."""
 
-    times: np.ndarray  # numbers. A row with NaN is on neither side
+    times: np.ndarray  # numbers
     n_folds: int | None = None
 
     def splits(self, census: Census, problem: Problem, seed: int) -> list[Split]:
         require_folds(self.n_folds)
         times = self.times
-        ordered = np.sort(times[(census.weights > 0) & ~np.isnan(times)])
-        if not len(ordered) or ordered[0] == ordered[-1]:
+        ordered = np.sort(times[census.weights > 0])
+        if ordered[0] == ordered[-1]:
             raise InputError("the rows all have the same time, so none is later")
         count = self.n_folds
         shares = np.array([1 - 1 / FOLDS]) if count is None else np.arange(1, count + 1) / (count + 1)
@@ -84,6 +84,15 @@ class SetApart:
 
 
 Holding = ByGroup | ByTime | SetApart
+
+
+def require_two_classes(splits: list[Split], census: Census) -> None:
+    """Rows of one class would favour the model that always answers it."""
+    if len(present := np.flatnonzero(sum(census.totals(split.scored) for split in splits))) == 1:
+        raise InputError(
+            f"the rows that can be held out are all of class {census.classes.tolist()[present[0]]!r}, so they "
+            "cannot judge a model: a class must be both among them and among the rows that are learnt from"
+        )
 
 
 def _linked(groups: np.ndarray, cards: np.ndarray) -> np.ndarray:
