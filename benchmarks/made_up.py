@@ -76,6 +76,31 @@ def rare_flags(n_rows, n_classes, seed=0):
     return (X - X.mean(axis=0)) / X.std(axis=0), y
 
 
+def tagged(n_rows, n_features, n_labels, n_tags=3, n_words=50, seed=0):
+    """TF-IDF of texts with long-tailed tags. Each tag has a few words of its own, among common ones."""
+    random = np.random.default_rng(seed)
+    tags = _zipf(random, n_labels, n_rows * n_tags, 0.8).reshape(n_rows, n_tags)
+    own_words = _zipf(random, n_features, n_labels * 20, 0.5).reshape(n_labels, 20)
+    words = _zipf(random, n_features, n_rows * n_words, 1).reshape(n_rows, n_words)
+    sources = np.take_along_axis(tags, random.integers(n_tags, size=words.shape), axis=1)
+    topical = own_words[sources, random.integers(20, size=words.shape)]
+    words = np.where(random.random(words.shape) < 0.3, topical, words)
+    X, Y = _flags(words, n_features), _flags(tags, n_labels)
+    X.data = np.log(n_rows / np.bincount(X.indices)[X.indices]) + 1
+    X.data /= np.repeat(np.sqrt(np.add.reduceat(X.data**2, X.indptr[:-1])), np.diff(X.indptr))
+    return X, Y
+
+
+def _flags(places, width):
+    starts = np.arange(0, places.size + 1, places.shape[1], dtype=np.int32)
+    flags = sparse.csr_matrix(
+        (np.ones(places.size), places.ravel().astype(np.int32), starts), (len(places), width)
+    )
+    flags.sum_duplicates()
+    flags.data[:] = 1
+    return flags
+
+
 def _zipf(random, count, n_rows, power):
     cumulative = np.cumsum(np.arange(1.0, count + 1) ** -power)
     return np.searchsorted(cumulative, random.random(n_rows) * cumulative[-1])

@@ -8,6 +8,8 @@ import numpy as np
 from hingeline.settings import Settings
 
 CLASS_WEIGHTED_NOTE = "class-weighted, not calibrated: they overstate the classes that the weights favour"
+MOST_DENSE_WEIGHTS = 1 << 22  # 32 MB; a larger model of tags is kept without its zeros
+CERTAIN_SCORE = float(-np.log(np.finfo(np.float64).eps))  # its probability is 1, to rounding
 
 
 def output_count(n_classes: int) -> int:

@@ -1,15 +1,20 @@
 """Which solver `auto` starts with, and the pairings that are refused."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pytest
 import torch
 from oracle import blobs, one_hot_fields
 from scipy import sparse
 from scipy.optimize import minimize
+from tags_sample import tagged
 
 from hingeline import InputError, LinearClassifier
 from hingeline.base.arrays import namespace
+from hingeline.data.tags import Tags
 from hingeline.fitting.fit import posed
+from hingeline.fitting.tags.blocks import posed_tags
 from hingeline.objective.losses.shapes import SHAPES, Shape
 from hingeline.settings import LOSSES, SOLVERS, Settings
 from hingeline.solvers import choice
@@ -44,6 +49,16 @@ def on_a_device():
     return torch.asarray(X), y
 
 
+@contextmanager
+def problem_of(X, y, settings):
+    if np.ndim(y) == 1:
+        with posed(X, y, settings) as (problem, _):
+            yield problem
+    else:
+        with posed_tags(X, Tags.of_matrix(y), settings) as tagging:
+            yield tagging.problem(np.arange(y.shape[1]), tagging.weights, tagging.shared.team)
+
+
 # The data, the settings, and the position of the rule that decides, or None if none applies.
 CASES = {
     "tiny": (dense(100, 5, 3), {}, 0, "interior"),
@@ -53,20 +68,22 @@ CASES = {
     "hinge under weak L1": (dense(1500, 32, 12), {"loss": "crammer_singer", "C": 10, **L1}, 2, "interior"),
     "tiny hinge, cut short": (dense(100, 5, 3), {"loss": "hinge", "max_iter": 50}, 3, "newton"),
     "small and wide under strong L1": (dense(40, 1000, 2), {"C": 0.1, **L1}, 3, "newton"),
-    "text, L1": (words(), L1, 6, "coordinate"),
-    "text stored dense, L1": (words(layout=np.array), L1, 6, "coordinate"),
-    "text": (words(), {}, 5, "dual"),
-    "text, elastic net": (words(), {"l1_ratio": 0.5}, 5, "dual"),
-    "one-vs-rest hinge of many classes": (dense(3000, 20, 26), {"loss": "hinge", **OVR}, 7, "dual"),
-    "tall text": (tall_words, {"C": 0.01}, 5, "dual"),
-    "tall text at a large C": (tall_words, {"C": 100}, 5, "dual"),
-    "tall text under a hinge": (tall_words, {"C": 100, "loss": "hinge"}, 5, "dual"),
-    "one-hot fields": (lambda: one_hot_fields(5000, (3, 40, 2000)), {}, 4, "newton"),
-    "fields that repeat each other": (repeated_fields, {}, 5, "dual"),
+    "tags with few features": (lambda: tagged(3000, 60, 16), {"loss": "squared_hinge"}, 4, "dual"),
+    "stiff tags": (lambda: tagged(3000, 60, 16), {"loss": "squared_hinge", "C": 100}, None, "newton"),
+    "text, L1": (words(), L1, 7, "coordinate"),
+    "text stored dense, L1": (words(layout=np.array), L1, 7, "coordinate"),
+    "text": (words(), {}, 6, "dual"),
+    "text, elastic net": (words(), {"l1_ratio": 0.5}, 6, "dual"),
+    "one-vs-rest hinge of many classes": (dense(3000, 20, 26), {"loss": "hinge", **OVR}, 8, "dual"),
+    "tall text": (tall_words, {"C": 0.01}, 6, "dual"),
+    "tall text at a large C": (tall_words, {"C": 100}, 6, "dual"),
+    "tall text under a hinge": (tall_words, {"C": 100, "loss": "hinge"}, 6, "dual"),
+    "one-hot fields": (lambda: one_hot_fields(5000, (3, 40, 2000)), {}, 5, "newton"),
+    "fields that repeat each other": (repeated_fields, {}, 6, "dual"),
     "a multiplier for each of very many classes": (dense(12_000, 16, 3000), {}, None, "newton"),
-    "many classes of embeddings": (dense(600, 100, 30), {}, 7, "dual"),
-    "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 7, "dual"),
-    "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 7, "dual"),
+    "many classes of embeddings": (dense(600, 100, 30), {}, 8, "dual"),
+    "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 8, "dual"),
+    "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 8, "dual"),
     "tall": (dense(20_000, 20, 3), {}, None, "newton"),
     "tall, L1": (dense(20_000, 20, 3), L1, None, "newton"),
     "tall hinge under weak L1": (dense(100_000, 5, 2), {"loss": "hinge", **L1}, None, "newton"),
@@ -80,7 +97,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_table(case):
     make, options, place, name = CASES[case]
-    with posed(*make(), settings := Settings(**options)) as (problem, _):
+    with problem_of(*make(), settings := Settings(**options)) as problem:
         assert choice.rule_for(problem, settings) is (None if place is None else choice.RULES[place])
         names = [solver.name for solver in choice.solvers_for(problem, settings)]
     assert names == list(dict.fromkeys([name, "newton"]))

@@ -88,9 +88,11 @@ class ClusterRows:
             self.client.gather(self._on_parts(tasks.each, function, range(len(self.stored))))
         )
 
-    def reweighted(self, weights: np.ndarray) -> "ClusterRows":
-        columns = (np.split(column, self.starts[1:]) for column in (self.labels, weights))
-        return replace(self, weights=weights, states=self._map(tasks.first_state, self.stored, *columns))
+    def reweighted(self, weights: np.ndarray, labels: np.ndarray | None = None) -> "ClusterRows":
+        labels = self.labels if labels is None else labels
+        columns = (np.split(column, self.starts[1:]) for column in (labels, weights))
+        states = self._map(tasks.first_state, self.stored, *columns)
+        return replace(self, labels=labels, weights=weights, states=states)
 
     def first_weighted_row(self) -> np.ndarray:
         part = int(np.searchsorted(self.starts, self.weights.argmax(), side="right")) - 1

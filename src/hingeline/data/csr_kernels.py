@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
-from hingeline.base.lanes import add_to, load, store, zeros
+from hingeline.base.lanes import add_to, higher, load, store, total, zeros
 from hingeline.base.shrinking import shrunk
 
 
@@ -23,10 +23,10 @@ def entries_of(indptr: Any, row: Any) -> Any:
 @bare_kernel
 def times_vector(data: Any, indices: Any, indptr: Any, w: Any, out: Any) -> None:
     for row in range(len(out)):
-        total = w.dtype.type(0)
+        score = w.dtype.type(0)
         for entry in entries_of(indptr, row):
-            total += w.dtype.type(value_at(data, entry)) * w[indices[entry]]
-        out[row] = total
+            score += w.dtype.type(value_at(data, entry)) * w[indices[entry]]
+        out[row] = score
 
 
 @bare_kernel
@@ -113,7 +113,9 @@ def times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) ->
 def add_transposed_times(data: Any, indices: Any, indptr: Any, G: Any, out: Any, width: Any) -> None:
     for row in range(len(G)):
         for column in range(0, G.shape[1], len(width)):
-            add_row(data, indices, indptr[row], indptr[row + 1], out, column, load(G, row, column, width))
+            factors = load(G, row, column, width)
+            if total(higher(factors, 0 - factors)) != 0:  # they are 0 past a margin
+                add_row(data, indices, indptr[row], indptr[row + 1], out, column, factors)
 
 
 @bare_kernel
@@ -184,14 +186,14 @@ def add_half_gram(
 
 @bare_kernel
 def add_moments(data: Any, indices: Any, indptr: Any, weights: Any, sums: Any) -> float:
-    total = 0.0
+    total_weight = 0.0
     for row in range(len(weights)):
         weight = weights[row]
-        total += weight
+        total_weight += weight
         for entry in range(indptr[row], indptr[row + 1]):
             column = indices[np.uint64(entry)]
             offset = data[np.uint64(entry)] - sums[column, 3]
             sums[column, 0] += weight * offset
             sums[column, 1] += weight * offset * offset
             sums[column, 2] += weight
-    return total
+    return total_weight

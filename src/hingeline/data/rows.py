@@ -43,8 +43,8 @@ class Rows(Protocol):
     def each(self, function: Callable[[Block], Array]) -> np.ndarray:
         """What `function` gives for each row, in row order. Keep it to a few numbers a row."""
 
-    def reweighted(self, weights: np.ndarray) -> Self:
-        """The same X and labels with other weights, and without what `update` added."""
+    def reweighted(self, weights: np.ndarray, labels: np.ndarray | None = None) -> Self:
+        """The same X with other weights, and perhaps other labels, and without what `update` added."""
 
     def first_weighted_row(self) -> np.ndarray:
         """The features of any one row whose weight is not 0, in float64."""
@@ -91,9 +91,9 @@ class LocalRows:
     def each(self, function: Callable[[Block], Array]) -> np.ndarray:
         return np.concatenate([to_host(part) for part in self.team.map(function, self.blocks)])
 
-    def reweighted(self, weights: np.ndarray) -> Self:
-        pairs = zip(self.blocks, self._cut(weights), strict=True)
-        return replace(self, blocks=[with_weights(block, part) for block, part in pairs])
+    def reweighted(self, weights: np.ndarray, labels: np.ndarray | None = None) -> Self:
+        runs = [None] * len(self.blocks) if labels is None else self._cut(labels)
+        return replace(self, blocks=list(map(with_weights, self.blocks, self._cut(weights), runs)))
 
     def first_weighted_row(self) -> np.ndarray:
         return first_weighted_row(max(self.blocks, key=heaviest_weight))
@@ -138,8 +138,8 @@ class MemoryRows(LocalRows):
         """For work on a few numbers a row, which repays waking threads only if the rows are many."""
         return self if self.whole.X.shape[0] > _BRIEF_ROWS else replace(self, team=Team())
 
-    def reweighted(self, weights: np.ndarray) -> "MemoryRows":
-        return replace(super().reweighted(weights), whole=with_weights(self.whole, weights))
+    def reweighted(self, weights: np.ndarray, labels: np.ndarray | None = None) -> "MemoryRows":
+        return replace(super().reweighted(weights, labels), whole=with_weights(self.whole, weights, labels))
 
 
 def anchored(rows: Rows, anchor: np.ndarray | None) -> Rows:
@@ -184,8 +184,9 @@ def for_products(X: Array, team: Team | None = None) -> Array:
     return Csr.of(X, team)
 
 
-def with_weights(block: Block, weights: np.ndarray) -> Block:
-    return Block(block.X, block.labels, like(weights, block.weights), block.centred)
+def with_weights(block: Block, weights: np.ndarray, labels: np.ndarray | None = None) -> Block:
+    labels = block.labels if labels is None else like(labels, block.labels)
+    return Block(block.X, labels, like(weights, block.weights), block.centred)
 
 
 def heaviest_weight(block: Block) -> float:

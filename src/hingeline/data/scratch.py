@@ -42,6 +42,11 @@ class Scratch:
                 raise InputError(f"{place} ({error.strerror}); set TMPDIR to a disk with room") from error
         return lambda: np.ndarray(shape, dtype, self._map, offset, order=order)
 
+    def release(self) -> None:
+        """Let go of the pages that have been read, which otherwise count as this process's memory."""
+        if hasattr(self, "_map") and hasattr(mmap, "MADV_DONTNEED"):
+            self._map.madvise(mmap.MADV_DONTNEED)
+
     def __exit__(self, failure: object, *_: object) -> None:
         if failure is None and self._file.tell():
             self._map = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -123,6 +123,14 @@ class Tags:
         return {"lists": self.to_lists, "dense": self.to_dense, "sparse": self.to_sparse}[self.form]()
 
 
+def matrix_tags(y: Any) -> Tags | None:
+    """`y` if it is tags already, or a matrix with a column for each label. One column is a label a row."""
+    if isinstance(y, Tags):
+        return y
+    shape = getattr(y, "shape", ())
+    return Tags.of_matrix(y) if len(shape) == 2 and shape[1] > 1 else None
+
+
 def joined_tags(parts: Sequence[Tags]) -> Tags:
     """Runs of rows that have the same classes."""
     indptr = np.append(0, np.cumsum(np.concatenate([part.lengths for part in parts])))

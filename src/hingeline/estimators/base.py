@@ -21,7 +21,12 @@ from hingeline.data.checks import OneClassError
 from hingeline.data.dask_arrays import is_dask, is_frame, lazily, paired
 from hingeline.fitted import Fitted
 from hingeline.fitting.fit import constant_fit
-from hingeline.model.predicting import decision_scores, predicted_probabilities, predicted_rows
+from hingeline.model.predicting import (
+    decision_scores,
+    predicted_probabilities,
+    predicted_rows,
+    predicted_tag_rows,
+)
 from hingeline.settings import Settings
 
 if TYPE_CHECKING:
@@ -61,11 +66,14 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes_[1]`."""
         self._require_fitted()
         scores = decision_scores(self._checked(X, reset=False), self.coef_, self.intercept_, self.n_jobs)
-        return scores[:, 0] if scores.shape[1] == 1 else scores
+        return scores[:, 0] if scores.shape[1] == 1 and not self._fitted.is_multilabel else scores
 
     @_lazy_for_dask
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any) -> Any:
+        """A class for each row, or if `fit` was given a 0/1 matrix, such a matrix."""
         self._require_fitted()
+        if self._fitted.is_multilabel:
+            return predicted_tag_rows(self._checked(X, reset=False), self._current(), self.n_jobs).as_given()
         indices = predicted_rows(self._checked(X, reset=False), self.coef_, self.intercept_, self.n_jobs)
         return self.classes_[indices]
 
@@ -75,7 +83,7 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     @available_if(lambda self: self._has_probabilities())
     @_lazy_for_dask
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities shaped (rows, classes). The largest in a row is the predicted class's.
+        """Probabilities shaped (rows, classes). With one label a row, the largest is the predicted.
 
         With `class_weight` they are those of the weighted classes, and overstate a class that it favours.
         """
@@ -107,7 +115,12 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         from hingeline.recipes.matrix import MatrixRecipe
 
         self._require_fitted()
-        recipe = recipe or MatrixRecipe(self.coef_.shape[1], getattr(self, "feature_names_in_", None))
+        if recipe is None:
+            names, separator = (
+                getattr(self, "feature_names_in_", None),
+                [","] if self._fitted.is_multilabel else None,
+            )
+            recipe = MatrixRecipe(self.coef_.shape[1], names, label_separator=separator)
         return Model(self._current(), recipe)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -117,6 +130,7 @@ class LinearBase(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.classifier_tags.multi_label = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -137,6 +151,8 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         """That method of the model as it is now, for Dask to call at any later time."""
         self._require_fitted()
         frozen = copy(self).set_params(n_jobs=1)
+        if frozen._fitted.is_multilabel:  # a Dask array's blocks are dense
+            frozen._fitted = replace(frozen._fitted, tag_form="dense")
         vars(frozen).pop("feature_names_in_", None)  # the whole is checked; its blocks have no names
         return partial(_call, frozen, method)
 
@@ -166,8 +182,12 @@ class LinearBase(ClassifierMixin, BaseEstimator):
         y = plain_array(y)
         if not isinstance(y, np.ndarray) and (hasattr(y, "__dlpack__") or is_dask(y)):
             return y
-        if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind != "c"):
-            y = column_or_1d(np.asarray(y), warn=True)
+        if is_sparse(y):
+            return y if y.ndim == 2 and y.shape[1] > 1 else self._checked_labels(y.toarray())
+        if (y := np.asarray(y)).ndim == 2 and y.shape[1] > 1:  # a column for each label
+            return y
+        if not (y.ndim == 1 and y.dtype.kind != "c"):
+            y = column_or_1d(y, warn=True)
         if y.dtype.kind in "fc" and not np.isnan(y).any() and not (np.isfinite(y) & (y == y.round())).all():
             with np.errstate(invalid="ignore"):
                 check_classification_targets(y)  # refuses a regression target in scikit-learn's words

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from sklearn.utils.metaestimators import available_if
 
+from hingeline.errors import InputError
 from hingeline.estimators.base import LinearBase
 from hingeline.fitted import Progress
 from hingeline.fitting.fit import fit
@@ -78,7 +79,10 @@ class LinearClassifier(LinearBase):
         *,
         callback: Callable[[Progress], object] | None = None,
     ) -> Self:
-        """`callback` is given a `Progress` after each iteration."""
+        """`y` has a class for each row, or is a 0/1 matrix, dense or sparse, with a column for each label.
+
+        `callback` is given a `Progress` after each iteration, or each block of such labels.
+        """
         start = self._current() if self.warm_start and self.__sklearn_is_fitted__() else None
         self._learn(
             fit, X, y, sample_weight=sample_weight, callback=callback, start=start, checkpoint=self.checkpoint
@@ -94,6 +98,8 @@ class LinearClassifier(LinearBase):
         """
         fitted = self._current() if self.__sklearn_is_fitted__() else None
         X, y = self._checked(X, reset=fitted is None), self._checked_labels(y)
+        if len(getattr(y, "shape", ())) == 2 or (fitted and fitted.is_multilabel):
+            raise InputError("partial_fit takes one label a row; for a matrix of labels use fit")
         settings = self._settings()
         stream = getattr(self, "_stream", None) or Stream(settings, X.shape[1], classes, fitted)
         self._adopt(stream.learn(X, y, settings, classes, sample_weight))

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from hingeline.estimators.base import LinearBase
-from hingeline.fitted import Progress
+from hingeline.fitted import Fitted, Progress
 from hingeline.tuning import tune
 
 
@@ -30,6 +31,7 @@ class LinearClassifierCV(LinearBase):
     ----------
     C_ : the chosen value
     Cs_, scores_, scoring_ : the values tried, their scores shaped (values, folds), and the score's name
+    thresholds_ : with a matrix of labels, the score above which each is predicted; otherwise None
     probabilities_ : what `predict_proba` gives: "calibrated", "uncalibrated" or "class-weighted"
 
     The others are those of `LinearClassifier`, for the final fit on all rows.
@@ -94,8 +96,12 @@ class LinearClassifierCV(LinearBase):
         self.Cs_ = curve.Cs if curve else None
         self.scores_ = curve.scores if curve else None
         self.scoring_ = curve.scoring if curve else None
+        self.thresholds_ = fitted.thresholds
         self.probabilities_ = fitted.probabilities
         return self
+
+    def _current(self) -> Fitted:
+        return replace(super()._current(), thresholds=getattr(self, "thresholds_", None))
 
     def get_metadata_routing(self) -> Any:
         """Unless `set_fit_request` says otherwise, `groups` are wanted just when the splitter wants them."""

@@ -13,18 +13,16 @@ from hingeline.base.threads import team
 from hingeline.data.checks import weighted_labels
 from hingeline.data.dask_arrays import paired
 from hingeline.data.devices import full_precision
-from hingeline.data.shards import Shards
-from hingeline.errors import ConvergenceWarning, InputError
-from hingeline.fitted import Fitted, Progress, output_count
+from hingeline.data.tags import matrix_tags
+from hingeline.errors import ConvergenceWarning
+from hingeline.fitted import CERTAIN_SCORE, Fitted, Progress, output_count
 from hingeline.fitting.checkpoint import Checkpoint, checkpointed
-from hingeline.fitting.placement import checked, first_bad_value, placed_rows
+from hingeline.fitting.placement import checked, naming_bad_values, placed_rows
 from hingeline.objective.certificate import Point
 from hingeline.objective.problem import Problem, make_problem
 from hingeline.settings import Settings
-from hingeline.solvers.driver import Solution, solve
+from hingeline.solvers.driver import Solution, shortfall, solve
 from hingeline.solvers.state import State
-
-_CERTAIN = -np.log(np.finfo(np.float64).eps)  # a score whose probability is 1, to rounding
 
 
 def fit(
@@ -40,6 +38,11 @@ def fit(
 
     Progress is saved in the file `checkpoint`, and taken up from it. It is removed once the fit is certified.
     """
+    X, y, sample_weight = paired(X, y, sample_weight)
+    if (tags := matrix_tags(y)) is not None:
+        from hingeline.fitting.tags import fit_tags
+
+        return fit_tags(X, tags, settings, sample_weight, callback, start, checkpoint)
     with (
         posed(X, y, settings, sample_weight) as (problem, classes),
         checkpointed(checkpoint, problem, job=problem.C) as saved,
@@ -50,7 +53,7 @@ def fit(
 
 def constant_fit(classes: np.ndarray, place: int, n_features: int, settings: Settings) -> Fitted:
     """The optimum when only the class at `place` has weight: an intercept that leaves no loss."""
-    intercept = np.where(np.arange(len(classes)) == place, _CERTAIN, -_CERTAIN)
+    intercept = np.where(np.arange(len(classes)) == place, CERTAIN_SCORE, -CERTAIN_SCORE)
     intercept = intercept[-output_count(len(classes)) :]
     coef = np.zeros((len(intercept), n_features))
     return Fitted(settings, classes, coef, intercept, 0.0, 0.0, 0, "constant", sharpness=1.0)
@@ -82,17 +85,15 @@ def posed(
     classes, labels, weights = weighted_labels(y, X.shape[0], sample_weight, settings.class_weight)
     with team(settings.n_jobs) as threads, full_precision(X):
         rows = placed_rows(X, labels, weights, len(classes), threads)
-        try:
+        with naming_bad_values(given, X):
             problem = make_problem(rows, len(classes), settings, threads)
-        except InputError as error:
-            shards = given if isinstance(given, Shards) else X
-            raise (isinstance(shards, Shards) and first_bad_value(shards)) or error from None
         yield problem, classes
 
 
 def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, settings: Settings) -> Fitted:
     if not solution.gap <= settings.tol:
-        warnings.warn(_shortfall(solution, settings), ConvergenceWarning, stacklevel=5)
+        words = shortfall(len(solution.history), solution.gap, solution.out_of_iterations, settings)
+        warnings.warn(words, ConvergenceWarning, stacklevel=5)
     W, b = solution.state.point
     return Fitted(
         settings=replace(settings, C=problem.C),
@@ -110,18 +111,12 @@ def fitted_from(solution: Solution, problem: Problem, classes: np.ndarray, setti
 
 
 def _warm_start(start: Fitted | None, problem: Problem, classes: np.ndarray) -> State | None:
-    if start is None or start.coef.T.shape != problem.shape or not np.array_equal(start.classes, classes):
+    if (
+        start is None
+        or start.is_multilabel
+        or start.coef.T.shape != problem.shape
+        or not np.array_equal(start.classes, classes)
+    ):
         return None
     W, b = np.array(start.coef.T, np.float64, order="C"), np.array(start.intercept, np.float64)
     return State(start.settings.C, Point(W, b))
-
-
-def _shortfall(solution: Solution, settings: Settings) -> str:
-    if settings.solver != "auto":
-        advice = "Use solver='auto'"
-    elif solution.out_of_iterations:
-        advice = "Raise max_iter or lower C"
-    else:
-        advice = "Rounding error allows no better here: lower C, rescale the largest columns or raise tol"
-    reached = f"a gap of {solution.gap:.2g}, above tol={settings.tol:g}"
-    return f"the fit stopped after {len(solution.history)} iterations at {reached}. {advice}."

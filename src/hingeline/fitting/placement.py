@@ -2,6 +2,8 @@
 
 import mmap
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +59,17 @@ def placed_rows(
     return LocalRows(blocks, team, spill=n_scores > MOST_HELD_SCORES or not fits_in_memory(16 * n_scores))
 
 
-def first_bad_value(X: Shards) -> InputError | None:
+@contextmanager
+def naming_bad_values(*forms: Any) -> Iterator[None]:
+    """If any of these forms of X is in shards, an error about its values names the file and the row."""
+    try:
+        yield
+    except InputError as error:
+        shards = next((X for X in forms if isinstance(X, Shards)), None)
+        raise (shards is not None and _first_bad_value(shards)) or error from None
+
+
+def _first_bad_value(X: Shards) -> InputError | None:
     """The error that names the file and the row of the first NaN or infinity, if there is one."""
     rows_before: Counter[Path | None] = Counter()
     for piece in X.pieces:

@@ -15,14 +15,15 @@ from safetensors import SafetensorError
 from hingeline.base.output import atomic_write
 from hingeline.data.tags import TagForm
 from hingeline.errors import InputError
-from hingeline.fitted import Fitted, Progress, TuningCurve, output_count
+from hingeline.fitted import MOST_DENSE_WEIGHTS, Fitted, Progress, TuningCurve, output_count
+from hingeline.model.weights import Arrays, restore_weights, weights_state
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Recipe
 from hingeline.settings import Settings
 
 FORMAT_VERSION = 2
 MAX_HEADER_BYTES = 100_000_000  # the limit of safetensors itself
-_KEY = "hingeline"  # a single key, since safetensors writes several in a random order
+_KEY = "hingeline"
 _RECIPE = "recipe."
 _OPTIONAL = ("thresholds", "calibration")
 _CLASS_TYPE = re.compile(r"bool|str|bytes|object|(u?int|float)\d+|(datetime|timedelta)64\[\w+\]")
@@ -36,8 +37,6 @@ _DAMAGE = (
     RecursionError,
 )
 
-Arrays = dict[str, np.ndarray]
-
 
 def write_model(path: Path, fitted: Fitted, recipe: Recipe) -> None:
     """Save atomically. Equal models give equal bytes."""
@@ -45,16 +44,31 @@ def write_model(path: Path, fitted: Fitted, recipe: Recipe) -> None:
     description, arrays = _fitted_state(fitted)
     description |= {"version": FORMAT_VERSION, "recipe": {"kind": recipe.kind, "values": values}}
     arrays |= {_RECIPE + name: array for name, array in recipe_arrays.items()}
-    # safetensors writes an array's memory as it lies, which scrambles a transposed one.
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     description = json.loads(json.dumps(description, default=lambda number: number.item()))
     text = json.dumps(description | {"checksum": _checksum(description, arrays)})
-    try:
-        content = safetensors.numpy.save(arrays, metadata={_KEY: text})
-    except SafetensorError as error:
-        raise InputError(f"{path}: the model cannot be saved: {error}") from error
+    arrays = dict(sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])))  # keeps all aligned
+    if len(header := _header(text, arrays)) > MAX_HEADER_BYTES:
+        raise InputError(f"{path}: the model cannot be saved: its header is too large")
     with atomic_write(path) as file:
-        file.write(content)
+        file.write(len(header).to_bytes(8, "little") + header)
+        for array in arrays.values():
+            file.write(array.reshape(-1).view(np.uint8).data)
+
+
+def _header(text: str, arrays: Arrays) -> bytes:
+    """safetensors' own writer would first copy all the weights, which can be gigabytes."""
+    entries: dict[str, Any] = {"__metadata__": {_KEY: text}}
+    end = 0
+    for name, array in arrays.items():
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        entries[name] = {
+            "dtype": kind,
+            "shape": array.shape,
+            "data_offsets": [end, end := end + array.nbytes],
+        }
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    return header + b" " * (-len(header) % 8)
 
 
 def read_model(path: Path) -> tuple[Fitted, Recipe]:
@@ -67,7 +81,7 @@ def read_model(path: Path) -> tuple[Fitted, Recipe]:
             if not header.startswith(b"{") or f'"{_KEY}"'.encode() not in header:
                 raise InputError("not a Hingeline model file" if size else "the file is empty")
             description = _description(header)
-            return _restore(description, size + header + file.read())
+            return _restore(description, safetensors.numpy.load(size + header + file.read()))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except InputError as error:
@@ -86,8 +100,7 @@ def _description(header: bytes) -> dict[str, Any]:
     return description
 
 
-def _restore(description: dict[str, Any], content: bytes) -> tuple[Fitted, Recipe]:
-    arrays = safetensors.numpy.load(content)
+def _restore(description: dict[str, Any], arrays: Arrays) -> tuple[Fitted, Recipe]:
     _require(description.pop("checksum") == _checksum(description, arrays), "its checksum does not match")
     kind, values = description["recipe"]["kind"], description["recipe"]["values"]
     if kind not in RECIPE_OPTIONS:
@@ -125,11 +138,12 @@ def _fitted_state(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
         "provenance": fitted.provenance,
     }
     history = [(point.iteration, point.objective, point.gap) for point in fitted.history]
-    arrays = {"coef": fitted.coef, "intercept": fitted.intercept, "history": np.reshape(history, (-1, 3))}
+    arrays = {"intercept": fitted.intercept, "history": np.reshape(history, (-1, 3))}
     arrays |= {name: array for name in _OPTIONAL if (array := getattr(fitted, name)) is not None}
     if fitted.curve is not None:
         arrays |= {"curve.Cs": fitted.curve.Cs, "curve.scores": fitted.curve.scores}
-    return description, {name: np.asarray(array, dtype=np.float64) for name, array in arrays.items()}
+    floats = {name: np.asarray(array, dtype=np.float64) for name, array in arrays.items()}
+    return description, floats | weights_state(fitted.coef)
 
 
 def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
@@ -138,7 +152,6 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
         settings["class_weight"] = dict(settings["class_weight"])
     _require(isinstance(settings["random_state"], int | None), "its seed is not a whole number")
     classes = _restore_classes(description["classes"])
-    coef, intercept = (arrays[name].astype(np.float64, copy=False) for name in ("coef", "intercept"))
     tag_form, positive = description.get("tag_form"), description.get("positive")
     outputs = len(classes) if tag_form else output_count(len(classes))
     _require(tag_form in (None, *get_args(TagForm)) and (tag_form or len(classes) > 1), "bad form of labels")
@@ -149,9 +162,11 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     if calibration is not None:
         is_curve = calibration.ndim == 2 and len(calibration) == 2 and calibration.size > 0
         _require(is_curve and np.isfinite(calibration).all(), "bad calibration")
-    _require(coef.ndim == 2 and coef.size > 0, "its weights are not a matrix")
-    _require(len(coef) == outputs and intercept.shape == (outputs,), "its weights do not match its classes")
-    _require(np.isfinite(coef).all() and np.isfinite(intercept).all(), "its weights are not finite")
+    is_large = "coef" not in arrays and math.prod(arrays["coef.shape"].tolist()) > MOST_DENSE_WEIGHTS
+    coef = restore_weights(arrays, outputs, may_be_sparse=bool(tag_form) and is_large)
+    intercept = arrays["intercept"].astype(np.float64, copy=False)
+    _require(intercept.shape == (outputs,), "its weights do not match its classes")
+    _require(np.isfinite(intercept).all(), "its weights are not finite")
     sharpness = description["sharpness"]
     _require(sharpness is None or 0 <= sharpness < math.inf, "its calibration is out of range")
     curve = None
@@ -161,7 +176,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     return Fitted(
         settings=Settings(**settings),
         classes=classes,
-        coef=np.asfortranarray(coef),  # prediction reads all the weights of a feature together
+        coef=coef,
         intercept=intercept,
         objective=float(description["objective"]),
         gap=float(description["gap"]),

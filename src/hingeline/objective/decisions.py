@@ -6,6 +6,8 @@ from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 
+_SORTED_WHOLE = 10  # scores for each one wanted, up to which sorting them all is quickest
+
 
 def predicted_indices(scores: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
     """Each row's class, as a position in `classes`."""
@@ -22,8 +24,15 @@ def predicted_tags(scores: np.ndarray, fitted: Fitted) -> Tags:
 
 
 def top_indices(scores: np.ndarray, count: int) -> np.ndarray:
-    """The positions of each row's `count` highest scores, best first. Ties go to the earlier."""
-    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+    """The positions of each row's `count` highest scores, best first. The first is the `argmax`."""
+    if scores.shape[1] <= _SORTED_WHOLE * count:
+        return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+    # The best scores of `count` runs are a floor for the `count` best, and few of the others reach it.
+    starts = np.arange(count) * (scores.shape[1] // count)
+    floors = np.maximum.reduceat(scores, starts, axis=1).min(axis=1, keepdims=True)
+    rows, places = np.divmod(np.flatnonzero(scores >= floors), scores.shape[1])
+    order = np.lexsort((-scores[rows, places], rows))
+    return places[order[np.searchsorted(rows, np.arange(len(scores)))[:, None] + np.arange(count)]]
 
 
 def probabilities(scores: np.ndarray, fitted: Fitted) -> np.ndarray:

@@ -82,6 +82,11 @@ def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
     return bool(mean @ mean + variance.max() <= 2 * variance.sum() - variance.max())
 
 
+def _has_soft_sparse_tags(problem: Problem) -> bool:
+    is_sparse_tags = problem.loss.packed and problem.is_sparse
+    return is_sparse_tags and _has_a_firm_ridge(problem) and stiffness(problem) <= _SOFT
+
+
 def _has_tall_independent_fields(problem: Problem) -> bool:
     """Beyond the columns' count, only the loss's own curvature tells the rows' multipliers apart."""
     if DUAL.unmet(problem) or problem.penalty.kinked or not _has_nearly_orthogonal_rows(problem):
@@ -103,12 +108,13 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
+    is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom quite full
     if not loss.has_margin:
         few = problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
-        return loss.n_outputs >= _FULL_REGISTER and (few or stiffness(problem) <= _SOFT)
+        return is_wide and (few or stiffness(problem) <= _SOFT)
     if loss.joint:
         return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
-    if loss.shape.kinked and loss.n_outputs >= _FULL_REGISTER:  # each class has only its own rows' margin
+    if loss.shape.kinked and is_wide:  # each class has only its own rows' margin
         return True
     return problem.shape[0] > CHEAP_BLOCK and rows_a_weight < _SEPARATE_ROWS
 
@@ -130,6 +136,7 @@ RULES = (
     Rule(_is_small_and_kinked, INTERIOR, "smoothing a kink takes hundreds of steps to reach rounding error"),
     Rule(_is_kinked_under_weak_l1, INTERIOR, "its count of steps does not grow with C"),
     Rule(lambda problem: problem.is_small, None, "loading a kernel would take longer than the fit"),
+    Rule(_has_soft_sparse_tags, DUAL, "a dozen sweeps serve all, where `newton` factorises for each"),
     Rule(_has_tall_independent_fields, None, "a diagonal, with the fields apart, is nearly the Hessian"),
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
     Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 from hingeline.fitted import Progress
@@ -36,10 +37,12 @@ def solve(
     callback: Callback = None,
     rough: float | None = None,
     watch: Callable[[Iterate], None] | None = None,
+    finished: Callable[[Iterate], State] | None = None,
 ) -> Solution:
     """Run solvers until the certified gap is at most `settings.tol`, or they can do no more.
 
     With `rough`, stop when the solver estimates that its relative error is that small, and prove nothing.
+    `finished` gives the state to certify and return, in place of an iterate's own.
     """
     proving = ToRounding if problem.is_small and settings.solver != "sgd" else Certified
     policy = Rough(rough) if rough else proving(problem, settings.tol)
@@ -55,6 +58,8 @@ def solve(
     for name, iterate in islice(_relay(problem, settings, start, policy.goal), max_iter):
         if watch is not None:
             watch(iterate)
+        if finished is not None:
+            iterate = iterate._replace(state=partial(finished, iterate))
         record(policy.judge(iterate))
         solver, last = name, iterate
         if policy.is_met:
@@ -66,6 +71,18 @@ def solve(
         record(final)
     assert final.state is not None
     return Solution(final.state, objective, final.gap, history, solver, len(history) >= max_iter)
+
+
+def shortfall(n_iter: int, gap: float, out_of_iterations: bool, settings: Settings) -> str:
+    """What to tell the user of a fit that ended above `tol`."""
+    if settings.solver != "auto":
+        advice = "Use solver='auto'"
+    elif out_of_iterations:
+        advice = "Raise max_iter or lower C"
+    else:
+        advice = "Rounding error allows no better here: lower C, rescale the largest columns or raise tol"
+    reached = f"a gap of {gap:.2g}, above tol={settings.tol:g}"
+    return f"the fit stopped after {n_iter} iterations at {reached}. {advice}."
 
 
 def _relay(

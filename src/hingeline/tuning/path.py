@@ -8,7 +8,9 @@ import numpy as np
 from hingeline.base.arrays import like, namespace
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up
+from hingeline.data.dask_arrays import paired
 from hingeline.data.rows import Sums
+from hingeline.data.tags import Tags, matrix_tags
 from hingeline.fitted import Fitted
 from hingeline.fitting.fit import fitted_from, posed
 from hingeline.objective.losses import Loss
@@ -28,6 +30,11 @@ def fit_path(
 ) -> list[Fitted]:
     """The arguments are those of `hingeline.path`. `settings.C` is not used."""
     values, path, fits = checked_values(_COUNT if Cs is None else Cs), Path(), {}
+    X, y, sample_weight = paired(X, y, sample_weight)
+    if (tags := matrix_tags(y)) is not None:
+        return _path_of_tags(
+            X, tags, settings, values if isinstance(values, int) else Cs, sample_weight, callback
+        )
     with posed(X, y, settings, sample_weight) as (problem, classes):
         if isinstance(values, int):
             Cs = values = (_first_C(problem) * np.geomspace(1, _RANGE, values)).tolist()
@@ -37,6 +44,24 @@ def fit_path(
             solution, state = workspace.refit(C, settings, start, callback, None)
             path.add(state)
             fits[C] = fitted_from(solution, problem.at(C), classes, settings)
+    return [fits[float(C)] for C in Cs]
+
+
+def _path_of_tags(
+    X: Any, tags: Tags, settings: Settings, Cs: Any, sample_weight: Any, callback: Callback
+) -> list[Fitted]:
+    from hingeline.fitting.tags import fit_blocks, posed_tags
+
+    with posed_tags(X, tags, settings, sample_weight) as tagging:
+        if isinstance(Cs, int):
+            commonest = tags.counts().argmax(keepdims=True)
+            Cs = _first_C(tagging.problem(commonest, tagging.weights, tagging.shared.team)) * np.geomspace(
+                1, _RANGE, Cs
+            )
+        fits: dict[float, Fitted] = {}
+        last = None
+        for C in sorted(set(map(float, Cs))):
+            last = fits[C] = fit_blocks(tagging, C, callback, last, None)
     return [fits[float(C)] for C in Cs]
 
 

@@ -11,34 +11,37 @@ import numpy as np
 from hingeline.base.arrays import is_sparse, to_host
 from hingeline.data.matrix import product
 from hingeline.data.shards import Held, Shards
+from hingeline.data.tags import Tags, joined_tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.predicting.products import by_runs, operands, rows_of
 from hingeline.model.predicting.screen import Screen
-from hingeline.objective.decisions import predicted_indices, probabilities
+from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities
 
 _BATCH_SCORES = 2**22
 
 
 def decision_scores(
-    X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None, first_row: int = 0
+    X: Any, coef: Any, intercept: np.ndarray, n_jobs: int | None = None, first_row: int = 0
 ) -> np.ndarray:
     """X·coefᵀ + intercept in float64, shaped (rows, outputs). X may be of any kind, and is not copied."""
     if isinstance(X, Shards):
         return np.concatenate(list(score_batches(X, coef, intercept, n_jobs)))
     X, W = operands(X, coef)
-    return by_runs(lambda run, start: _scores(run, W, intercept, first_row + start), X, len(coef), n_jobs)
+    return by_runs(
+        lambda run, start: _scores(run, W, intercept, first_row + start), X, len(intercept), n_jobs
+    )
 
 
 def score_batches(
-    X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None
+    X: Any, coef: Any, intercept: np.ndarray, n_jobs: int | None = None
 ) -> Iterator[np.ndarray]:
     """The scores of consecutive runs of rows, so that rows × classes never has to fit in memory."""
     return _batches(decision_scores, X, coef, intercept, n_jobs)
 
 
 def predicted_rows(
-    X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None = None, first_row: int = 0
+    X: Any, coef: Any, intercept: np.ndarray, n_jobs: int | None = None, first_row: int = 0
 ) -> np.ndarray:
     """`predicted_indices` of X's scores, in bounded memory, and on the workers if they read X's files."""
     if isinstance(X, Shards) and X.client and X.pieces[0].path:
@@ -48,7 +51,7 @@ def predicted_rows(
     if isinstance(X, Shards):
         return np.concatenate(list(_batches(predicted_rows, X, coef, intercept, n_jobs)))
     X, W = operands(X, coef)
-    screen = Screen(W, intercept) if Screen.suits(X) else None
+    screen = Screen(W, intercept) if Screen.suits(X) and not is_sparse(W) else None
 
     def classes(run: Any, start: int) -> np.ndarray:
         if screen:
@@ -58,7 +61,7 @@ def predicted_rows(
                 return found
         return predicted_indices(_scores(run, W, intercept, first_row + start))
 
-    return by_runs(classes, X, len(coef), n_jobs)
+    return by_runs(classes, X, len(intercept), n_jobs)
 
 
 def predicted_probabilities(X: Any, fitted: Fitted, n_jobs: int | None = None) -> np.ndarray:
@@ -68,13 +71,24 @@ def predicted_probabilities(X: Any, fitted: Fitted, n_jobs: int | None = None) -
         return np.concatenate([probabilities(z, fitted) for z in score_batches(X, coef, intercept, n_jobs)])
     X, W = operands(X, coef)
     return by_runs(
-        lambda run, start: probabilities(_scores(run, W, intercept, start), fitted), X, len(coef), n_jobs
+        lambda run, start: probabilities(_scores(run, W, intercept, start), fitted), X, len(intercept), n_jobs
     )
+
+
+def predicted_tag_rows(X: Any, fitted: Fitted, n_jobs: int | None = None) -> Tags:
+    """`predicted_tags` of X's scores, in bounded memory."""
+    batches = score_batches(X, fitted.coef, fitted.intercept, n_jobs)
+    return joined_tags([predicted_tags(scores, fitted) for scores in batches])
 
 
 def _scores(X: Any, W: Any, intercept: np.ndarray, first_row: int) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
-        scores = to_host(product(X, W))
+        if is_sparse(W):
+            from hingeline.model.predicting.sparse_weights import sparse_product
+
+            scores = sparse_product(X, W)
+        else:
+            scores = to_host(product(X, W))
         scores += intercept
     # A value that is not finite spoils its row's scores, and they are far fewer to check than X.
     if not np.isfinite(scores).all():
@@ -84,9 +98,11 @@ def _scores(X: Any, W: Any, intercept: np.ndarray, first_row: int) -> np.ndarray
 
 
 def _batches(
-    score: Callable[..., np.ndarray], X: Any, coef: np.ndarray, intercept: np.ndarray, n_jobs: int | None
+    score: Callable[..., np.ndarray], X: Any, coef: Any, intercept: np.ndarray, n_jobs: int | None
 ) -> Iterator[np.ndarray]:
-    step = max(1, _BATCH_SCORES // len(coef))
+    if is_sparse(coef):
+        coef = coef.tocsc()  # once, not for each batch
+    step = max(1, _BATCH_SCORES // len(intercept))
     done: Counter[object] = Counter()  # rows of each file
     for piece in X.pieces if isinstance(X, Shards) else [Held(X)]:
         for matrix in piece.read():

@@ -54,8 +54,10 @@ def rows_of(X: Any, start: int, count: int) -> Any:
     return run
 
 
-def operands(X: Any, coef: np.ndarray) -> tuple[Any, Any]:
+def operands(X: Any, coef: Any) -> tuple[Any, Any]:
     """X, and W = coefᵀ, as `matrix.product` wants them."""
+    if is_sparse(coef):
+        return X.tocsr() if is_sparse(X) else X, coef.T.tocsr()
     coef = np.asarray(coef, np.float64)
     if isinstance(X, np.ndarray):
         return X, coef.T if X.size <= _FEW_VALUES else np.ascontiguousarray(coef.T)

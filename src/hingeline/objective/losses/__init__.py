@@ -34,6 +34,10 @@ class Loss:
         return isinstance(self.form, Joint)
 
     @property
+    def packed(self) -> bool:
+        return isinstance(self.form, OneVsRest) and self.form.packed
+
+    @property
     def degree(self) -> int | None:
         return self.shape.degree
 
@@ -89,3 +93,10 @@ def make_loss(name: str, multiclass: str, n_classes: int) -> Loss:
     if len(classes) == 1 or multiclass == "ovr":
         return Loss(two_class, OneVsRest(classes))
     return Loss(joint, Joint(classes))
+
+
+def packed_loss(name: str, n_labels: int) -> Loss:
+    """For several labels a row, as the bits of one number. One bit is the label of two classes."""
+    if n_labels == 1:
+        return make_loss(name, "ovr", 2)
+    return Loss(SHAPES[name][0], OneVsRest(range(n_labels), packed=True))

@@ -6,10 +6,13 @@ Every loss is a rising function of the excesses. Its slopes in them, which are n
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from hingeline.base.arrays import Array, namespace, row_sums
 
 # The true class is no rival of itself. This excess costs nothing under any loss, and stays finite.
 NO_RIVAL = -1e30
+MOST_PACKED = 48  # labels in the bits of one int64, in whole registers
 
 
 def one_hot(labels: Array, classes: range, model: Array) -> Array:
@@ -21,16 +24,30 @@ def one_hot(labels: Array, classes: range, model: Array) -> Array:
     return xp.astype(labels[:, None] == columns[None, :], model.dtype)
 
 
+def _packed_signs(labels: Array, count: int, model: Array) -> Array:
+    """−1 where a row's label has the column's bit, else 1. Narrow integers make it several times as quick."""
+    xp = namespace(model)
+    labels = xp.astype(labels, xp.uint16) if xp is np and count <= 16 else labels
+    bits = 1 << xp.arange(count, dtype=labels.dtype, device=labels.device)
+    by_column = getattr(getattr(model, "flags", None), "f_contiguous", False)
+    on = (bits[:, None] & labels[None, :] if by_column else labels[:, None] & bits[None, :]) != 0
+    signs = xp.astype(1 - 2 * xp.astype(on, xp.int8), model.dtype)
+    return signs.T if by_column else signs
+
+
 @dataclass(frozen=True)
 class OneVsRest:
     """Each column is a two-class problem with y = ±1, and its excess is −y·z."""
 
     classes: range  # those that have a column: with two classes, the second alone
+    packed: bool = False  # a row may have several: bit k of its label says whether it has class k
 
     def targets(self, labels: Array, model: Array) -> Array:
         """−y."""
         if self.classes == range(1, 2):  # the labels are the one-hot column
             return 1 - 2 * namespace(model).astype(labels[:, None], model.dtype)
+        if self.packed:
+            return _packed_signs(labels, len(self.classes), model)
         return 1 - 2 * one_hot(labels, self.classes, model)
 
     def excess(self, scores: Array, targets: Array) -> Array:

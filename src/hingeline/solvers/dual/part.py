@@ -13,6 +13,7 @@ from hingeline.data.block import Block
 from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal
+from hingeline.solvers.dual import stiffness
 from hingeline.solvers.dual.polish import polish
 from hingeline.solvers.dual.steps import step_for
 from hingeline.solvers.dual.sweep import shuffle, sweep, write_squared_norms
@@ -20,6 +21,8 @@ from hingeline.solvers.dual.sweep import shuffle, sweep, write_squared_norms
 # The square of the constant column that carries the intercept, over a row's: small, lest rows grow parallel.
 _BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
 _LEAST_BIAS = 0.05  # over the rows' mean step, so that the intercept still moves when C is small
+# Over a tag's rows, which its loss bends in the intercept by; and at most this many times a row's square.
+_RARE_BIAS, _MOST_BIAS = 4, 3
 _SETTLED_GAP = 0.03  # below it the penalty barely moves, and working it out reads all of W
 _FASTEST_TREND, _STALENESS = 0.1, 0.7  # a row's gap is measured before its update: most of a sweep ago
 _FEW_ROWS = 0.1  # a smooth loss's gap is spread evenly, so revisits pay only if so few rows hold it
@@ -29,6 +32,8 @@ _ROUND_MEMORY = 0.1  # of its priority, which keeps in the next round a row whos
 _POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pair; and of a sweep's visits
 # Short sparse rows go in runs of neighbours: fetching one at random takes longer than working on it.
 _RUN_PRODUCTS, _LONGEST_RUN = 1_000, 8
+_BRISK = 6  # the `stiffness` up to which a sweep more than halves the gap
+_COPY_VISITS = 2  # to each weight in a round, from which a copy of W with each class's together is repaid
 _AVERAGED_BY_A_THREAD = 1 << 19  # weights; fewer take about as long as waking it
 
 
@@ -54,25 +59,49 @@ class Walk:
     bias: float  # the square of the constant column that carries the intercept
     dtype: Any
     run_length: int  # so many neighbours are visited in a row
+    first_intercepts: np.ndarray
 
     @classmethod
     def of(cls, problem: Problem, bits: int) -> "Walk":
         X, arrays, centre = matrix.walkable(problem.in_memory.X, lambda: problem.centre, bits)
         norms = np.empty(X.shape[0])
         write_squared_norms(arrays[0], arrays[2], norms)
-        share = _DENSE_MARGIN_BIAS if _goes_by_pairs(problem) else _BIAS
+        share = _DENSE_MARGIN_BIAS if _goes_by_pairs(problem) and not problem.is_sparse else _BIAS
         least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
         bias = max(share * float(norms.mean()), least) * problem.fit_intercept
+        intercepts = np.zeros(problem.shape[1])
+        if problem.loss.packed and problem.fit_intercept:
+            # Most tags are rare. From an intercept of 0 the first sweep would find every row wrong.
+            on, off = _sides(problem)
+            intercepts = np.sign(on - off) if problem.loss.has_margin else np.log(on / off)
+            if not problem.loss.has_margin:
+                needed = _RARE_BIAS * problem.penalty.l2 / np.minimum(on, off).min()
+                bias = max(bias, min(needed, _MOST_BIAS * max(float(norms.mean()), problem.penalty.l2)))
         values = problem.rows.n_values * problem.shape[1] if problem.is_sparse else math.inf
         run = min(_LONGEST_RUN, 1 + int(_RUN_PRODUCTS * len(norms) / (values or 1)))
         return cls(
-            problem.in_memory._replace(X=X), arrays, centre, norms, bias, np.dtype(f"f{bits // 8}"), run
+            problem.in_memory._replace(X=X),
+            arrays,
+            centre,
+            norms,
+            bias,
+            np.dtype(f"f{bits // 8}"),
+            run,
+            intercepts,
         )
+
+
+def _sides(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """For each tag, the weight of the rows that have it and of those that do not. Neither is 0."""
+    labels, weights = problem.in_memory.labels, problem.in_memory.weights
+    tagged, total = np.flatnonzero(labels), weights.sum()
+    on = weights[tagged] @ (labels[tagged, None] >> np.arange(problem.shape[1]) & 1)
+    return on + 1e-12 * total, np.maximum(total - on, 1e-12 * total)
 
 
 def _goes_by_pairs(problem: Problem) -> bool:
     """Whether most multipliers rest at 0, and a visit to one costs far less than a visit to its whole row."""
-    return problem.loss.has_margin and not problem.is_sparse
+    return problem.loss.has_margin and (problem.loss.packed or not problem.is_sparse)
 
 
 class Part:
@@ -83,7 +112,10 @@ class Part:
         self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
         self._row_Cs = self._weights / problem.penalty.l2
         self._threshold = float(problem.penalty.thresholds(np.ones(()))) / problem.penalty.l2 or None
-        labels = walk.block.labels - problem.loss.form.classes[columns.start]
+        if problem.loss.packed:
+            labels = (walk.block.labels >> columns.start) & ((1 << self.size) - 1)
+        else:
+            labels = walk.block.labels - problem.loss.form.classes[columns.start]
         self._rows = labels, self._row_Cs, walk.squared_norms
         self._is_weighted = np.append(
             self._weights > 0, np.zeros(walk.run_length, bool)
@@ -92,6 +124,7 @@ class Part:
         self._random = np.random.default_rng(problem.seed)
         n_rows = problem.rows.shape[0]
         (self.W, self._b, self._work), *self._copies = (self._zeros() for _ in range(n_threads))
+        self._b[:, : self.size] = walk.first_intercepts[columns]
         self.multipliers, self._settled_b = aligned_zeros(n_rows, self.size, walk.dtype), self._b.copy()
         self._costs, self._gaps, self._priority = np.zeros((3, n_rows))
         self._last_gap, self._objective, self._penalty = math.inf, 0.0, 0.0
@@ -159,18 +192,27 @@ class Part:
 
     def _polish(self, gap: float) -> None:
         loss = self._problem.loss
-        rows, outputs = np.divmod(np.flatnonzero(self.multipliers > 0), self.multipliers.shape[1])
+        in_use, every_pair = self.multipliers > 0, self._n_weighted * self.size
+        count, is_sparse = np.count_nonzero(in_use), self._problem.is_sparse
+        # A sparse row costs little more for all its pairs than for one, so brisk sweeps are the better buy.
+        is_brisk = is_sparse and stiffness(self._problem) < _BRISK
+        most = self._n_weighted if is_brisk else max(2 * self._n_weighted, every_pair / 2)
+        if not 0 < count <= most:
+            return
+        rows, outputs = np.divmod(np.flatnonzero(in_use), self.multipliers.shape[1])
         order = np.argsort(outputs.astype(np.int16), kind="stable")
         rows, outputs = rows[order], outputs[order]
-        count, every_pair = len(rows), self._n_weighted * self.size
-        if not 0 < count <= max(2 * self._n_weighted, every_pair / 2):
-            return
         groups = np.array([0, count]) if loss.joint else np.searchsorted(outputs, np.arange(self.size + 1))
-        W = np.ascontiguousarray(self.W[:, : self.size].T)
+        is_copied = (
+            not is_sparse
+            or count * self._problem.rows.n_values > _COPY_VISITS * self.W.size * self._n_weighted
+        )
+        W = np.ascontiguousarray(self.W[:, : self.size].T) if is_copied else self.W.T
         enough = _POLISHED * gap / (self._problem.penalty.l2 * count)
         visits = _FREE_VISITS + _POLISH_SHARE * every_pair / count
         polish(
-            self._walk.block.X,
+            *((None, self._walk.block.X.lean_arrays) if is_sparse else (self._walk.block.X, None)),
+            loss.packed,
             np.array([rows, outputs]),
             groups,
             self._rows,
@@ -181,7 +223,8 @@ class Part:
             (enough, visits, int(self._random.integers(2**62))),
             (np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)),
         )
-        self.W[:, : self.size] = W.T
+        if is_copied:
+            self.W[:, : self.size] = W.T
 
     def _sweep_all(self) -> None:
         """Threads sweep their own rows, each on a copy of W that it moves as many times too far as there are
@@ -225,6 +268,8 @@ class Part:
             work,
             self.size,
             loss.joint,
+            loss.packed,
+            loss.packed and loss.has_margin,
             self._walk.bias,
             float(n_threads),
             self._threshold,

@@ -1,4 +1,4 @@
-"""Dual coordinate ascent on single (row, class) pairs of dense rows, for the hinge losses.
+"""Dual coordinate ascent on single (row, class) pairs, for the hinge losses.
 
 After a few sweeps nearly all of a hinge's multipliers rest at 0, and the few others need many more visits. A
 visit to one pair reads one or two classes' weights instead of all of them.
@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
+from hingeline.base.shrinking import shrunk
+from hingeline.data.csr_kernels import entries_of, value_at
 from hingeline.solvers.loops import add, dot, random_below
 
 _LONGEST_REST = 15  # rounds, as a mask of bits; a pair at rest must still notice when the others move
@@ -19,6 +21,8 @@ _SCAN_COST = 0.02  # of a visit, for passing over a pair at rest
 @bare_kernel
 def polish(
     X: Any,
+    stored: Any,
+    packed: bool,
     pairs: Any,
     groups: Any,
     rows: Any,
@@ -31,6 +35,7 @@ def polish(
 ) -> None:
     """Visit each group of `pairs` in rounds, until its gap is under `enough` a pair or its visits are spent.
 
+    The rows are a dense `X`, or `stored` as CSR's three arrays, and the other is None.
     W is (classes, features) here. A pair with little to gain sits out ever more rounds.
     """
     enough, visits_per_pair, seed = limits
@@ -50,7 +55,9 @@ def polish(
             typical = _TYPICAL * gap / count if turn else enough
             for place in range(n_due):
                 pair = due[place]
-                gaps[pair] = _visit(X, pairs[0, pair], pairs[1, pair], rows, state, bias, threshold, step)
+                gaps[pair] = _visit(
+                    X, stored, packed, pairs[0, pair], pairs[1, pair], rows, state, bias, threshold, step
+                )
                 rests[pair] = 0 if gaps[pair] > typical else min(2 * rests[pair] + 1, _LONGEST_REST)
             gap = _sum(gaps[first : first + count])
             visits, turn = visits + n_due + _SCAN_COST * count, turn + 1
@@ -58,17 +65,26 @@ def polish(
 
 @bare_inline
 def _visit(
-    X: Any, row: int, output: int, rows: Any, state: Any, bias: float, threshold: Any, step: Any
+    X: Any,
+    stored: Any,
+    packed: bool,
+    row: int,
+    output: int,
+    rows: Any,
+    state: Any,
+    bias: float,
+    threshold: Any,
+    step: Any,
 ) -> float:
     """Update one multiplier, and give its share of the gap before that."""
     labels, row_Cs, squared_norms = rows
     W, b, multipliers = state
     label, old, steepest = labels[row], multipliers[row, output], step.steepest
-    sign = -1.0 if label == output else 1.0
-    excess = sign * (dot(X[row], W[output], threshold) + b[0, output])
+    sign = -1.0 if ((label >> output) & 1 if packed else label == output) else 1.0
+    excess = sign * (_dot(X, stored, row, W, output, threshold) + b[0, output])
     q = row_Cs[row] * (squared_norms[row] + bias) / step.relaxation
     if step.joint:
-        excess -= dot(X[row], W[label], threshold) + b[0, label]
+        excess -= _dot(X, stored, row, W, label, threshold) + b[0, label]
         q *= 2
     if step.coupled:
         steepest = old + max(1 - _sum(multipliers[row]), 0.0)
@@ -76,13 +92,37 @@ def _visit(
     multipliers[row, output] = min(max(old + slope / (q + step.softness + 1e-12), 0.0), steepest)
     change = row_Cs[row] * (old - multipliers[row, output])
     if change != 0:
-        add(X[row], W[output], sign * change)
+        _add(X, stored, row, W, output, sign * change)
         b[0, output] += sign * change * bias
         if step.joint:
-            add(X[row], W[label], -change)
+            _add(X, stored, row, W, label, -change)
             b[0, label] -= change * bias
     best = min(max(old + slope / (step.softness + 1e-30), 0.0), steepest) - old
     return row_Cs[row] * best * (slope - step.softness * best / 2)
+
+
+@bare_inline
+def _dot(X: Any, stored: Any, row: int, W: Any, output: int, threshold: Any) -> float:
+    total = W.dtype.type(0)
+    if X is not None:
+        total = dot(X[row], W[output], threshold)
+    if stored is not None:
+        data, indices, indptr = stored
+        for entry in entries_of(indptr, row):
+            weight = W[np.uint64(output), indices[entry]]
+            weight = weight if threshold is None else shrunk(weight, W.dtype.type(threshold))
+            total += W.dtype.type(value_at(data, entry)) * weight
+    return total
+
+
+@bare_inline
+def _add(X: Any, stored: Any, row: int, W: Any, output: int, factor: float) -> None:
+    if X is not None:
+        add(X[row], W[output], factor)
+    if stored is not None:
+        data, indices, indptr = stored
+        for entry in entries_of(indptr, row):
+            W[np.uint64(output), indices[entry]] += W.dtype.type(factor) * W.dtype.type(value_at(data, entry))
 
 
 @bare_inline

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hingeline.base.jit import bare_inline, bare_kernel
 from hingeline.base.lanes import higher, largest, load, prefetch, store, total, zeros
@@ -23,6 +24,8 @@ def sweep(
     work: Any,
     n_columns: int,
     joint: bool,
+    packed: bool,
+    has_margin: bool,
     bias: float,
     boost: float,
     threshold: Any,
@@ -57,14 +60,19 @@ def sweep(
             )
             store(u, 0, column, scores + load(padding, 0, column, width))
             store(old, 0, column, load(multipliers, row, column, width))
-        own = 0 <= label < n_columns
-        if joint:
+        own = 0 <= label < n_columns and not packed
+        if packed:
+            _negate_bits(u, label)
+        elif joint:
             own_score, u[0, label] = u[0, label], NO_RIVAL
             for column in columns:
                 store(u, 0, column, load(u, 0, column, width) - own_score)
         elif own:
             u[0, label] = -u[0, label]
 
+        if has_margin and _is_idle(u, old, width):
+            costs[row] = gaps[row] = 0
+            continue
         row_C = boost * row_Cs[row]
         q = max(row_C * (squared_norms[row] + bias), 1e-12)
         costs[row], gaps[row] = row_step(step, u, old, new, scratch, q, width)
@@ -76,13 +84,31 @@ def sweep(
             change = (load(old, 0, column, width) - a) * row_C
             store(scratch, 0, column, change)
             moved += change
-        if own:
+        if packed:
+            _negate_bits(scratch, label)
+        elif own:
             scratch[0, label] = -total(moved) if joint else -scratch[0, label]
         for column in columns:
             change = load(scratch, 0, column, width)
             if largest(higher(change, 0 - change)) > 0:
                 add_row(data, indices, start, stop, W, column, change)
                 store(b, 0, column, load(b, 0, column, width) + change * bias)
+
+
+@bare_inline
+def _is_idle(u: Any, multipliers: Any, width: Any) -> bool:
+    """Whether every excess is past the margin, with no multiplier to take back."""
+    pull = zeros(u, width)
+    for column in range(0, u.shape[1], len(width)):
+        pull = higher(pull, higher(load(u, 0, column, width) + 1, load(multipliers, 0, column, width)))
+    return largest(pull) <= 0
+
+
+@bare_inline
+def _negate_bits(values: Any, bits: int) -> None:
+    while bits:
+        column = trailing_zeros(bits)
+        values[0, column], bits = -values[0, column], bits & (bits - 1)
 
 
 @bare_inline

@@ -25,16 +25,18 @@ def from_a_sample(run: Run, problem: Problem, start: State | None, goal: Goal) -
     # A kink takes its steps to settle the multipliers, which each row has to find for itself.
     repays = rows.shape[0] >= max(count / _MOST_SHARE, _FEWEST_ROWS) and not problem.loss.shape.kinked
     if start is None and repays and isinstance(rows, MemoryRows):
-        sample = problem.on(_sample(rows.whole, count), problem.columns)
+        sample = problem.on(_sample(rows.whole, count, problem.loss.packed), problem.columns)
         enough = n_weights / count / 10  # a tenth of the sample's own error
         iterate = first_within(run(sample, None, Goal(enough)), enough, _MOST_STEPS)
         start = replace(iterate.state(), witness=None)
     yield from run(problem, start, goal)
 
 
-def _sample(whole: Block, count: int) -> Block:
+def _sample(whole: Block, count: int, packed: bool) -> Block:
     """As many rows of each class, weighted to stand for the rest."""
     labels, weights = to_host(whole.labels), to_host(whole.weights)
+    if packed:  # rows are told apart by the last of their labels, which is the rarest
+        labels = np.frexp(labels)[1]
     totals = np.bincount(labels, weights)
     chance = weights * (count / len(totals) * reciprocal(totals))[labels]
     chosen = np.flatnonzero(np.random.default_rng(_SEED).random(len(chance), np.float32) < chance)
