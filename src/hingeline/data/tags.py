@@ -120,14 +120,16 @@ class Tags:
 
     def as_given(self) -> Any:
         """In its `form`."""
-        return {"lists": self.to_lists, "dense": self.to_dense, "sparse": self.to_sparse}[self.form]()
+        if self.form == "lists":
+            return self.to_lists()
+        return self.to_dense() if self.form == "dense" else self.to_sparse()
 
 
 def matrix_tags(y: Any) -> Tags | None:
     """`y` if it is tags already, or a matrix with a column for each label. One column is a label a row."""
     if isinstance(y, Tags):
         return y
-    shape = getattr(y, "shape", ())
+    shape: Any = getattr(y, "shape", ())
     return Tags.of_matrix(y) if len(shape) == 2 and shape[1] > 1 else None
 
 

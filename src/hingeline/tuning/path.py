@@ -54,7 +54,7 @@ def _path_of_tags(
 
     with posed_tags(X, tags, settings, sample_weight) as tagging:
         if isinstance(Cs, int):
-            commonest = tags.counts().argmax(keepdims=True)
+            commonest = tags.counts().argmax(0, keepdims=True)
             Cs = _first_C(tagging.problem(commonest, tagging.weights, tagging.shared.team)) * np.geomspace(
                 1, _RANGE, Cs
             )

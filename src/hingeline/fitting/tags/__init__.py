@@ -75,7 +75,7 @@ def fit_blocks(
         C,
         len(blocks),
         repr(settings.class_weight),
-        zlib.crc32(tags.indices, zlib.crc32(tags.indptr)),
+        zlib.crc32(tags.indices.data, zlib.crc32(tags.indptr.data)),
     ]
     with checkpointed(checkpoint, tagging.shared, job) as saved, ExitStack() as stack:
         is_dense = shape[0] * shape[1] <= MOST_DENSE_WEIGHTS or not (

@@ -14,7 +14,7 @@ _KNOTS = (0.03, 0.15, 0.4, 0.7, 0.9)  # shares of the labels that are on: the lo
 _CALIBRATION_C = 10.0  # it keeps the log-odds finite where no held-out row is wrong
 _LEAST_RISE = 1e-3  # so that probabilities rank labels as scores do
 # A label's own F1 curve is blended with this many rows' worth of the curve of all labels.
-_SHARED_ROWS = 100
+_SHARED_ROWS = 10
 
 
 class Bins(NamedTuple):
@@ -66,9 +66,13 @@ class Histograms:
         ramps = np.clip((centres[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
         doubt = 0.5 / N_BINS  # half a row on each side, in case there is none
         weights, y = np.concatenate([off, on]) + doubt, np.arange(2 * N_BINS) // N_BINS
-        line = fit(np.tile(ramps, (2, 1)), y, Settings(C=_CALIBRATION_C, n_jobs=1), weights)
-        rises = np.maximum(line.coef[0], _LEAST_RISE)
-        return np.stack([knots, line.intercept[0] + np.append(0, np.cumsum(rises))])
+        rising = np.ones(len(knots) - 1, bool)
+        while True:  # a ramp that would fall is left level
+            line = fit(np.tile(ramps * rising, (2, 1)), y, Settings(C=_CALIBRATION_C, n_jobs=1), weights)
+            if (rises := line.coef[0] * rising).min() >= 0:
+                break
+            rising[rises.argmin()] = False
+        return np.stack([knots, line.intercept[0] + np.append(0, np.cumsum(rises + _LEAST_RISE))])
 
     def log_loss(self, calibration: np.ndarray) -> float:
         """For each pair."""
@@ -82,19 +86,20 @@ class Histograms:
         return float(-np.average(np.log(shares), weights=sides))
 
     def thresholds(self) -> np.ndarray:
-        """For each label, the one with the best F1. The rarer it is, the more it leans on all the labels."""
+        """Those with the best sum of micro- and macro-F1. The rarer a label, the more it leans on the rest."""
         pooled = _from_the_top(self.pooled)
-        if not pooled[1, 0]:
+        if not (n_on := pooled[1, 0]):
             return np.zeros(len(self.counts))
-        shared = pooled * (_SHARED_ROWS / pooled[1, 0])
-        return np.array([self._best_cut(_from_the_top(own) + shared) for own in self.counts])
-
-    def _best_cut(self, flagged: np.ndarray) -> float:
-        """Between equally good cuts, the middle one, which leaves room on both sides."""
-        false_alarms, hits = flagged
-        f1 = hits / (hits + false_alarms + hits[0])
-        ties = np.flatnonzero(f1 >= f1.max() * (1 - 1e-9))
-        return self.bins.low + self.bins.width * ties[len(ties) // 2]
+        micro_f1, n_labels = _f1(pooled).max(), np.count_nonzero(self.counts[:, 1].any(axis=1))
+        cuts = []
+        for own in map(_from_the_top, self.counts):
+            false_alarms, hits = blended = own + pooled * (_SHARED_ROWS / n_on)
+            # To first order, what the label's predictions add to micro-F1, for each of its rows.
+            micro_gain = (hits - micro_f1 / 2 * (hits + false_alarms)) / hits[0]
+            gain = _f1(blended) / n_labels + micro_gain * own[1, 0] / n_on
+            ties = np.flatnonzero(gain >= gain.max() - 1e-9 / n_labels)
+            cuts.append(ties[len(ties) // 2])  # which leaves room on both sides
+        return self.bins.floors[cuts]
 
     def outcomes(self, thresholds: np.ndarray) -> np.ndarray:
         """The fields of a `Tally`, at thresholds that lie between bins."""
@@ -106,3 +111,9 @@ class Histograms:
 def _from_the_top(counts: np.ndarray) -> np.ndarray:
     """The weight in each bin and those above it."""
     return np.cumsum(counts[..., ::-1], axis=-1, dtype=np.float64)[..., ::-1]
+
+
+def _f1(flagged: np.ndarray) -> np.ndarray:
+    """At each cut."""
+    false_alarms, hits = flagged
+    return 2 * hits / (hits + false_alarms + hits[0])
