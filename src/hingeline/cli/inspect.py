@@ -1,4 +1,4 @@
-"""Show a model's recipe, its certificate and each class's strongest features."""
+"""Show a model's recipe, its certificate, each column's effect and each class's strongest features."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -22,13 +22,18 @@ def run(args: Namespace) -> None:
 
     model = load(args.model)
     strongest = strongest_features(legible(model), args.top)
+    if is_table := model.recipe.kind == "table":
+        from hingeline.cli.effects import effects_json, print_effects
     if args.json:
-        print_json({**summaries.model_json(model), "strongest_features": strongest})
+        effects = effects_json(model) if is_table else {}
+        print_json({**summaries.model_json(model), **effects, "strongest_features": strongest})
         return
     say_titled("Data", [summaries.data_line(model.fitted)])
     say_titled("Recipe", model.recipe.describe())
     summaries.print_fit(model)
     say()
+    if is_table and print_effects(model, args.top):
+        return
     rows = []
     for name, features in strongest.items():
         cells = [(feature, f"{weight:.4g}") for feature, weight in features] or [("(none)", "")]

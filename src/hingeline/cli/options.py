@@ -63,6 +63,13 @@ def add_recipe(parser: ArgumentParser) -> None:
     add("--target", metavar="COLUMN", help="the column of labels: a name, a position from 1, or 'last'")
     roles = f"override a column's role with {', '.join(ROLES)}; may be repeated"
     add("--role", dest="roles", type=_role, action="append", metavar="COLUMN=ROLE", help=roles)
+    add(
+        "--straight",
+        dest="curves",
+        action="store_const",
+        const=False,
+        help="a line for each number, no curve",
+    )
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--decimal", choices=DECIMAL_MARKS, help="the decimal mark, where the file leaves it in doubt")
     add(

@@ -25,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="K",
         help="add the K best labels, with their scores",
     )
+    parser.add_argument(
+        "--reasons", type=options.positive, metavar="N", help="add the N columns or words that counted most"
+    )
     options.add_min_probability(parser, "give no answer that is less likely than this")
 
 
@@ -51,6 +54,12 @@ def run(args: Namespace) -> None:
     parts = examples_in_parts(model.recipe, args)
     with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:
         for place, examples in enumerate(parts):
+            if args.reasons:
+                from hingeline.model.reasons import reasons_for
+
+                with about(args.data):
+                    reasons = reasons_for(model.fitted, model.recipe, examples, args.reasons)
+                shown["extras"] = reasons.as_columns(model.fitted.is_multilabel)
             scores = _scores(model, examples, args)
             write_predictions(file, model.fitted, examples, scores, **shown, header=not place)
             file.flush()  # the writer of a pipe may be waiting for this answer

@@ -38,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--class-weight", choices=["balanced"], help="give every class the same total weight")
     add("--weights", metavar="COLUMN", help="a table's column with each row's weight")
+    add("--max-columns", type=options.positive, metavar="K", help="use at most K of a table's columns")
     add("--no-intercept", action="store_true", help="fit no intercept")
 
     add = parser.add_argument_group("solving and tuning").add_argument
@@ -84,12 +85,18 @@ def run(args: Namespace) -> None:
     from hingeline.cli import scores, summaries
     from hingeline.cli.loading import learnt_examples, read_examples
     from hingeline.data.dask_arrays import connected
+    from hingeline.recipes.changes import changes
     from hingeline.results.evaluation import evaluate
     from hingeline.training import Plan, default_loss, fit_model
 
     plan = Plan.of(tuned=args.C is None, **{name: getattr(args, name) for name in _PLANNED})
     with connected(args.scheduler) as client:
         recipe, examples = learnt_examples(args, settings, labelled=True, client=client)
+        if args.max_columns:
+            from hingeline.training.scorecard import limit_columns
+
+            with about(args.data):
+                limit_columns(recipe, examples, args.max_columns, settings)
         # Read before fitting, so that a fault in them costs no training time.
         later = {
             name: read_examples(recipe, path, getattr(args, f"{name}_labels"), args, labelled=True)
@@ -109,9 +116,8 @@ def run(args: Namespace) -> None:
                 device=args.device,
                 checkpoint=args.checkpoint,
             )
-        for line, before in zip(model.recipe.describe(), recipe.describe(), strict=True):
-            if line != before:
-                note(f"  in the end, {line}")
+        for line in changes(recipe, model.recipe):
+            note(f"  in the end, {line}")
         model.save(args.output)
 
         results = {"train": evaluate(model, examples, args.jobs)}

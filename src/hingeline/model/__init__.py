@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,10 @@ from hingeline.model.predicting import decision_scores, predicted_probabilities,
 from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities
 from hingeline.readers.text import require_path
 from hingeline.recipes.base import Examples, Recipe
+
+if TYPE_CHECKING:
+    from hingeline.model.folded.effects import Effect
+    from hingeline.model.reasons import Reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +150,22 @@ class Model:
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         scores = self.scores(examples)
         return _masked(scores[:, 0] if is_shared else scores, examples)
+
+    def reasons(self, data: Any, n: int = 3, *, label: Any = None) -> "Reasons":
+        """The `n` columns or words that did most to each row's score for its prediction, or for `label`."""
+        from hingeline.model.reasons import Reasons, reasons_for
+
+        examples = data if isinstance(data, Examples) else self.read(data).warn()
+        self._operands(examples)
+        found = reasons_for(self.fitted, self.recipe, examples, n, label)
+        return Reasons(*(_masked(part, examples) for part in found))
+
+    def effects(self) -> list["Effect"]:
+        """For a table: each column's curve or table of values, in its own units, the largest effect first."""
+        from hingeline.model.folded import fold
+        from hingeline.model.folded.effects import effects_of
+
+        return effects_of(fold(self.fitted, self.recipe))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file. If that fails, a file already at `path` is left as it was."""

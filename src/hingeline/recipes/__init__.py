@@ -7,7 +7,7 @@ RECIPE_OPTIONS = {
     "matrix": ("labels", "label_separator"),
     "table": (
         *("target", "label_separator", "roles", "sheet", "encoding", "decimal", "dates", "features"),
-        *("weights", "groups", "time"),
+        *("weights", "groups", "time", "curves"),
     ),
     "parquet": ("target", "label_separator", "roles"),
     "image": ("labels", "label_separator", "features", "bgr"),

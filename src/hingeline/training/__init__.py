@@ -35,6 +35,7 @@ def train(
     validation_labels: Any = None,
     positive: Any = None,
     threshold: str | float | None = None,
+    max_columns: int | None = None,
     callback: Callable[[Progress], None] | None = None,
     scheduler: str | None = None,
     device: str | None = None,
@@ -47,6 +48,7 @@ def train(
     Without `C`, it is tuned. `weights`, `groups` and `time` are each a table's column or an array.
     `validation` is more data of the same kind, which is scored and never learnt from.
     `threshold` is "f1", "precision=P", "recall=R" or a probability of the `positive` class.
+    With `max_columns`, the model uses at most so many of a table's columns.
     """
     _refuse_unknown(options)
     if validation_labels is not None and validation is None:
@@ -61,6 +63,10 @@ def train(
         recipe, examples = learn_recipe(data, settings, client=client, device=device, **options)
         attach(examples, **{name: None if is_column(value) else value for name, value in by_row.items()})
         examples.warn("left {} out of training")
+        if max_columns is not None:
+            from hingeline.training.scorecard import limit_columns
+
+            limit_columns(recipe, examples, max_columns, settings)
         if validation is not None:
             reading: dict[str, Any] = {
                 "n_jobs": settings.n_jobs,

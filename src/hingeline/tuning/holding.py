@@ -90,8 +90,8 @@ def require_two_classes(splits: list[Split], census: Census) -> None:
     """Rows of one class would favour the model that always answers it."""
     if len(present := np.flatnonzero(sum(census.totals(split.scored) for split in splits))) == 1:
         raise InputError(
-            f"the rows that can be held out are all of class {census.classes.tolist()[present[0]]!r}, so "
-            "they cannot judge a model: a class must be both among them and among the rows that are learnt from"
+            f"the rows that can be held out are all of class {census.classes.tolist()[present[0]]!r}, "
+            "so they cannot judge a model: two classes must be both held out and learnt from"
         )
 
 
