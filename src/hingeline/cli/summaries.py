@@ -98,7 +98,10 @@ def _print_decision(fitted: Fitted) -> None:
     record = fitted.provenance
     threshold = record.get("threshold")
     if fitted.positive is None:
-        say_titled("Threshold", [threshold["goal"]] if threshold else [])
+        if threshold and threshold["goal"] != "f1":
+            say_titled("Threshold", [f"a label is given above a probability of {threshold['goal']}"])
+        elif fitted.thresholds is not None:
+            say_titled("Threshold", ["one for each label, chosen for F1 on held-out rows"])
         return
     name = quoted(label_names(fitted.classes)[fitted.positive])
     say_titled("Positive", [name + (", the rarer class" if record.get("positive") == "rarer" else "")])

@@ -9,12 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hingeline.base.arguments import require_count
-from hingeline.data.tags import Tags, joined_tags
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.answers import Top, best_of, check_min_probability, is_confident, with_surer_tags
 from hingeline.model.file import read_model, write_model
-from hingeline.model.predicting import decision_scores, predicted_probabilities, predicted_rows, score_batches
+from hingeline.model.predicting import (
+    decision_scores,
+    predicted_probabilities,
+    predicted_rows,
+    predicted_tag_rows,
+    score_batches,
+)
 from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities
 from hingeline.readers.text import require_path
 from hingeline.recipes.base import Examples, Recipe
@@ -67,9 +73,7 @@ class Model:
 
     def tags(self, examples: Examples, n_jobs: int | None = None) -> Tags:
         """Each row's labels, where it may have several, in bounded memory."""
-        return joined_tags(
-            [predicted_tags(scores, self.fitted) for scores in self._batches(examples, n_jobs)]
-        )
+        return predicted_tag_rows(self._operands(examples)[0], self.fitted, n_jobs)
 
     def _batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
         """At least one, so that no rows give an empty answer of the right shape."""

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.data.dask_arrays import paired
-from hingeline.data.tags import Tags
+from hingeline.data.tags import matrix_tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.fitting.checkpoint import checkpointed
@@ -58,18 +58,18 @@ def tune(
     If C `is_fixed`, the folds only validate, and softmax keeps the probabilities of a plain fit.
     """
     values = checked_values(Cs)
-    if not isinstance(y, Tags):
-        X, y, sample_weight, groups = paired(X, y, sample_weight, groups)
+    X, y, sample_weight, groups = paired(X, y, sample_weight, groups)
     if groups is not None and (cv is None or isinstance(cv, Integral)):
-        if (groups := np.asarray(groups)).shape != (len(y),):
-            raise InputError(f"groups must have shape ({len(y)},), not {groups.shape}")
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        if (groups := np.asarray(groups)).shape != (n_rows,):
+            raise InputError(f"groups must have shape ({n_rows},), not {groups.shape}")
         cv, groups = ByGroup(groups, None if cv is None else int(cv)), None
-    if isinstance(y, Tags):
-        from hingeline.tuning.tagging import tuned_tags
+    if (tags := matrix_tags(y)) is not None:
+        from hingeline.tuning.tags import tune_tags
 
-        return tuned_tags(
+        return tune_tags(
             X,
-            y,
+            tags,
             settings,
             Cs=Cs,
             cv=cv,
