@@ -17,6 +17,7 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.fitted import output_count
+from hingeline.objective.losses.forms import MOST_PACKED
 from hingeline.readers import is_surely_libsvm
 from hingeline.readers.text import LABELLING
 from hingeline.readers.text.corpus import BLANK, Corpus
@@ -113,8 +114,10 @@ class TextRecipe:
 
 
 def text_outputs(y: Any) -> int:
-    """How many scores the model will have. One means two classes, which no model of tags has."""
-    return max(2, len(y.classes)) if isinstance(y, Tags) else output_count(max(2, len(set(y.tolist()))))
+    """How many scores are fitted at once. One means two classes, which no model of tags has."""
+    if isinstance(y, Tags):
+        return min(max(3, len(y.classes)), MOST_PACKED)
+    return output_count(max(2, len(set(y.tolist()))))
 
 
 def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:
