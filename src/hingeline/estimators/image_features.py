@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from hingeline.base.arguments import require_choice
 from hingeline.errors import InputError
 from hingeline.features.images.backbone import BackboneOptions
 from hingeline.features.images.color import ColorOptions
@@ -28,6 +29,7 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
 
     _: KW_ONLY
     bgr: bool = False
+    mirror: bool = False  # average each image's features with its mirror image's
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -56,16 +58,17 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
         return tags
 
     def _learn(self, images: Images) -> None:
+        require_choice("mirror", self.mirror, (True, False))
         self.extractor_, self.style_ = self.learn(images, self._job()), images.style
 
     def _extract(self, images: Images) -> np.ndarray:
-        X, unreadable = extract([self.extractor_], images, self._job())
+        X, unreadable = extract([self.extractor_], images, self._job(), mirror=self.mirror)
         if unreadable:  # a transformer can neither drop a row nor mark it
             raise InputError(f"{unreadable[min(unreadable)]} ({len(unreadable):,} unreadable in all)")
         return X
 
     def _job(self) -> Job:
-        return Job(self.n_jobs, getattr(self, "device", None))
+        return Job(self.n_jobs, getattr(self, "device", None), cache=None)
 
 
 @dataclass(eq=False, repr=False)
@@ -118,3 +121,10 @@ class ConvNet(ConvNetOptions, ImageTransformer):
     """The last hidden layer of a small network, which `fit(X, y)` trains with any of Hingeline's losses."""
 
     device: str | None = None
+
+    def picture(self) -> "Image":
+        """The first layer's filters, a tile for each."""
+        from hingeline.features.images.drawing import filters_picture
+
+        check_is_fitted(self)
+        return filters_picture(self.extractor_)

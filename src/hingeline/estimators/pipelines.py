@@ -42,9 +42,11 @@ def to_model(pipeline: Pipeline) -> Model:
 def _image_recipe(parts: list[Any], scales: tuple[float, ...]) -> ImageRecipe:
     for part in parts:
         check_is_fitted(part)
-    if len({part.style_ for part in parts}) > 1:
-        raise InputError("the transformers of one model must agree on bgr")
-    return ImageRecipe(tuple(part.extractor_ for part in parts), scales, parts[0].style_)
+    if len({(part.style_, part.mirror) for part in parts}) > 1:
+        raise InputError("the transformers of one model must agree on bgr and mirror")
+    return ImageRecipe(
+        tuple(part.extractor_ for part in parts), scales, parts[0].style_, mirror=parts[0].mirror
+    )
 
 
 def _text_recipe(parts: list[Any], scales: tuple[float, ...]) -> TextRecipe:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from hingeline.features.cache import FeatureCache, current_cache
 from hingeline.settings import Settings
 
 PRECISIONS = ("auto", "float32", "bfloat16")  # of a network
@@ -18,6 +19,7 @@ class Job:
     device: str | None = None
     progress: ProgressReport | None = None
     settings: Settings = field(default_factory=Settings)
+    cache: FeatureCache | None = field(default_factory=current_cache)
 
     def report(self, stage: str, done: int, total: int) -> None:
         if self.progress is not None:

@@ -9,6 +9,8 @@ from typing import Any
 
 from hingeline.errors import InputError
 
+_WORDS = ("revision",)  # a commit such as 1e5 is no number
+
 
 def parse_entries(features: str | Sequence[Any], parse: Callable[[str, dict[str, Any]], Any]) -> list[Any]:
     """`parse(name, options)` of each entry such as `hog:cell=4`. A transformer is kept as it is."""
@@ -33,7 +35,7 @@ def _split(entry: str) -> tuple[str, dict[str, Any]]:
     parts = entry.split(":")
     name = ":".join(part for part in parts if "=" not in part)  # a Windows path has a colon too
     pairs = (part.partition("=") for part in parts if "=" in part)
-    return name, {key: _value(text) for key, _, text in pairs}
+    return name, {key: text if key in _WORDS else _value(text) for key, _, text in pairs}
 
 
 def _value(text: str) -> Any:

@@ -1,6 +1,7 @@
 """Loading a transformers network, for images or text: safetensors weights only, and no remote code."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -8,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.errors import InputError, import_extra
+from hingeline.errors import InputError, MissingExtraError, import_extra
+from hingeline.features.network_files import NetworkFiles, first_line
 from hingeline.features.networks import torch
 
 transformers: Any = import_extra("transformers", "torch")
@@ -22,11 +24,11 @@ class Loaded(NamedTuple):
     has_pooler: bool
 
 
-def load_network(source: str, kind: str) -> Loaded:
-    """`kind` says in an error what was wanted."""
-    with loading(source, kind):
+def load_network(files: NetworkFiles, kind: str, part: str = "") -> Loaded:
+    """`kind` says in an error what was wanted. If the network has this `part`, only that needs weights."""
+    with loading(files, kind):
         network, report = transformers.AutoModel.from_pretrained(
-            source,
+            files.folder,
             trust_remote_code=False,
             use_safetensors=True,
             dtype=torch.float32,
@@ -36,8 +38,10 @@ def load_network(source: str, kind: str) -> Loaded:
         )
     # Classifiers such as ViT lack only a pooler.
     absent = {name for name in report["missing_keys"] if not name.endswith(_UNUSED)}
-    if needed := sorted(name for name in absent if "pooler" not in name):
-        raise InputError(f"{source}: the checkpoint lacks weights that the network needs: {needed[0]}")
+    if part and hasattr(network, part):
+        absent = {name for name in absent if name.startswith(part)}
+    if needed := sorted(name for name in absent if "pooler" not in name and f"{part}.head." not in name):
+        raise InputError(f"{files.source}: the checkpoint lacks weights that the network needs: {needed[0]}")
     for layer in network.modules():
         if type(layer) is torch.nn.Linear:
             layer.forward = partial(_linear, layer.weight, layer.bias)
@@ -75,17 +79,25 @@ def fingerprint(network: Any, absent: set[str], preparation: object) -> str:
 
 
 @contextmanager
-def loading(source: str, kind: str) -> Iterator[None]:
-    """Without the library's bars and its report on unused weights, and with its errors on one line."""
-    logging = transformers.logging
+def loading(files: NetworkFiles, kind: str) -> Iterator[None]:
+    """Without the library's bars and its report on unused weights, and with its errors on one line.
+
+    The files are on disk by now. A configuration can name other repositories, so the hub is shut meanwhile.
+    """
+    logging, hub = transformers.logging, import_extra("huggingface_hub.constants", "torch")
+    was_offline, hub.HF_HUB_OFFLINE = hub.HF_HUB_OFFLINE, True  # type: ignore[attr-defined]
     verbosity = logging.get_verbosity()
     hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     logging.set_verbosity_error()
     try:
         yield
-    except Exception as error:  # the hub, the formats and the models each raise their own kinds
-        cause = next((line for line in str(error).splitlines() if line.strip()), type(error).__name__)
-        raise InputError(f"{source}: cannot be loaded as {kind}: {cause}") from error
+    except MissingExtraError:
+        raise
+    except Exception as error:  # the formats and the models each raise their own kinds
+        if isinstance(error, ImportError) and (package := re.search(r"pip install ([\w-]+)", str(error))):
+            raise MissingExtraError(f"{files.source} needs {package[1]}: run  {package[0]}") from error
+        raise InputError(f"{files.source}: cannot be loaded as {kind}: {first_line(error)}") from error
     finally:
+        hub.HF_HUB_OFFLINE = was_offline  # type: ignore[attr-defined]
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from hingeline.errors import InputError
-from hingeline.readers.files import HEAD_BYTES, is_pipe, is_standard_input, open_input, peeked, plain_suffix
+from hingeline.readers.files import (
+    HEAD_BYTES,
+    archive_of,
+    is_pipe,
+    is_standard_input,
+    open_input,
+    peeked,
+    plain_suffix,
+)
 from hingeline.readers.folders import IMAGE_SUFFIXES
 
 Kind = Literal["folder", "table", "image", "npy", "npz", "idx", "libsvm", "text"]
@@ -26,14 +34,17 @@ TABLE_SUFFIXES = (
     ".ods",
 )
 _LIBSVM_SUFFIXES = (".svm", ".libsvm", ".svmlight")
-_LIBSVM_START = re.compile(rb"([^\s,;]+\s+|[-+\d,]+\s+)?(\d+|qid):")
+_LIBSVM_START = re.compile(rb"([^\s,;]+\s+|[-+\d,]+\s+|(\d+, )+\d+\s+)?(\d+|qid):")
 _LIBSVM_LINE = re.compile(rb"[-+\d.,]+(\s+(\d+|qid):[-+\d.eE]+)+\s*(#.*)?")
 _LABELLED_LINE = re.compile(rb"(?<![!-~])" + LABEL_PREFIX.encode())
+_FASTTEXT_START = re.compile(rb"(\xef\xbb\xbf)?" + LABEL_PREFIX.encode() + rb"[^\s,;]+[ \t]")
 _ARRAY_SIGNATURES: dict[bytes, Kind] = {b"\x93NUMPY": "npy", b"PK\3\4": "npz", b"\0\0": "idx"}
 
 
 def file_kind(path: Path, fallback: Kind = "libsvm") -> Kind:
     """By suffix where there is a telling one. LIBSVM and IDX files often have none, so then by content."""
+    if plain_suffix(path) in (".csv", ".tsv") and path.is_file() and _FASTTEXT_START.match(head_of(path)):
+        return "text"
     if kind := kind_by_name(path):
         return kind
     head = head_of(path)
@@ -65,12 +76,14 @@ def head_of(path: Path) -> bytes:
 def kind_by_name(path: Path) -> Kind | None:
     if path.is_dir():
         return "folder"
+    if archive := archive_of(path):
+        raise InputError(f"{archive}: is an archive, from which only photos are read; unpack it first")
     suffix = plain_suffix(path)
     if suffix in TABLE_SUFFIXES:
         return "table"
     if suffix in IMAGE_SUFFIXES:
         return "image"
-    if suffix in (".zip", ".tar", ".tgz", ".7z", ".rar"):
+    if suffix in (".7z", ".rar"):
         raise InputError(f"{path}: is an archive; unpack it first")
     if suffix in (".npy", ".npz"):
         return "npy" if suffix == ".npy" else "npz"

@@ -15,6 +15,19 @@ from hingeline.errors import InputError
 COMPRESSED_SUFFIXES = {".gz": "isal.igzip", ".bz2": "bz2", ".xz": "lzma"}
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 2**14  # enough to tell what a file is
+_ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "icon\r"}
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or a folder is the system's, and was not put there by a person."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def archive_of(path: Path) -> Path | None:
+    """The zip or tar file that `path` is, or leads into, as `photos.zip/test` does."""
+    named = (each for each in (path, *path.parents) if plain_suffix(each) in _ARCHIVE_SUFFIXES)
+    return next((each for each in named if each.is_file()), None)
 
 
 def is_standard_input(path: Path) -> bool:

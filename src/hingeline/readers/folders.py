@@ -6,16 +6,26 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hingeline.errors import InputError
+from hingeline.readers.files import is_clutter
+
+if TYPE_CHECKING:
+    from hingeline.readers.archives import Archive
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
     *(".jp2", ".pbm", ".pgm", ".ppm", ".pnm", ".heic", ".heif"),
 )
-_CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "icon\r"}
 _SNIFFED_FILES = 3  # of a folder, whose names say nothing
-_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+SPLIT_ROLES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+Entries = Callable[[str], tuple[list[str], list[str]]]  # a folder's files and folders, each sorted
 
 
 @dataclass
@@ -27,11 +37,22 @@ class Listing:
     other_files: list[str] = field(default_factory=list)
 
 
-def list_examples(folder: Path, is_wanted: Callable[[str], bool], noun: str) -> Listing:
-    """A class is a folder directly inside `folder`; its files may lie at any depth."""
+def list_examples(
+    folder: Path,
+    is_wanted: Callable[[str], bool],
+    noun: str,
+    entries: Entries | None = None,
+    *,
+    by_class: bool = True,
+) -> Listing:
+    """A class is a folder directly inside `folder`; its files may lie at any depth.
+
+    `entries` lists an archive's folders in place of the disk's. Unless `by_class`, the folders may be splits.
+    """
+    entries = entries or folder_entries
 
     def only_wraps(inner: str) -> bool:
-        files, folders = _entries(inner)
+        files, folders = entries(inner)
         return bool(folders) and not any(map(is_wanted, files))
 
     def add_files(files: list[str], name: str | None) -> None:
@@ -44,23 +65,26 @@ def list_examples(folder: Path, is_wanted: Callable[[str], bool], noun: str) -> 
 
     listing = Listing()
     root = os.fspath(folder)
-    files, folders = _entries(root)
+    files, folders = entries(root)
     # An unpacked archive often adds one folder round the class folders.
     while len(folders) == 1 and not any(map(is_wanted, files)) and only_wraps(folders[0]):
         root = folders[0]
-        files, folders = _entries(root)
+        files, folders = entries(root)
     names = [Path(path).name for path in folders]
-    if len(names) > 1 and {name.lower() for name in names} <= _SPLIT_NAMES and any(map(only_wraps, folders)):
+    are_splits = len(names) > 1 and all(name.lower() in SPLIT_ROLES for name in names)
+    if by_class and are_splits and any(map(only_wraps, folders)):
         raise InputError(
-            f"{root}: its folders ({', '.join(names)}) are splits, not classes: name one of them"
+            f"{root}: its folders ({', '.join(names)}) are splits, not classes: "
+            f"name one of them, as in {folders[-1]}"
         )
     add_files(files, None)
     for path, name in zip(folders, names, strict=True):
-        for files in _tree(path, (Path(root).resolve(),)):
+        for files in _tree(path, (Path(root).resolve(),), entries):
             # macOS stores accents apart from their letters; the class is the same on every system.
             add_files(files, unicodedata.normalize("NFC", name))
     if not listing.paths:
-        raise InputError(f"{folder}: there are no {noun} in this folder")
+        place = "folder" if entries is folder_entries else "archive; tables and texts must be unpacked first"
+        raise InputError(f"{folder}: there are no {noun} in this {place}")
     return listing
 
 
@@ -76,14 +100,14 @@ def doubtful_order(paths: list[str]) -> tuple[str, str] | None:
     return next(((paths[place], paths[place + 1]) for place in swapped), None)
 
 
-def _entries(folder: str) -> tuple[list[str], list[str]]:
+def folder_entries(folder: str) -> tuple[list[str], list[str]]:
     """The files and the folders that a person put there."""
     files: list[str] = []
     folders: list[str] = []
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
+                if is_clutter(entry.name):
                     continue
                 if entry.is_dir():
                     folders.append(entry.path)
@@ -94,20 +118,20 @@ def _entries(folder: str) -> tuple[list[str], list[str]]:
     return sorted(files), sorted(folders)
 
 
-def _tree(folder: str, ancestors: tuple[Path, ...]) -> Iterator[list[str]]:
+def _tree(folder: str, ancestors: tuple[Path, ...], entries: Entries = folder_entries) -> Iterator[list[str]]:
     """The files of each folder, from this one down."""
     real = Path(folder).resolve()
     if real in ancestors:  # a link back up the tree
         return
-    files, folders = _entries(folder)
+    files, folders = entries(folder)
     yield files
     for inner in folders:
-        yield from _tree(inner, (*ancestors, real))
+        yield from _tree(inner, (*ancestors, real), entries)
 
 
 def holds_texts(folder: Path) -> bool:
     """Whether most of the class folders have files but no image. Notes often lie beside images."""
-    files, folders = _entries(os.fspath(folder))
+    files, folders = folder_entries(os.fspath(folder))
     if len(folders) == 1 and not _has_image(files) and not Path(folders[0]).is_symlink():
         return holds_texts(Path(folders[0]))
     trees = [filter(None, _tree(inner, (folder.resolve(),))) for inner in folders]
@@ -132,9 +156,9 @@ def _starts_as_text(path: str) -> bool:
         return False
 
 
-def is_image(path: str) -> bool:
+def is_image(path: str, archive: "Archive | None" = None) -> bool:
     if path.lower().endswith(IMAGE_SUFFIXES):
         return True
     from hingeline.readers.images.files import has_image_header
 
-    return has_image_header(path)
+    return has_image_header(path, archive)

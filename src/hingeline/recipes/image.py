@@ -7,17 +7,31 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hingeline.base.arguments import require_choice
+from hingeline.base.wording import quoted
+from hingeline.data.label_lists import Separator, stored_separator
+from hingeline.data.labels import label_names
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.features.images.base import Extractor
 from hingeline.features.images.catalogue import choose_features, extractor_class, parse_features
-from hingeline.features.images.extraction import column_blocks, extract
+from hingeline.features.images.extraction import (
+    average_with_mirrors,
+    column_blocks,
+    extract,
+    is_worth_caching,
+)
 from hingeline.features.images.frames import survey
+from hingeline.features.images.identity import identified, marks
+from hingeline.features.images.mirrors import mirrors_help, trial_rows
 from hingeline.features.job import Job, ProgressReport
 from hingeline.readers.images.arrays import ArrayStyle
-from hingeline.readers.images.sources import Images, open_images
+from hingeline.readers.images.sources import Images
 from hingeline.recipes.base import Examples
+from hingeline.recipes.image_labels import Labelling, labelled_images
 from hingeline.settings import Settings
 
+MIRROR_CHOICES = ("auto", "yes", "no")
 _BALANCING_ROWS = 500
 
 
@@ -31,6 +45,9 @@ class ImageRecipe:
     scales: tuple[float, ...]
     style: ArrayStyle
     chosen_for: str | None = None  # the reason, if the extractors were chosen automatically
+    mirror: bool = False  # whether features are averaged with those of the mirror image
+    labelling: Labelling = Labelling()  # noqa: RUF009 (it is a tuple)
+    seen: np.ndarray | None = None  # a mark of each training image
 
     @classmethod
     def learn(
@@ -45,24 +62,40 @@ class ImageRecipe:
         n_jobs: int | None = None,
         bgr: bool = False,
         needs_labels: bool = False,
+        target: str | int | None = None,
+        label_separator: Separator = None,
+        groups: str | int | None = None,
+        mirror: str | bool | None = None,
     ) -> tuple[Self, Examples]:
-        """`data` is a folder, an IDX, .npy or .npz file, an array, or a list of paths or arrays."""
+        """`data` is a folder, an archive, an array or a file of one, or a list of paths or arrays."""
         settings = settings or Settings()
         job = Job(settings.n_jobs if n_jobs is None else n_jobs, device, progress, settings)
         options = None if features is None else parse_features(features)
-        images = open_images(data, labels, bgr=bgr)
-        if 0 < len(images.unlabelled) < len(images):
-            raise InputError(f"{images.unlabelled[0]}: is in no class folder: move it into one, or away")
-        if needs_labels and images.labels is None:
-            raise InputError(f"{images.name(0)}: has no label: make a folder for each class, or give labels")
+        labelling = Labelling(target, label_separator)
+        images, labelling = labelled_images(data, labels, labelling, groups=groups, bgr=bgr)
+        _require_labels(images, needs_labels)
         reason = None
         if options is None:
             names, reason = choose_features(survey(images))
             options = parse_features(names)
+        mirror = _mirror_choice(mirror, options, needs_labels)
+        if mirror == "yes":  # a network that learns here should meet the mirror images too
+            options = [replace(each, flip=True) if hasattr(each, "flip") else each for each in options]  # type: ignore[type-var]
+        if is_worth_caching(options, images):
+            images = identified(images, job.n_jobs)
         extractors = tuple(option.learn(images, job) for option in options)
-        examples = _examples(extractors, images, job)
-        recipe = cls(extractors, _balancing_scales(extractors, examples), images.style, reason)
-        return recipe, replace(recipe._scaled(examples), held_out=_unseen_rows(options, images))
+        examples = _examples(extractors, images, job, mirror == "yes")
+        examples.held_out = _unseen_rows(options, images)
+        scales = _balancing_scales(extractors, examples)
+        seen = None if images.identities is None else np.unique(marks(images))
+        recipe = cls(extractors, scales, images.style, reason, mirror == "yes", labelling, seen)
+        if mirror == "auto" and recipe._mirrors_help(examples, job):
+            examples.unreadable = average_with_mirrors(
+                extractors, images, job, examples.X, examples.unreadable
+            )
+            recipe = replace(recipe, mirror=True, scales=_balancing_scales(extractors, examples))
+        recipe._scale(examples.X)
+        return recipe, examples
 
     def apply(
         self,
@@ -73,8 +106,25 @@ class ImageRecipe:
         device: str | None = None,
         progress: ProgressReport | None = None,
     ) -> Examples:
-        images = open_images(data, labels, trained=self.style)
-        return self._scaled(_examples(self.extractors, images, Job(n_jobs, device, progress)))
+        images, _ = labelled_images(data, labels, self.labelling, is_later=True, trained=self.style)
+        examples = _examples(self.extractors, images, Job(n_jobs, device, progress), self.mirror)
+        self._scale(examples.X)
+        return examples
+
+    def has_seen(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
+        """Which rows hold an image that training had, under any name or label."""
+        if self.seen is None:
+            return np.zeros(len(examples.X), bool)
+        return np.isin(marks(identified(examples.images, n_jobs)), self.seen)
+
+    def advice(self) -> str | None:
+        """What to try next, if the user named no features for photos."""
+        if self.chosen_for is None or not self.chosen_for.endswith(("photos", "tiny colour images")):
+            return None
+        return (
+            "on photos, a pretrained network usually makes a quarter of the mistakes, or fewer: "
+            'try --features facebook/dinov2-small, after  pip install ".[torch]"'
+        )
 
     @property
     def n_features(self) -> int:
@@ -94,6 +144,8 @@ class ImageRecipe:
         if self.chosen_for is not None:
             names = ",".join(extractor.name for extractor in self.extractors)
             lines.insert(0, f"features {names} were chosen for {self.chosen_for}")
+        if self.mirror:
+            lines.append("each image is averaged with its mirror image")
         if self.style != ArrayStyle():
             order = ", in BGR order" if self.style.bgr else ""
             lines.append(f"arrays hold pixels from {self.style.black:g} to {self.style.white:g}{order}")
@@ -106,7 +158,13 @@ class ImageRecipe:
             values, own = extractor.to_state()
             entries.append({"name": extractor.name, "scale": scale, "values": values})
             arrays |= {f"{index}.{name}": array for name, array in own.items()}
-        return {"extractors": entries, "arrays": asdict(self.style), "chosen_for": self.chosen_for}, arrays
+        values = {"extractors": entries, "arrays": asdict(self.style), "chosen_for": self.chosen_for}
+        values |= {
+            "mirror": self.mirror,
+            "target": self.labelling.target,
+            "label_separator": self.labelling.separator,
+        }
+        return values, arrays if self.seen is None else arrays | {"seen": self.seen}
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
@@ -118,21 +176,69 @@ class ImageRecipe:
         scales = tuple(float(entry["scale"]) for entry in values["extractors"])
         if not extractors or not np.isfinite(scales).all():
             raise InputError("its image recipe is damaged")
-        return cls(tuple(extractors), scales, ArrayStyle(**values["arrays"]), values["chosen_for"])
+        style, mirror = ArrayStyle(**values["arrays"]), bool(values.get("mirror"))
+        labelling = Labelling(values.get("target"), stored_separator(values))
+        return cls(
+            tuple(extractors), scales, style, values["chosen_for"], mirror, labelling, arrays.get("seen")
+        )
 
-    def _scaled(self, examples: Examples) -> Examples:
+    def _mirrors_help(self, examples: Examples, job: Job) -> bool:
+        """Judged on a sample of the rows whose labels the features have not seen."""
+        unseen = np.arange(len(examples.X)) if examples.held_out is None else examples.held_out
+        rows, Y = trial_rows(
+            examples.y, np.setdiff1d(unseen, list(examples.unreadable)), job.settings.random_state
+        )
+        if len(rows) < 2:
+            return False
+        plain, (mirrored, _) = (
+            examples.X[rows],
+            extract(self.extractors, examples.images.take(rows).mirrored(), job),
+        )
+        self._scale(plain)
+        self._scale(mirrored)
+        return mirrors_help(plain, mirrored, Y)
+
+    def _scale(self, X: np.ndarray) -> None:
         for block, scale in zip(column_blocks(self.extractors), self.scales, strict=True):
             if scale != 1:
-                examples.X[:, block] *= np.float32(scale)
-        return examples
+                X[:, block] *= np.float32(scale)
 
 
-def _examples(extractors: Sequence[Extractor], images: Images, job: Job) -> Examples:
-    X, unreadable = extract(extractors, images, job)
+def _require_labels(images: Images, is_needed: bool) -> None:
+    """Before any feature is extracted."""
+    advice = "make a folder for each class, or give a table of file names and labels with --labels"
+    if 0 < len(images.unlabelled) < len(images):
+        raise InputError(f"{images.unlabelled[0]}: is in no class folder: move it into one, or away")
+    if is_needed and images.labels is None:
+        raise InputError(f"{images.name(0)}: has no label: {advice}")
+    if (
+        is_needed
+        and images.has_files
+        and not isinstance(images.labels, Tags)
+        and len(set(names := label_names(images.labels))) == 1
+    ):
+        raise InputError(f"{images.name(0)}: all the images are of one class, {quoted(names[0])}: {advice}")
+
+
+def _mirror_choice(mirror: str | bool | None, options: Sequence[Any], has_labels: bool) -> str:
+    """A pretrained network has met mirror images already, and a second pass through it is slow."""
+    if mirror is None and any(getattr(each, "mirror", False) for each in options):
+        mirror = True
+    if mirror is None:
+        return "auto" if has_labels and not any(hasattr(each, "carry") for each in options) else "no"
+    choice = ("no", "yes")[mirror] if isinstance(mirror, bool) else mirror
+    require_choice("mirror", choice, MIRROR_CHOICES)
+    if choice == "auto" and not has_labels:
+        raise InputError("mirror can be auto only in training, where held-out labels judge it")
+    return choice
+
+
+def _examples(extractors: Sequence[Extractor], images: Images, job: Job, mirror: bool) -> Examples:
+    X, unreadable = extract(extractors, images, job, mirror=mirror)
     echo: dict[str, Sequence[str]] = {}
     if images.has_files:
         echo["file"] = [images.name(row) for row in range(len(images))]
-    return Examples(X, images.labels, echo, unreadable, list(images.notes), images)
+    return Examples(X, images.labels, echo, unreadable, list(images.notes), images, groups=images.groups)
 
 
 def _balancing_scales(extractors: Sequence[Extractor], examples: Examples) -> tuple[float, ...]:

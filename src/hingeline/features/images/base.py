@@ -2,19 +2,40 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Protocol, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
 from hingeline.errors import InputError
 from hingeline.features.job import Job
+from hingeline.features.state import Stored
 from hingeline.readers.images.sources import Images
 
 MAX_FEATURES = 2**22
 
 Batch = Sequence[np.ndarray] | np.ndarray
 Encoder = Callable[[Batch, np.ndarray], None]
+
+
+class Votes(NamedTuple):
+    """Parts of a score, and the centre (y, x) of each from 0 to 1."""
+
+    amounts: np.ndarray
+    places: np.ndarray
+    reach: float  # how much of the picture's side one vote speaks for
+
+    @classmethod
+    def of_grid(
+        cls, amounts: np.ndarray, view: tuple[float, float] = (1, 1), centred: bool = True
+    ) -> "Votes":
+        """The grid covers the share `view` of each side, in the middle or else from the top left."""
+        axes = [
+            (np.arange(count) + 0.5) / count * share + centred * (1 - share) / 2
+            for count, share in zip(amounts.shape, view, strict=True)
+        ]
+        places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 2)
+        return cls(amounts.reshape(-1), places, max(view) / min(amounts.shape))
 
 
 class Options(Protocol):
@@ -24,12 +45,13 @@ class Options(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Extractor:
-    """Its fields are all that it knows, and go into the model file: JSON values, and arrays."""
+class Extractor(Stored):
+    """Turns pixels into a row of features."""
 
     name: ClassVar[str]
     # Its relative part of the variance when extractors are joined: weak ones must not drown strong ones.
     share: ClassVar[float] = 1.0
+    is_costly: ClassVar[bool] = False  # slower than reading its features from disk, even for an array
 
     @property
     def n_features(self) -> int:
@@ -61,21 +83,26 @@ class Extractor:
         """`encode`, with whatever must be set up round it."""
         yield self.encode
 
+    def features_of(self, pixels: np.ndarray) -> np.ndarray:
+        row = np.empty((1, self.n_features), np.float32)
+        with self.running(Job()) as encode:
+            encode([self.prepare(pixels)], row)
+        return row[0]
+
     def describe(self) -> str:
         raise NotImplementedError
 
     def feature_name(self, column: int) -> str:
         return str(column)
 
-    def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        state = {item.name: getattr(self, item.name) for item in fields(self)}
-        arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-        return {name: _plain(value) for name, value in state.items() if name not in arrays}, arrays
+    def cache_subject(self, job: Job) -> tuple[Any, ...]:
+        """All that its features depend on, besides the pixels."""
+        values, arrays = self.to_state()
+        return self.name, values, *arrays.values()
 
-    @classmethod
-    def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-        return cls(**values, **arrays)
+    def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes | None:
+        """`weights @ features` of one image, split among its places. None if it is no sum over places."""
+        return None
 
 
 def require_array(name: str, array: Any, shape: tuple[int, ...]) -> None:
@@ -83,10 +110,3 @@ def require_array(name: str, array: Any, shape: tuple[int, ...]) -> None:
         raise InputError(f"{name} must be a float32 array shaped {shape}")
     if not np.isfinite(array).all():
         raise InputError(f"{name} has NaN or infinite values")
-
-
-def _plain(value: Any) -> Any:
-    """A grid search passes NumPy numbers, which JSON refuses."""
-    if isinstance(value, tuple):
-        return [_plain(item) for item in value]
-    return value.item() if isinstance(value, np.generic) else value

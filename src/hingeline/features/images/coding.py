@@ -7,7 +7,10 @@ import numpy as np
 from hingeline.base.jit import inline_kernel, kernel
 from hingeline.features.images.descriptors import unit_rows
 
+# Saved models depend on the first three.
 _FINE_STEPS = 3  # fine cells a side of each cell of the finest level, which soft pooling blends
+_POOL_WIDTHS = {"triangle": 0.4, "threshold": 0.5}  # standard deviations, in cells
+_THRESHOLD = 0.3  # in standard deviations of a point's product with a random word
 _BLOCK = 256  # descriptors whose distances to every word fit in the cache together
 
 
@@ -30,40 +33,114 @@ class Codebook:
         """The classic histogram: the share of the descriptors that falls on each word in each cell."""
         nearest, count = self.nearest(points), len(self.words)
         levels = [
-            np.bincount(_cells(places, grid) * count + nearest, minlength=grid**2 * count) for grid in pyramid
+            np.bincount(self._slots(places, grid, nearest), minlength=grid**2 * count) for grid in pyramid
         ]
         return np.concatenate(levels) / len(points)
 
     def triangle(self, points: np.ndarray, places: np.ndarray, pyramid: tuple[int, ...]) -> np.ndarray:
         """Each word counts by how much nearer it is than the average word (Coates, Lee and Ng 2011)."""
         fine = _FINE_STEPS * max(pyramid)
-        cells = _cells(places, fine)
-        sums = np.zeros((fine**2, len(self.words)), np.float32)
-        for start in range(0, len(points), _BLOCK):
-            block = points[start : start + _BLOCK]
-            _add_triangles(block @ self._columns, block, self._halves, cells[start : start + _BLOCK], sums)
-        return (_soft_pooling(pyramid, fine) @ sums).reshape(-1) / np.float32(len(points))
+        sums = self._triangles(points, _cells(places, fine), fine**2)
+        return (_soft_pooling(pyramid, fine, "triangle") @ sums).reshape(-1) / np.float32(len(points))
 
-    def vlad(self, points: np.ndarray, places: np.ndarray, pyramid: tuple[int, ...]) -> np.ndarray:
+    def threshold(self, points: np.ndarray, places: np.ndarray, pyramid: tuple[int, ...]) -> np.ndarray:
+        """Each word and its opposite count by how far their product with a point passes a threshold."""
+        fine = _FINE_STEPS * max(pyramid)
+        sums = self._excesses(points, _cells(places, fine), fine**2)
+        return (_soft_pooling(pyramid, fine, "threshold") @ sums).reshape(-1) / np.float32(len(points))
+
+    def vlad(
+        self,
+        points: np.ndarray,
+        places: np.ndarray,
+        pyramid: tuple[int, ...],
+        masses: np.ndarray | None = None,
+    ) -> np.ndarray:
         """The direction in which each word's descriptors stray from it (Jégou and others 2010).
 
         Each word's sum has length 1, so that a repeated texture cannot drown the rest.
         """
-        nearest, count = self.nearest(points), len(self.words)
-        levels = []
-        for grid in pyramid:
-            sums, sizes = sum_by_slot(points, _cells(places, grid) * count + nearest, grid**2 * count)
-            strays = sums - sizes[:, None] * np.tile(self.words, (grid**2, 1))
-            unit_rows(strays, 1.0)
-            levels.append(strays.reshape(-1))
-        return np.concatenate(levels)
+        nearest = self.nearest(points)
+        strays = np.concatenate(
+            [self._strays(points, self._slots(places, grid, nearest), grid, masses) for grid in pyramid]
+        )
+        unit_rows(strays, 1.0)
+        return strays.reshape(-1)
+
+    def shares(
+        self,
+        coding: str,
+        points: np.ndarray,
+        places: np.ndarray,
+        pyramid: tuple[int, ...],
+        weights: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each point's part of `weights @ code`, and the word that gives most of it. Not for VLAD."""
+        if coding == "hard":
+            nearest = self.nearest(points)
+            slots = zip(self._level_starts(pyramid), pyramid, strict=False)
+            levels = [weights[start + self._slots(places, grid, nearest)] for start, grid in slots]
+            return np.sum(levels, axis=0) / len(points), nearest
+        fine, rows = _FINE_STEPS * max(pyramid), np.arange(len(points))
+        codes = (self._triangles if coding == "triangle" else self._excesses)(points, rows, len(points))
+        by_cell = _soft_pooling(pyramid, fine, coding).T @ weights.reshape(-1, codes.shape[1])
+        codes *= by_cell[_cells(places, fine)] / len(points)
+        return codes.sum(axis=1), codes.argmax(axis=1)
+
+    def vlad_shares(
+        self,
+        weights: np.ndarray,
+        points: np.ndarray,
+        places: np.ndarray,
+        pyramid: tuple[int, ...],
+        masses: np.ndarray | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        nearest, shares = self.nearest(points), np.zeros(len(points))
+        by_slot = weights.reshape(-1, points.shape[1])
+        for start, grid in zip(self._level_starts(pyramid), pyramid, strict=False):
+            slots = self._slots(places, grid, nearest)
+            lengths = np.sqrt(1 + (self._strays(points, slots, grid, masses) ** 2).sum(axis=1))
+            shares += (
+                np.einsum("ij,ij->i", points - self.words[nearest], by_slot[start + slots]) / lengths[slots]
+            )
+        return shares if masses is None else shares * masses, nearest
+
+    def _level_starts(self, pyramid: tuple[int, ...]) -> np.ndarray:
+        return len(self.words) * np.cumsum([0, *np.square(pyramid)])
+
+    def _slots(self, places: np.ndarray, grid: int, nearest: np.ndarray) -> np.ndarray:
+        return _cells(places, grid) * len(self.words) + nearest
+
+    def _strays(
+        self, points: np.ndarray, slots: np.ndarray, grid: int, masses: np.ndarray | None
+    ) -> np.ndarray:
+        sums, sizes = sum_by_slot(points, slots, grid**2 * len(self.words), masses)
+        return sums - sizes[:, None] * np.tile(self.words, (grid**2, 1))
+
+    def _triangles(self, points: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+        sums = np.zeros((n_cells, len(self.words)), np.float32)
+        for start in range(0, len(points), _BLOCK):
+            block = points[start : start + _BLOCK]
+            _add_triangles(block @ self._columns, block, self._halves, cells[start : start + _BLOCK], sums)
+        return sums
+
+    def _excesses(self, points: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+        """A row for each cell: the words, then their opposites."""
+        sums = np.zeros((n_cells, 2, len(self.words)), np.float32)
+        threshold = np.float32(_THRESHOLD / np.sqrt(points.shape[1]))
+        for start in range(0, len(points), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            _add_excesses(points[block] @ self._columns, threshold, cells[block], sums)
+        return sums.reshape(n_cells, -1)
 
 
-def sum_by_slot(points: np.ndarray, slots: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The sum and the number of the points in each of `count` slots."""
+def sum_by_slot(
+    points: np.ndarray, slots: np.ndarray, count: int, masses: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The sum and the number of the points in each of `count` slots. A point counts as often as its mass."""
     sums = np.zeros((count, points.shape[1]), np.float32)
-    _add_rows(points, slots, sums)
-    return sums, np.bincount(slots, minlength=count).astype(np.float32)
+    _add_rows(points, np.ones(len(points), np.float32) if masses is None else masses, slots, sums)
+    return sums, np.bincount(slots, masses, count).astype(np.float32)
 
 
 def _cells(places: np.ndarray, grid: int) -> np.ndarray:
@@ -72,23 +149,23 @@ def _cells(places: np.ndarray, grid: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _soft_pooling(pyramid: tuple[int, ...], fine: int) -> np.ndarray:
+def _soft_pooling(pyramid: tuple[int, ...], fine: int, coding: str) -> np.ndarray:
     """Weights from fine cells to the pyramid's. They overlap, so a small shift changes little."""
     levels = []
     for grid in pyramid:
         apart = (np.arange(grid)[:, None] + 0.5) - (np.arange(fine) + 0.5) * grid / fine
-        weights = np.exp(-0.5 * (apart / 0.4) ** 2) if grid > 1 else np.ones((1, fine))
+        weights = np.exp(-0.5 * (apart / _POOL_WIDTHS[coding]) ** 2) if grid > 1 else np.ones((1, fine))
         weights *= fine / weights.sum(axis=1, keepdims=True)
         levels.append(np.kron(weights, weights))
     return np.concatenate(levels).astype(np.float32)
 
 
 @kernel
-def _add_rows(points: np.ndarray, slots: np.ndarray, sums: np.ndarray) -> None:
+def _add_rows(points: np.ndarray, masses: np.ndarray, slots: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(points)):
-        slot = np.uint64(slots[i])
+        slot, mass = np.uint64(slots[i]), masses[i]
         for k in range(points.shape[1]):
-            sums[slot, k] += points[i, k]
+            sums[slot, k] += mass * points[i, k]
 
 
 @inline_kernel
@@ -129,3 +206,13 @@ def _add_triangles(
         mean = total / np.float32(len(distances))
         for k in range(len(distances)):
             sums[cell, k] += max(mean - distances[k], np.float32(0))
+
+
+@kernel
+def _add_excesses(products: np.ndarray, threshold: float, cells: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(products)):
+        cell = np.uint64(cells[i])
+        for k in range(products.shape[1]):
+            sums[cell, 0, k] += max(products[i, k] - threshold, np.float32(0))
+        for k in range(products.shape[1]):
+            sums[cell, 1, k] += max(-products[i, k] - threshold, np.float32(0))

@@ -6,7 +6,7 @@ import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.jit import kernel
-from hingeline.features.images.base import Batch
+from hingeline.features.images.base import Batch, Votes
 from hingeline.features.images.frames import TINY_SIDE, FramedExtractor, Size, survey
 from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
@@ -65,18 +65,29 @@ class ColorExtractor(FramedExtractor):
         return self.grid**2 * self._length
 
     def encode(self, batch: Batch, out: np.ndarray) -> None:
+        slots, counts = self._slots(batch), np.zeros(out.shape, np.float32)
+        _count(slots, counts)
+        np.sqrt(counts / np.float32(slots.shape[1]), out=out)
+
+    def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes:
+        """A bin's part of the score is shared by its pixels."""
+        slots = self._slots([self.prepare(pixels)])[0]
+        return Votes.of_grid(
+            (weights[slots] / np.sqrt(np.bincount(slots)[slots] * len(slots))).reshape(self.shape[:2])
+        )
+
+    def _slots(self, batch: Batch) -> np.ndarray:
+        """The feature that counts each pixel of each image."""
         height, width, _ = self.shape
         values = np.array(batch, order="C").reshape(-1)
-        slots = np.empty((len(out), height * width), np.int32)
+        slots = np.empty((len(batch), height * width), np.int32)
         if self.space == "rgb":
             _rgb_bins(values, self.bins, slots.reshape(-1))
         else:
             _hsv_bins(values, self.bins, self._shades, self._greys, slots.reshape(-1))
         rows, columns = np.arange(height) * self.grid // height, np.arange(width) * self.grid // width
         slots += ((rows[:, None] * self.grid + columns).reshape(-1) * self._length).astype(np.int32)
-        counts = np.zeros(out.shape, np.float32)
-        _count(slots, counts)
-        np.sqrt(counts / np.float32(height * width), out=out)
+        return slots
 
     def describe(self) -> str:
         cells = f" in each cell of a {self.grid}×{self.grid} grid" if self.grid > 1 else ""

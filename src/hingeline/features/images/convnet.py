@@ -6,16 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.threads import team
+from hingeline.data.labels import label_names
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
-from hingeline.features.images.base import Encoder, require_array
+from hingeline.features.cache import versions
+from hingeline.features.images.base import Encoder, Votes, require_array
 from hingeline.features.images.extraction import load_batches
 from hingeline.features.images.frames import FramedExtractor, Shape, Size, array_shape, survey
+from hingeline.features.images.identity import learnt_once
 from hingeline.features.images.pixels import PixelExtractor
 from hingeline.features.job import PRECISIONS, Job
 from hingeline.readers.images.sources import Images
@@ -39,10 +43,14 @@ class ConvNetOptions:
     precision: str = "auto"
     random_state: int | None = None
 
+    is_costly: ClassVar[bool] = True
+
     def held_out_rows(self, labels: Any) -> np.ndarray | None:
         """Rows of each class that the network never trains on, so that C can be tuned honestly on them."""
         if labels is None:
             raise InputError("convnet learns from labels, and these images have none")
+        if isinstance(labels, Tags):
+            raise InputError("convnet learns from one label an image: for several, choose other features")
         if not (isinstance(self.hold_out, Real) and 0 <= self.hold_out <= 0.5):
             raise InputError(f"hold_out must be from 0 to 0.5, not {self.hold_out!r}")
         share, rng = min(self.hold_out, _MOST_HELD_OUT / len(labels)), np.random.default_rng(0)
@@ -54,6 +62,12 @@ class ConvNetOptions:
         return np.sort(np.concatenate(rows)) if any(map(len, rows)) else None
 
     def learn(self, images: Images, job: Job) -> "ConvNetExtractor":
+        self.held_out_rows(images.labels)
+        loss = self.loss or job.settings.loss, job.settings.multiclass
+        taught = label_names(images.labels), loss, job.device, versions("torch")
+        return learnt_once(ConvNetExtractor, self, images, job, lambda: self._trained(images, job), taught)
+
+    def _trained(self, images: Images, job: Job) -> "ConvNetExtractor":
         from hingeline.features.images.convnet_torch import Course, train
 
         require_count("width", self.width, 1, 512)
@@ -76,6 +90,7 @@ class ConvNetExtractor(FramedExtractor):
     """`weights` holds each layer's kernel and then its bias, with batch normalisation folded in."""
 
     name = "convnet"
+    is_costly = True
 
     width: int
     weights: np.ndarray
@@ -88,8 +103,18 @@ class ConvNetExtractor(FramedExtractor):
 
     @property
     def n_features(self) -> int:
+        return math.prod(self._layout)
+
+    @property
+    def _layout(self) -> tuple[int, int, int]:
         rows, columns = (min(GRID, math.ceil(side / 2**POOLED_LAYERS)) for side in self.shape[:2])
-        return rows * columns * layer_shapes(self.shape, self.width)[-1][0]
+        return rows, columns, layer_shapes(self.shape, self.width)[-1][0]
+
+    def cache_subject(self, job: Job) -> tuple[Any, ...]:
+        return *super().cache_subject(job), job.device or "cpu"
+
+    def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes:
+        return Votes.of_grid((self.features_of(pixels) * weights).reshape(self._layout).sum(axis=2))
 
     @contextmanager
     def running(self, job: Job) -> Iterator[Encoder]:
@@ -118,8 +143,8 @@ def _training_set(
     unreadable: dict[int, str] = {}
 
     def read(first: int) -> None:
-        rows = range(first, min(first + frame.batch_size, len(images)))
-        pictures[rows.start : rows.stop] = load_batches([frame], images, rows, unreadable)[0]
+        rows = np.arange(first, min(first + frame.batch_size, len(images)))
+        pictures[rows] = load_batches([frame], images, rows, unreadable, frame.least_side)[0]
 
     with team(job.n_jobs) as threads:
         threads.map(read, range(0, len(images), frame.batch_size))

@@ -46,7 +46,7 @@ def dense_sift(canvas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Windows lie one cell apart, so they all share one grid of cells, and one square root of it.
     """
-    sizes = dict.fromkeys(_whole_cells(len(canvas) * scale, canvas.shape[1] * scale) for scale in _SCALES)
+    sizes = _sift_sizes(*canvas.shape)
     grids = [_grid(height // _CELL, width // _CELL, SIFT_CELLS) for height, width in sizes]
     out = np.empty((sum(map(len, grids)), SIFT_LENGTH), np.float32)
     start = 0
@@ -57,6 +57,29 @@ def dense_sift(canvas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         start += len(grid)
     unit_rows(out, _SIFT_NOISE * _SIFT_SIDE**2)
     return out, np.concatenate(grids)
+
+
+@lru_cache(maxsize=64)
+def sift_boxes(height: int, width: int) -> np.ndarray:
+    """The top, left, height and width of each window of `dense_sift`, as shares of the canvas."""
+    return np.concatenate(
+        [_boxes(rows // _CELL, columns // _CELL, SIFT_CELLS) for rows, columns in _sift_sizes(height, width)]
+    )
+
+
+def patch_boxes(height: int, width: int) -> np.ndarray:
+    return _boxes(height, width, PATCH_SIDE)
+
+
+def _boxes(rows: int, columns: int, window: int) -> np.ndarray:
+    corners = np.indices((rows - window + 1, columns - window + 1)).reshape(2, -1).T
+    return (np.hstack([corners, np.full_like(corners, window)]) / [rows, columns, rows, columns]).astype(
+        np.float32
+    )
+
+
+def _sift_sizes(height: int, width: int) -> list[tuple[int, int]]:
+    return list(dict.fromkeys(_whole_cells(height * scale, width * scale) for scale in _SCALES))
 
 
 def _whole_cells(height: float, width: float) -> tuple[int, int]:

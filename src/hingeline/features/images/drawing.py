@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from hingeline.features.images.convnet import ConvNetExtractor, layer_shapes
 from hingeline.features.images.descriptors import PATCH_SIDE, SIFT_BINS, SIFT_CELLS
 
 if TYPE_CHECKING:
@@ -14,19 +15,21 @@ if TYPE_CHECKING:
     from hingeline.features.images.words import WordsExtractor
 
 _PICTURE_SIDE = 320
+_BRIGHTEST = 0.98  # a few strong strokes must not leave the rest dark
 _MOST_WORDS = 400
 
 
-def hog_picture(hog: "HogExtractor", descriptor: np.ndarray) -> Image.Image:
+def hog_picture(hog: "HogExtractor", descriptor: np.ndarray, side: int = _PICTURE_SIDE) -> Image.Image:
     """Each stroke lies along an edge, and is as bright as the mean of its values in the blocks."""
-    blocks = descriptor.reshape(hog.layout)
-    rows, columns = blocks.shape[:2]
-    sums = np.zeros((rows + hog.block - 1, columns + hog.block - 1, hog.orientations))
-    counts = np.zeros((*sums.shape[:2], 1))
-    for down, right in np.ndindex(hog.block, hog.block):
-        sums[down : down + rows, right : right + columns] += blocks[:, :, down, right]
-        counts[down : down + rows, right : right + columns] += 1
-    return Image.fromarray(_stars(sums / counts, max(9, _PICTURE_SIDE // max(sums.shape[:2]))))
+    cells = hog.by_cell(descriptor) / hog.by_cell(np.ones_like(descriptor))
+    return Image.fromarray(_stars(cells, max(9, side // max(cells.shape[:2]))))
+
+
+def filters_picture(network: "ConvNetExtractor") -> Image.Image:
+    """The first layer's kernels, each stretched to full contrast."""
+    shape = layer_shapes(network.shape, network.width)[0]
+    kernels = network.weights[: math.prod(shape)].reshape(shape).transpose(0, 2, 3, 1)
+    return _mosaic([stretched(kernel).repeat(12, axis=0).repeat(12, axis=1) for kernel in kernels], gap=4)
 
 
 def vocabulary_picture(words: "WordsExtractor") -> Image.Image:
@@ -52,8 +55,8 @@ def _stars(cells: np.ndarray, side: int) -> np.ndarray:
     y, x = np.mgrid[:side, :side] - (side - 1) / 2
     angles = (np.arange(bins)[:, None, None] + 0.5) * np.pi / bins
     off_line = np.abs(x * np.cos(angles) + y * np.sin(angles))
-    strokes = (1.2 - off_line).clip(0, 1) * (side / 2 - np.hypot(x, y)).clip(0, 1)
-    strengths = (cells.clip(min=0) / max(float(cells.max()), 1e-12)) ** 1.5
+    strokes = (max(1.2, side / 24) - off_line).clip(0, 1) * (side / 2 - np.hypot(x, y)).clip(0, 1)
+    strengths = (cells / max(float(np.quantile(cells, _BRIGHTEST)), 1e-12)).clip(0, 1) ** 1.5
     picture = np.zeros((rows, side, columns, side))
     for direction, stroke in enumerate(strokes):
         np.maximum(picture, strengths[:, None, :, None, direction] * stroke[:, None, :], out=picture)

@@ -4,13 +4,17 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from hingeline.base.threads import Team, team
 from hingeline.errors import InputError
-from hingeline.features.images.base import MAX_FEATURES, Batch, Extractor
+from hingeline.features.cache import Shelf, versions
+from hingeline.features.images.base import MAX_FEATURES, Batch, Encoder, Extractor
+from hingeline.features.images.identity import DECODERS, digests, identified, is_unchanged
 from hingeline.features.job import Job
 from hingeline.readers.images.files import UnreadableImage
 from hingeline.readers.images.sources import Images
@@ -21,34 +25,126 @@ _DEVICE_BATCHES = 4  # at once: a GPU is otherwise left waiting for Python
 _STAND_IN = np.zeros((1, 1), np.uint8)  # keeps an unreadable image's place in its batch
 
 
-def extract(extractors: Sequence[Extractor], images: Images, job: Job) -> tuple[np.ndarray, dict[int, str]]:
-    """The extractors' features side by side, and the rows that could not be read, which hold zeros."""
-    blocks = column_blocks(extractors)
-    if blocks[-1].stop > MAX_FEATURES:
-        raise InputError(f"{blocks[-1].stop:,} features an image is over the limit of {MAX_FEATURES:,}")
-    X = np.empty((len(images), blocks[-1].stop), np.float32)
-    unreadable: dict[int, str] = {}
-    done, counting = 0, threading.Lock()
-    with ExitStack() as stack:
-        encoders = [stack.enter_context(extractor.running(job)) for extractor in extractors]
+def extract(
+    extractors: Sequence[Extractor], images: Images, job: Job, *, mirror: bool = False
+) -> tuple[np.ndarray, dict[int, str]]:
+    """The extractors' features side by side, and the rows that could not be read, which hold zeros.
 
-        def work(rows: range) -> None:
+    With `mirror`, they are the mean of each image's and its mirror image's.
+    """
+    width = column_blocks(extractors)[-1].stop
+    if width > MAX_FEATURES:
+        raise InputError(f"{width:,} features an image is over the limit of {MAX_FEATURES:,}")
+    if job.cache is not None and is_worth_caching(extractors, images):
+        images = identified(images, job.n_jobs)
+    X = np.empty((len(images), width), np.float32)
+    unreadable = _Pass(extractors, images, job, X).run()
+    return X, average_with_mirrors(extractors, images, job, X, unreadable) if mirror else unreadable
+
+
+def average_with_mirrors(
+    extractors: Sequence[Extractor], images: Images, job: Job, X: np.ndarray, unreadable: dict[int, str]
+) -> dict[int, str]:
+    """Change X in place, and give its unreadable rows."""
+    return _Pass(extractors, images.mirrored(), job, X, averages=True, unreadable=dict(unreadable)).run()
+
+
+def is_worth_caching(extractors: Sequence[Any], images: Images) -> bool:
+    """Files cost their decoding, whatever follows it."""
+    return images.has_files or any(getattr(each, "is_costly", False) for each in extractors)
+
+
+@dataclass
+class _Pass:
+    """Each image once through each extractor, unless the cache has that row."""
+
+    extractors: Sequence[Extractor]
+    images: Images
+    job: Job
+    X: np.ndarray
+    averages: bool = False  # with what X holds
+    unreadable: dict[int, str] = field(default_factory=dict)
+
+    def run(self) -> dict[int, str]:
+        with ExitStack() as stack:
+            tasks = [
+                self._task(*pair, stack)
+                for pair in zip(self.extractors, column_blocks(self.extractors), strict=True)
+            ]
+            rows = np.flatnonzero(np.any([task.is_due for task in tasks], axis=0))
+            if len(rows) < len(self.images):  # a few bad files are no reason to load a network
+                rows = np.array(list(itertools.dropwhile(self._is_unreadable, rows.tolist())), np.intp)
+            if len(rows):
+                self._encode([task for task in tasks if task.is_due[rows].any()], rows, stack)
+        self.X[list(self.unreadable)] = 0
+        return dict(sorted(self.unreadable.items()))
+
+    @cached_property
+    def _least_side(self) -> int:
+        return max(extractor.least_side for extractor in self.extractors)
+
+    def _task(self, extractor: Extractor, block: slice, stack: ExitStack) -> "_Task":
+        images, cache = self.images, self.job.cache
+        if cache is None or images.identities is None:
+            return _Task(extractor, block, np.ones(len(images), bool), None)
+        decoding = self._least_side, images.is_mirrored, versions(*DECODERS)
+        shelf = stack.enter_context(
+            cache.shelf((*extractor.cache_subject(self.job), decoding), digests(images))
+        )
+        return _Task(extractor, block, ~shelf.fetch(partial(self._place, block)), shelf)
+
+    def _is_unreadable(self, row: int) -> bool:
+        read_or_note(self.images, row, self._least_side, self.unreadable)
+        return row in self.unreadable
+
+    def _place(self, block: slice, rows: np.ndarray, features: np.ndarray) -> None:
+        self.X[rows, block] = (self.X[rows, block] + features) / 2 if self.averages else features
+
+    def _encode(self, tasks: list["_Task"], rows: np.ndarray, stack: ExitStack) -> None:
+        job, extractors = self.job, [task.extractor for task in tasks]
+        encoders = [stack.enter_context(extractor.running(job)) for extractor in extractors]
+        stage = "extracting mirrors" if self.images.is_mirrored else "extracting features"
+        done, counting = 0, threading.Lock()
+
+        def work(some: np.ndarray) -> None:
             nonlocal done
-            batches = load_batches(extractors, images, rows, unreadable)
-            for encode, batch, block in zip(encoders, batches, blocks, strict=True):
-                encode(batch, X[rows.start : rows.stop, block])
+            batches = load_batches(extractors, self.images, some, self.unreadable, self._least_side)
+            for task, encode, batch in zip(tasks, encoders, batches, strict=True):
+                self._encode_batch(task, encode, batch, some)
             with counting:
-                done += len(rows)
-                job.report("extracting features", done, len(images))
+                done += len(some)
+                job.report(stage, done, len(rows))
 
         threads = stack.enter_context(team(job.n_jobs))
         size = min(extractor.batch_size for extractor in extractors)
         size = min(
-            -(-len(images) // threads.size), size * (1 if job.device in (None, "cpu") else _DEVICE_BATCHES)
+            -(-len(rows) // threads.size), size * (1 if job.device in (None, "cpu") else _DEVICE_BATCHES)
         )
-        threads.map(work, [range(row, min(row + size, len(images))) for row in range(0, len(images), size)])
-    X[list(unreadable)] = 0
-    return X, dict(sorted(unreadable.items()))
+        threads.map(work, [rows[start : start + size] for start in range(0, len(rows), size)])
+
+    def _encode_batch(self, task: "_Task", encode: Encoder, batch: Batch, rows: np.ndarray) -> None:
+        is_due = task.is_due[rows]
+        if not self.averages and _is_run(rows) and is_due.all():
+            encode(batch, features := self.X[rows[0] : rows[-1] + 1, task.block])
+        else:
+            encode(batch, features := np.empty((len(rows), task.extractor.n_features), np.float32))
+            self._place(task.block, rows[is_due], features[is_due])
+        if task.shelf is not None:
+            kept = is_due & [
+                row not in self.unreadable and is_unchanged(self.images, row) for row in rows.tolist()
+            ]
+            task.shelf.add(rows[kept], features[kept])
+
+
+class _Task(NamedTuple):
+    extractor: Extractor
+    block: slice  # its columns
+    is_due: np.ndarray  # for each row
+    shelf: Shelf | None
+
+
+def _is_run(rows: np.ndarray) -> bool:
+    return bool(rows[-1] - rows[0] == len(rows) - 1)
 
 
 def column_blocks(extractors: Sequence[Extractor]) -> list[slice]:
@@ -89,7 +185,11 @@ def read_or_note(images: Images, row: int, least_side: int, unreadable: dict[int
 
 
 def load_batches(
-    extractors: Sequence[Extractor], images: Images, rows: range, unreadable: dict[int, str]
+    extractors: Sequence[Extractor],
+    images: Images,
+    rows: np.ndarray,
+    unreadable: dict[int, str],
+    least_side: int,
 ) -> Sequence[Batch]:
     """Each image is decoded once, whatever the number of extractors."""
 
@@ -99,11 +199,13 @@ def load_batches(
         return extractor.takes_as_is(item.shape, images.style.is_plain(item))
 
     if isinstance(images.items, np.ndarray) and all(as_is(each, images.items[0]) for each in extractors):
-        return [images.items[rows.start : rows.stop]] * len(extractors)
-    least_side = max(extractor.least_side for extractor in extractors)
+        stack = images.items[rows[0] : rows[-1] + 1] if _is_run(rows) else images.items[rows]
+        return [stack[:, :, ::-1].copy() if images.is_mirrored else stack] * len(extractors)
     batches: list[list[np.ndarray]] = [[] for _ in extractors]
-    for row in rows:
+    for row in rows.tolist():
         item, pixels = images.items[row], read_or_note(images, row, least_side, unreadable)
+        if images.is_mirrored and isinstance(item, np.ndarray):
+            item = item[:, ::-1]
         for extractor, batch in zip(extractors, batches, strict=True):
             batch.append(item if as_is(extractor, item) else extractor.prepare(pixels))
     return batches

@@ -105,7 +105,8 @@ class FramedExtractor(Extractor):
 
     @property
     def frame(self) -> str:
-        return f"{self.shape[1]}×{self.shape[0]} {'colour' if self.shape[2] == 3 else 'grey'}"
+        """Height first, as `size` takes it."""
+        return f"{self.shape[0]}×{self.shape[1]} {'colour' if self.shape[2] == 3 else 'grey'}"
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
         return resized(pixels, self.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.jit import kernel
 from hingeline.errors import InputError
-from hingeline.features.images.base import Batch
+from hingeline.features.images.base import Batch, Votes
 from hingeline.features.images.frames import MAX_SIDE, FramedExtractor, Size, array_shape, survey
 from hingeline.features.images.gradients import hard_cells, shared_cells
 from hingeline.features.job import Job
@@ -92,6 +92,20 @@ class HogExtractor(FramedExtractor):
         _normalise_blocks(cells, self.block, 1 / self.cell**2, descriptors)
         if descriptors is not out:
             out[:] = descriptors
+
+    def by_cell(self, values: np.ndarray) -> np.ndarray:
+        """A value for each feature, added up over the blocks: (cell rows, cell columns, orientations)."""
+        blocks = values.reshape(self.layout)
+        rows, columns = blocks.shape[:2]
+        sums = np.zeros((rows + self.block - 1, columns + self.block - 1, self.orientations))
+        for down, right in np.ndindex(self.block, self.block):
+            sums[down : down + rows, right : right + columns] += blocks[:, :, down, right]
+        return sums
+
+    def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes:
+        cells = self.by_cell(self.features_of(pixels) * weights).sum(axis=2)
+        height, width = (side // self.cell * self.cell / side for side in self.shape[:2])
+        return Votes.of_grid(cells, (height, width), centred=False)
 
     def describe(self) -> str:
         votes = "shared votes" if self.interpolate else "hard bins"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hingeline.features.images.base import Batch
+from hingeline.features.images.base import Batch, Votes
 from hingeline.features.images.frames import FramedExtractor, Size, survey
 from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
@@ -33,6 +33,9 @@ class PixelExtractor(FramedExtractor):
 
     def encode(self, batch: Batch, out: np.ndarray) -> None:
         np.divide(np.reshape(batch, out.shape), np.float32(255), out=out)
+
+    def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes:
+        return Votes.of_grid((self.features_of(pixels) * weights).reshape(self.shape).sum(axis=2))
 
     def describe(self) -> str:
         return self.frame

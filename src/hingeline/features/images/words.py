@@ -4,25 +4,28 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.threads import Team, team
 from hingeline.errors import InputError
-from hingeline.features.images.base import MAX_FEATURES, Batch, require_array
+from hingeline.features.images.base import MAX_FEATURES, Batch, Votes, require_array
 from hingeline.features.images.coding import Codebook
 from hingeline.features.images.descriptors import (
     PATCH_SIDE,
     SIFT_LENGTH,
     dense_sift,
+    patch_boxes,
     patches,
+    sift_boxes,
     sift_canvas,
     unit_rows,
 )
 from hingeline.features.images.extraction import sample
 from hingeline.features.images.frames import FramedExtractor, Shape, Size, Survey, resized, survey
+from hingeline.features.images.identity import learnt_once
 from hingeline.features.images.vocabulary import k_means, whitening
 from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images
@@ -38,8 +41,23 @@ class _Kind(NamedTuple):
     batch_size: int
 
 
-_KINDS = {"patches": _Kind("triangle", 40, 0.2, 40, 64), "sift": _Kind("vlad", 46, 0.1, 256, 4)}
-_DEFAULTS = {"hard": (1000, (1, 2, 4)), "triangle": (600, (3,)), "vlad": (500, (1,))}  # words, pyramid
+class WordVotes(NamedTuple):
+    """Each descriptor's part of a score, the word through which it counts most, and its box."""
+
+    amounts: np.ndarray
+    words: np.ndarray
+    boxes: np.ndarray
+
+
+_KINDS = {"patches": _Kind("threshold", 40, 0.2, 40, 64), "sift": _Kind("vlad", 62, 0.1, 256, 4)}
+# Each coding's number of words, and its pyramid.
+_DEFAULTS = {
+    "hard": (1000, (1, 2, 4)),
+    "triangle": (600, (3,)),
+    "threshold": (600, (3,)),
+    "vlad": (500, (1,)),
+}
+_SOFT_CODINGS = ("triangle", "threshold")
 _PLACE_WEIGHT = 1.25  # of a descriptor's position, beside its appearance of length 1
 _VOCABULARY_IMAGES = 500
 _VOCABULARY_POINTS = 80_000
@@ -57,12 +75,17 @@ class WordsOptions:
     size: Size = None
     random_state: int | None = None
 
+    is_costly: ClassVar[bool] = True
+
     def learn(self, images: Images, job: Job) -> "WordsExtractor":
+        return learnt_once(WordsExtractor, self, images, job, lambda: self._learnt(images, job))
+
+    def _learnt(self, images: Images, job: Job) -> "WordsExtractor":
         seed = job.settings.random_state if self.random_state is None else self.random_state
         blank = self._blank(survey(images), len(images))
         with team(job.n_jobs) as threads:
             words = _with_vocabulary(blank, images, seed, threads, job)
-            return _with_scales(words, images, seed, threads) if words.coding == "triangle" else words
+            return _with_scales(words, images, seed, threads) if words.coding in _SOFT_CODINGS else words
 
     def _blank(self, seen: Survey, n_images: int) -> "WordsExtractor":
         """An extractor of the chosen shape that has learnt nothing yet."""
@@ -79,7 +102,7 @@ class WordsOptions:
         dimensions = min(kind.dimensions, length - 1)  # a patch has lost its mean
         depth = dimensions + 2 * (coding == "vlad")
         if self.n_words is None:
-            per_word = sum(grid**2 for grid in pyramid) * (depth if coding == "vlad" else 1)
+            per_word = sum(grid**2 for grid in pyramid) * {"vlad": depth, "threshold": 2}.get(coding, 1)
             count = min(count, max(16, int(_MATRIX_BYTES / (4 * n_images * per_word))))
         else:
             count = self.n_words
@@ -87,17 +110,22 @@ class WordsOptions:
         mean, projection, words = (
             np.zeros(size, np.float32) for size in (length, (length, dimensions), (count, depth))
         )
-        return WordsExtractor(shape, descriptor, coding, pyramid, mean, projection, words)
+        return WordsExtractor(
+            shape, descriptor, coding, pyramid, mean, projection, words, weighs_scales=coding == "vlad"
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class WordsExtractor(FramedExtractor):
     """Features are ordered by pyramid level, cell, word and, for VLAD, axis.
 
+    Under threshold coding, a cell's words are followed by their opposites.
+
     For SIFT the frame gives only an area: each photo keeps its own proportions.
     """
 
     name = "words"
+    is_costly = True
 
     descriptor: str
     coding: str
@@ -106,6 +134,7 @@ class WordsExtractor(FramedExtractor):
     projection: np.ndarray
     words: np.ndarray  # a VLAD word ends with a position
     scales: np.ndarray | None = None
+    weighs_scales: bool = False  # whether a large window counts for more, as there are fewer of them
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -134,7 +163,11 @@ class WordsExtractor(FramedExtractor):
     @property
     def _layout(self) -> tuple[int, int, int]:
         depth = self.words.shape[1] if self.coding == "vlad" else 1
-        return sum(grid**2 for grid in self.pyramid), len(self.words), depth
+        return (
+            sum(grid**2 for grid in self.pyramid),
+            len(self.words) * (1 + (self.coding == "threshold")),
+            depth,
+        )
 
     @cached_property
     def _codebook(self) -> Codebook:
@@ -168,14 +201,41 @@ class WordsExtractor(FramedExtractor):
         return points
 
     def encode(self, batch: Batch, out: np.ndarray) -> None:
-        code = getattr(self._codebook, self.coding)
         for prepared, row in zip(batch, out, strict=True):
-            descriptors, places = self.descriptors(prepared)
-            row[:] = code(self.points(descriptors, places), places, self.pyramid)
+            row[:] = getattr(self._codebook, self.coding)(*self._operands(prepared))
         if self.coding != "vlad":  # the root tames words that come in bursts
             np.sqrt(out, out=out)
         if self.scales is not None:
             out *= self.scales
+
+    def _operands(self, prepared: np.ndarray) -> tuple[Any, ...]:
+        descriptors, places = self.descriptors(prepared)
+        operands = self.points(descriptors, places), places, self.pyramid
+        return (*operands, self.masses(prepared)) if self.coding == "vlad" else operands
+
+    def boxes(self, prepared: np.ndarray) -> np.ndarray:
+        """The top, left, height and width of what each descriptor covers, from 0 to 1."""
+        return (patch_boxes if self.descriptor == "patches" else sift_boxes)(*prepared.shape[:2])
+
+    def masses(self, prepared: np.ndarray) -> np.ndarray | None:
+        if not self.weighs_scales:
+            return None
+        heights = self.boxes(prepared)[:, 2]
+        return heights / heights[0]
+
+    def word_votes(self, pixels: np.ndarray, weights: np.ndarray) -> WordVotes:
+        """Where a feature is the root of a sum, its part of the score is shared in proportion."""
+        operands = self._operands(prepared := self.prepare(pixels))
+        if self.coding == "vlad":
+            return WordVotes(*self._codebook.vlad_shares(weights, *operands), self.boxes(prepared))
+        roots = np.sqrt(getattr(self._codebook, self.coding)(*operands))
+        weights = weights if self.scales is None else weights * self.scales
+        slopes = np.divide(weights, roots, out=np.zeros(len(roots)), where=roots > 0)
+        return WordVotes(*self._codebook.shares(self.coding, slopes, *operands), self.boxes(prepared))
+
+    def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes:
+        amounts, _, boxes = self.word_votes(pixels, weights)
+        return Votes(amounts, boxes[:, :2] + boxes[:, 2:] / 2, float(np.median(boxes[:, 2:])))
 
     def appearances(self) -> np.ndarray:
         """Each word as a descriptor, with the whitening undone."""
@@ -187,13 +247,14 @@ class WordsExtractor(FramedExtractor):
     def describe(self) -> str:
         source = f"whitened patches of {self.frame}"
         if self.descriptor == "sift":
-            source = f"dense SIFT at about {self.shape[1]}×{self.shape[0]}"
+            source = f"dense SIFT at about {self.shape[0]}×{self.shape[1]}"
         grids = " + ".join(f"{grid}×{grid}" for grid in self.pyramid)
         return f"{source}, {len(self.words):,} words, {self.coding} coding, pooled over {grids}"
 
     def feature_name(self, column: int) -> str:
         cell, word, axis = np.unravel_index(column, self._layout)
-        return f"word {word}{f' axis {axis}' if self.coding == 'vlad' else ''} in cell {cell}"
+        name = f"{word - len(self.words)} reversed" if word >= len(self.words) else str(word)
+        return f"word {name}{f' axis {axis}' if self.coding == 'vlad' else ''} in cell {cell}"
 
 
 def _with_vocabulary(
@@ -206,7 +267,8 @@ def _with_vocabulary(
         prepared = blank.prepare(pixels)
         descriptors, places = blank.descriptors(prepared)
         # Seeded by the picture, so that the draw does not depend on which thread comes first.
-        rows = np.random.default_rng([seed, int(prepared.sum())]).permutation(len(places))[:per_image]
+        rng, masses = np.random.default_rng([seed, int(prepared.sum())]), blank.masses(prepared)
+        rows = np.argsort(rng.exponential(size=len(places)) / (1 if masses is None else masses))[:per_image]
         return np.hstack([descriptors[rows], places[rows]])
 
     drawn = np.concatenate(sample(images, _VOCABULARY_IMAGES, draw, blank.least_side, threads, seed))
@@ -216,12 +278,20 @@ def _with_vocabulary(
     whitened = replace(blank, mean=mean, projection=projection)
     points = whitened.points(descriptors, places)
     return replace(
-        whitened, words=k_means(points, len(blank.words), np.random.default_rng(seed), threads, job)
+        whitened,
+        words=k_means(
+            points,
+            len(blank.words),
+            np.random.default_rng(seed),
+            threads,
+            job,
+            as_axes=blank.coding == "threshold",
+        ),
     )
 
 
 def _with_scales(words: WordsExtractor, images: Images, seed: int, threads: Team) -> WordsExtractor:
-    """Triangle codes differ widely in spread, so each is brought near to the same one."""
+    """Soft codes differ widely in spread, so each is brought near to the same one."""
 
     def code(pixels: np.ndarray) -> np.ndarray:
         row = np.empty((1, words.n_features), np.float32)

@@ -13,6 +13,7 @@ import safetensors
 from hingeline.base.threads import team
 from hingeline.data.devices import torch_device
 from hingeline.features.job import Job
+from hingeline.features.network_files import NetworkFiles
 from hingeline.features.networks import torch, torch_settings, uses_bfloat16
 from hingeline.features.pretrained import fingerprint, load_network, loading, transformers
 
@@ -43,15 +44,17 @@ _OLDER_NAMES = {
 class SentenceNetwork:
     """A network with no `modules.json`, such as plain BERT, gives the mean of its tokens' states."""
 
-    def __init__(self, source: str) -> None:
-        self.source = source
-        network, absent, _ = load_network(source, _KIND)
+    def __init__(self, files: NetworkFiles) -> None:
+        self._folder = files.folder
+        network, absent, _ = load_network(files, _KIND)
         if network._supports_sdpa:  # long texts repay fused attention
             network.set_attn_implementation("sdpa")
         self._parts = torch.nn.ModuleDict({"network": network, "head": torch.nn.Sequential()})
         self._poolings, self._prompt, self._normalises = ["mean"], "", False
-        with loading(source, _KIND):
-            self._tokeniser = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        with loading(files, _KIND):
+            self._tokeniser = transformers.AutoTokenizer.from_pretrained(
+                files.folder, trust_remote_code=False
+            )
             own = self._json("sentence_bert_config.json") or {}
             self._lowers = bool(own.get("do_lower_case"))
             positions = getattr(network.config, "max_position_embeddings", None) or np.inf
@@ -66,11 +69,11 @@ class SentenceNetwork:
         preparation = probed, self._most_tokens, self._poolings, activations, self._normalises
         self.fingerprint = fingerprint(self._parts, {f"network.{name}" for name in absent}, preparation)
 
-    def _file(self, name: str) -> str | None:
-        return transformers.utils.cached_file(self.source, name, _raise_exceptions_for_missing_entries=False)
+    def _file(self, name: str) -> Path | None:
+        return path if (path := self._folder / name).is_file() else None
 
     def _json(self, name: str) -> Any:
-        return (path := self._file(name)) and json.loads(Path(path).read_bytes())
+        return (path := self._file(name)) and json.loads(path.read_bytes())
 
     def _add_module(self, kind: str, folder: str) -> None:
         if kind == "Pooling":
@@ -101,17 +104,26 @@ class SentenceNetwork:
             layer.load_state_dict({name: file.get_tensor(f"linear.{name}") for name in layer.state_dict()})
         return [layer, getattr(torch.nn, activation)()]
 
-    def vectors(self, texts: list[str], precision: str, job: Job) -> np.ndarray:
+    def vectors(
+        self,
+        texts: list[str],
+        precision: str,
+        job: Job,
+        keep: Callable[[np.ndarray, np.ndarray], None] | None = None,
+    ) -> np.ndarray:
+        """`keep(rows, vectors)` hears of each batch as it is done."""
         device = torch_device(job.device or "cpu", "float32")
         half_precision, on_cpu = uses_bfloat16(precision, device), device.type == "cpu"
         self._parts.to(device)
         X = np.empty((len(texts), self.n_features), np.float32)
         done, counting = 0, threading.Lock()
 
-        def work(tokens: list[list[int]], out: np.ndarray, rows: np.ndarray) -> None:
+        def work(tokens: list[list[int]], first: int, rows: np.ndarray) -> None:
             nonlocal done
             with torch.autocast(device.type, torch.bfloat16, enabled=half_precision):
-                out[rows] = self._batch_vectors([tokens[row] for row in rows], device)
+                X[first + rows] = self._batch_vectors([tokens[row] for row in rows], device)
+            if keep is not None:
+                keep(first + rows, X[first + rows])
             with counting:
                 done += len(rows)
                 job.report("encoding texts", done, len(texts))
@@ -120,7 +132,7 @@ class SentenceNetwork:
             for first in range(0, len(texts), _SORTED_TEXTS):
                 tokens = self._tokens(texts[first : first + _SORTED_TEXTS])
                 batches = _by_length(tokens, _BATCH_TOKENS if on_cpu else _DEVICE_BATCH_TOKENS)
-                threads.map(partial(work, tokens, X[first:]), batches)
+                threads.map(partial(work, tokens, first), batches)
         return X
 
     def _tokens(self, texts: list[str]) -> list[list[int]]:

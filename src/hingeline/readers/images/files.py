@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
     from PIL.ImageCms import ImageCmsTransform
 
+    from hingeline.readers.archives import Archive
+
 # Above a 64-megapixel camera, and below the size at which Pillow itself starts to warn.
 MAX_PIXELS = 80_000_000
 HEIF_SUFFIXES = (".heic", ".heif")
@@ -21,6 +23,9 @@ HEIF_SUFFIXES = (".heic", ".heif")
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _SMALL_FILE_BYTES = 100_000
 _SMALL_SIDE = 128
+_PHOTOMETRIC_TAG = 262
+# 32 bits are a container for any range, so the first of these that holds the values is white.
+_WHITES = {"F": (1.0, 255.0, 65535.0), "I": (255.0, 65535.0)}
 _METADATA_MARKS = (b"Exif\0", b"ICC_PROFILE", b"ns.adobe.com/xap")
 
 
@@ -28,25 +33,28 @@ class UnreadableImage(InputError):
     """A file that is damaged, too large or not an image. The message is the cause, without the name."""
 
 
-def decode(path: str, least_side: int | None = None) -> np.ndarray:
+def decode(path: str, least_side: int | None = None, archive: "Archive | None" = None) -> np.ndarray:
     """uint8 pixels, (h, w) or (h, w, 3). A large JPEG may shrink, but keeps `least_side` pixels each way."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a tiny JPEG)
-            head = file.read(_SMALL_FILE_BYTES)
+        if archive is None:
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a tiny JPEG)
+                head, content = file.read(_SMALL_FILE_BYTES), None
+        else:
+            head = (content := archive.read(path))[:_SMALL_FILE_BYTES]
         if not head:
             raise UnreadableImage("the file is empty")
         pixels = _decode_plain_jpeg(head, least_side)
-        return _decode_any(path, least_side) if pixels is None else pixels
+        return _decode_any(path, content, least_side) if pixels is None else pixels
     except (UnreadableImage, MissingExtraError, MemoryError):
         raise
     except Exception as error:  # decoders report damage with many unrelated exception types
         raise UnreadableImage(_cause(error)) from error
 
 
-def has_image_header(path: str) -> bool:
+def has_image_header(path: str, archive: "Archive | None" = None) -> bool:
     """Whether a file whose name says nothing is an image."""
     try:
-        with _open(path):
+        with _open(path, archive.read(path) if archive else None):
             return True
     except Exception:
         return False
@@ -57,11 +65,12 @@ def visible_pixels(image: "Image") -> np.ndarray:
     from PIL import Image, ImageOps
 
     image.load()
+    is_negative = _is_white_at_zero(image)
     if image.getexif().get(0x0112, 1) != 1:  # the orientation tag
         image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        return _deep_grey(image)
+        return 255 - _deep_grey(image) if is_negative else _deep_grey(image)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
@@ -90,25 +99,25 @@ def _decode_plain_jpeg(data: bytes, least_side: int | None) -> np.ndarray | None
         return None
 
 
-def _decode_any(path: str, least_side: int | None) -> np.ndarray:
-    with _open(path) as image:
+def _decode_any(path: str, content: bytes | None, least_side: int | None) -> np.ndarray:
+    with _open(path, content) as image:
         width, height = image.size
         if width * height > MAX_PIXELS:
-            raise UnreadableImage(f"{width}×{height} is over the limit of {MAX_PIXELS:,} pixels")
+            raise UnreadableImage(f"{height}×{width} is over the limit of {MAX_PIXELS:,} pixels")
         if least_side is not None and max(width, height) > _SMALL_SIDE:
             image.draft(None, (least_side, least_side))
         _narrow_colour_key(image)
         return visible_pixels(image)
 
 
-def _open(path: str) -> "Image":
+def _open(path: str, content: bytes | None) -> "Image":
     from PIL import Image
 
     formats: tuple[str, ...] = _FORMATS
     if path.lower().endswith(HEIF_SUFFIXES):
         import_extra("pillow_heif", "heic").register_heif_opener()
         formats += ("HEIF",)
-    return Image.open(path, formats=formats)
+    return Image.open(path if content is None else io.BytesIO(content), formats=formats)
 
 
 def _narrow_colour_key(image: "Image") -> None:
@@ -124,13 +133,18 @@ def _narrow_colour_key(image: "Image") -> None:
         image.info["transparency"] = key * 255 // largest if key <= largest else key
 
 
+def _is_white_at_zero(image: "Image") -> bool:
+    """A TIFF may say so. Pillow turns such pixels over only up to 8 bits."""
+    return getattr(image, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == 0
+
+
 def _deep_grey(image: "Image") -> np.ndarray:
     """Pillow's own conversion clips 16-bit and floating-point pixels where it should scale them."""
     values = np.asarray(image)
     if not np.isfinite(values).all():
         raise UnreadableImage("it has NaN or infinite pixels")
     low, high = min(0.0, float(values.min())), float(values.max())
-    whites = (1.0, 255.0, 65535.0) if image.mode == "F" else (65535.0,)
+    whites = _WHITES.get(image.mode, (65535.0,))
     white = next((white for white in whites if high <= white), high)
     pixels = np.rint((values.astype(np.float32) - low) * (255 / (white - low))).astype(np.uint8)
     if "transparency" in image.info:

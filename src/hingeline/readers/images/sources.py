@@ -1,20 +1,27 @@
 """Images from a folder, files, arrays or a list of these, decoded one at a time when asked for."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from hingeline.data.label_lists import Separator
 from hingeline.data.labels import label_names
+from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.readers import file_kind
-from hingeline.readers.arrays import read_arrays, read_labels
+from hingeline.readers.arrays import given_labels, read_arrays
+from hingeline.readers.files import archive_of
 from hingeline.readers.folders import IMAGE_SUFFIXES, doubtful_order, is_image, list_examples
 from hingeline.readers.images.arrays import ArrayStyle, channels_last, learn_style, match_style
 from hingeline.readers.images.files import decode, has_image_header, visible_pixels
+
+if TYPE_CHECKING:
+    from hingeline.readers.archives import Archive
 
 
 class _Decoded(NamedTuple):
@@ -23,15 +30,24 @@ class _Decoded(NamedTuple):
     pixels: np.ndarray
 
 
+class Identity(NamedTuple):
+    digest: bytes | None  # of the content
+    stamp: tuple[int, ...] | None = None  # what the file system said of a file just before
+
+
 @dataclass(frozen=True)
 class Images:
     """Each item is a file's path or a picture in memory. Nothing is decoded until `pixels` is called."""
 
     items: Any  # a list, or one array of all the images
-    labels: np.ndarray | None = None
+    labels: Any = None  # an array, or `Tags`
     style: ArrayStyle = field(default_factory=ArrayStyle)
     notes: tuple[str, ...] = ()
     unlabelled: tuple[str, ...] = ()  # files that lie outside the class folders
+    archive: "Archive | None" = None  # in which the files lie
+    is_mirrored: bool = False
+    identities: list[Identity] | None = None  # once they have been worked out
+    groups: np.ndarray | None = None  # a code shared by images that must stay in one fold
 
     def __len__(self) -> int:
         return len(self.items)
@@ -40,10 +56,16 @@ class Images:
         """uint8, (h, w) or (h, w, 3). Raises `UnreadableImage` for a bad file."""
         item = self.items[row]
         if isinstance(item, str):
-            return decode(item, least_side)
-        if isinstance(item, _Decoded):
-            return item.pixels
-        return self.style.visible_pixels(channels_last(item, row))
+            pixels = decode(item, least_side, self.archive)
+        elif isinstance(item, _Decoded):
+            pixels = item.pixels
+        else:
+            pixels = self.style.visible_pixels(channels_last(item, row))
+        return mirror_of(pixels) if self.is_mirrored else pixels
+
+    def mirrored(self) -> "Images":
+        """The same images with left and right changed over."""
+        return replace(self, is_mirrored=not self.is_mirrored)
 
     def name(self, row: int) -> str:
         item = self.items[row]
@@ -55,23 +77,40 @@ class Images:
 
     def take(self, rows: Iterable[int]) -> "Images":
         rows = list(rows)
-        labels = None if self.labels is None else self.labels[rows]
-        return replace(self, items=[self.items[row] for row in rows], labels=labels)
+        labels, groups = (None if each is None else each[rows] for each in (self.labels, self.groups))
+        identities = self.identities and [self.identities[row] for row in rows]
+        items = [self.items[row] for row in rows]
+        return replace(self, items=items, labels=labels, groups=groups, identities=identities)
+
+
+def mirror_of(pixels: np.ndarray) -> np.ndarray:
+    return pixels.take(np.arange(pixels.shape[1])[::-1], axis=1)  # faster than copying a reversed view
 
 
 def open_images(
-    data: Any, labels: Any = None, *, trained: ArrayStyle | None = None, bgr: bool = False
+    data: Any,
+    labels: Any = None,
+    *,
+    trained: ArrayStyle | None = None,
+    bgr: bool = False,
+    by_class: bool = True,
+    separator: Separator = None,
 ) -> Images:
-    """`labels` is an array or a file of labels. `trained` is the style of a model's training arrays."""
+    """`labels` is an array or a file of labels. `trained` is the style of a model's training arrays.
+
+    Unless `by_class`, labels will be found by name, and a folder's inner folders mean nothing.
+    """
     if isinstance(data, str | os.PathLike):
         path = Path(data)
+        if path.is_dir() or archive_of(path):
+            return _paired(
+                _open_folder(path, trained or ArrayStyle(bgr=bgr), by_class), path, labels, separator
+            )
         if not path.exists():
             raise InputError(f"{path}: there is no such file or folder")
-        if path.is_dir():
-            return _open_folder(path, labels, trained or ArrayStyle(bgr=bgr))
         if path.suffix.lower() in IMAGE_SUFFIXES or has_image_header(str(path)):
-            return open_images([path], labels, trained=trained, bgr=bgr)
-        return _open_array_file(path, labels, trained, bgr)
+            return open_images([path], labels, trained=trained, bgr=bgr, separator=separator)
+        return _labelled(_open_array_file(path, trained, bgr), labels, separator)
     items = _items(data)
     arrays = (
         items if isinstance(items, np.ndarray) else [item for item in items if isinstance(item, np.ndarray)]
@@ -80,45 +119,60 @@ def open_images(
         style = trained or ArrayStyle(bgr=bgr)
     else:
         style = learn_style(arrays, bgr) if trained is None else match_style(arrays, trained)
-    return _labelled(Images(items, style=style), labels)
+    return _labelled(Images(items, style=style), labels, separator)
 
 
-def _open_folder(folder: Path, labels: Any, style: ArrayStyle) -> Images:
-    listing = list_examples(folder, is_image, "images")
+def _open_folder(folder: Path, style: ArrayStyle, by_class: bool) -> Images:
+    archive = None
+    if outer := archive_of(folder):
+        from hingeline.readers.archives import open_archive
+
+        if (archive := open_archive(outer)).is_file(str(folder)):
+            return Images([str(folder)], style=style, archive=archive)
+    is_wanted = partial(is_image, archive=archive)
+    listing = list_examples(
+        folder, is_wanted, "images", archive.entries if archive else None, by_class=by_class
+    )
+    if not by_class:
+        return Images(listing.paths, style=style, archive=archive)
     loose = tuple(path for path, name in zip(listing.paths, listing.classes, strict=True) if name is None)
     notes = []
     if others := listing.other_files:
         notes.append(f"files that are not images were left out: {len(others)}, such as {others[0]}")
     if 0 < len(loose) < len(listing.paths):
         notes.append(f"folder names are not used as labels, since {loose[0]} is in no class folder")
-    images = Images(listing.paths, None if loose else np.array(listing.classes), style, tuple(notes), loose)
+    labels = None if loose else np.array(listing.classes)
+    return Images(listing.paths, labels, style, tuple(notes), loose, archive)
+
+
+def _paired(images: Images, folder: Path, labels: Any, separator: Separator) -> Images:
+    """With labels that follow the order of the files."""
+    labelled = _labelled(images, labels, separator)
     if labels is None:
-        return images
-    labelled = _labelled(images, labels)
-    if (pair := doubtful_order(listing.paths)) and not _follow_folders(labelled.labels, listing.classes):
+        return labelled
+    if (pair := doubtful_order(images.items)) and not _follow_folders(labelled.labels, images.labels):
         first, second = (os.path.relpath(path, folder) for path in pair)
         raise InputError(
             f"{folder}: the order of the labels is in doubt, as {first} comes before {second} letter by "
-            "letter, but after it in a file manager: make a folder for each class, give the files names of "
-            "one length and case, or in Python pass a list of paths"
+            "letter, but after it in a file manager: give a table of file names and labels, make a "
+            "folder for each class, or in Python pass a list of paths"
         )
     return labelled
 
 
-def _follow_folders(labels: Any, folders: list[str | None]) -> bool:
+def _follow_folders(labels: Any, folders: np.ndarray | None) -> bool:
     """Whether each image's label is the name of its class folder, which leaves no doubt."""
-    return label_names(labels) == folders
+    return folders is not None and not isinstance(labels, Tags) and label_names(labels) == folders.tolist()
 
 
-def _open_array_file(path: Path, labels: Any, trained: ArrayStyle | None, bgr: bool) -> Images:
+def _open_array_file(path: Path, trained: ArrayStyle | None, bgr: bool) -> Images:
     if file_kind(path) not in ("npy", "npz", "idx"):
         raise InputError(f"{path}: this is not an image, a folder of images, or an .npy, .npz or IDX file")
     X, y = read_arrays(path)
     try:
-        images = open_images(X, y, trained=trained, bgr=bgr)
+        return open_images(X, y, trained=trained, bgr=bgr)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return _labelled(images, labels)
 
 
 def _items(data: Any) -> np.ndarray | list[str | np.ndarray | _Decoded]:
@@ -149,12 +203,12 @@ def _item(item: Any, row: int) -> str | np.ndarray | _Decoded:
     return channels_last(np.asarray(item), row)
 
 
-def _labelled(images: Images, labels: Path | Sequence[Any] | np.ndarray | None) -> Images:
+def _labelled(images: Images, labels: Any, separator: Separator) -> Images:
+    """With a separator, the labels are tags wherever they come from."""
+    labels = images.labels if labels is None and separator is not None else labels
     if labels is None:
         return images
-    if isinstance(labels, str | os.PathLike):
-        labels = read_labels(Path(labels), len(images))
-    labels = np.asarray(labels)
-    if labels.shape != (len(images),):
+    labels = given_labels(labels, len(images), separator)
+    if not isinstance(labels, Tags) and labels.shape != (len(images),):
         raise InputError(f"there are {len(images):,} images, but the labels are shaped {labels.shape}")
     return replace(images, labels=labels, unlabelled=())

@@ -1,0 +1,79 @@
+"""Which photo each row of a table names: with or without its suffix and its folders."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hingeline.readers.folders import IMAGE_SUFFIXES, SPLIT_ROLES
+
+NO_PHOTO, SEVERAL_PHOTOS = -1, -2
+
+Parts = tuple[str, ...]
+
+
+class PhotoIndex:
+    """A name matches the photos whose paths end with it: as written if any do, else loosely."""
+
+    def __init__(self, paths: Sequence[str], top: str = "") -> None:
+        """`top` is the folder in which they were found."""
+        start = os.getcwd()  # noqa: PTH109 (a Path for each photo would be slow)
+        self._paths = [_parts(os.path.normpath(os.path.join(start, path))) for path in paths]  # noqa: PTH118
+        self._top = _parts(os.path.normpath(Path(start, top)))
+        self._indexes: dict[tuple[Callable[[Parts], Parts], int], dict[Parts, list[int]]] = {}
+
+    def places(self, names: Sequence[str]) -> np.ndarray:
+        """Each name's position among the photos, or `NO_PHOTO` or `SEVERAL_PHOTOS`.
+
+        If nothing matches, the table was made where the photos lay in other folders, and those are cut off.
+        """
+        listed = [_parts(name) for name in names]
+        while True:
+            matches = [self._matches(parts) for parts in listed]
+            shorter = [self._without_first_folder(parts) for parts in listed]
+            if any(matches) or shorter == listed:
+                return np.array([_only(match) for match in matches], np.intp)
+            listed = shorter
+
+    def _without_first_folder(self, parts: Parts) -> Parts:
+        """`train/1.jpg` is never `test/1.jpg`."""
+        is_other_split = len(parts) > 1 and {parts[0].lower(), *map(str.lower, self._top[-1:])} <= set(
+            SPLIT_ROLES
+        )
+        return parts[1:] if len(parts) > 1 and not is_other_split else parts
+
+    def _matches(self, parts: Parts) -> list[int]:
+        for spell in (tuple, _loosely) if parts else ():
+            if found := self._index(spell, len(parts)).get(spell(parts)):
+                # `a.jpg` is the one at the top, even if `old/a.jpg` is there too.
+                return [place for place in found if self._paths[place][: -len(parts)] == self._top] or found
+        return []
+
+    def _index(self, spell: Callable[[Parts], Parts], depth: int) -> dict[Parts, list[int]]:
+        if (spell, depth) not in self._indexes:
+            index = self._indexes[spell, depth] = defaultdict(list)
+            for place, path in enumerate(self._paths):
+                index[spell(path[-depth:])].append(place)
+        return self._indexes[spell, depth]
+
+
+def has_image_suffix(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _only(match: list[int]) -> int:
+    return match[0] if len(match) == 1 else SEVERAL_PHOTOS if match else NO_PHOTO
+
+
+def _parts(path: str) -> Parts:
+    parts = unicodedata.normalize("NFC", path).replace("\\", "/").split("/")
+    return tuple(part for part in parts if part not in ("", "."))
+
+
+def _loosely(parts: Parts) -> Parts:
+    """Without case, the suffix, or the zeros that a spreadsheet drops from the front of a number."""
+    stem = parts[-1].rpartition(".")[0] if has_image_suffix(parts[-1]) else parts[-1]
+    return tuple(part.casefold() for part in (*parts[:-1], stem.lstrip("0") if stem.isdecimal() else stem))

@@ -1,0 +1,161 @@
+"""A table of file names and labels, matched with the photos by name."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from hingeline.base.wording import counted, quoted
+from hingeline.data.label_lists import Separator
+from hingeline.data.tags import Tags
+from hingeline.errors import Caution, InputError
+from hingeline.features.tables.labels import check_classes, later_labels, read_labels
+from hingeline.readers.images.file_names import NO_PHOTO, SEVERAL_PHOTOS, PhotoIndex, has_image_suffix
+from hingeline.readers.images.sources import Images
+from hingeline.readers.tables.table import Column, Table, arrow_strings, position_name
+
+_NAMED = 3  # of the files in a note
+_SAMPLED_NAMES = 2000  # enough to tell which column names the photos
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    table: Table
+    images: Images
+    index: PhotoIndex
+    target: Column | None
+    names: Column | None  # the column that names the photos
+    is_later: bool
+
+    @classmethod
+    def of(cls, table: Table, images: Images, data: Any, target: str | int | None, is_later: bool) -> Self:
+        paths = [item if isinstance(item, str) else "" for item in images.items] if images.has_files else []
+        index = PhotoIndex(paths, os.fspath(data) if isinstance(data, str | os.PathLike) else "")
+        table = _with_first_row(table, index)
+        is_known = target is not None and not (
+            is_later and len(table.columns) == 2 and not table.find(str(target))
+        )
+        column = table.column_for(target) if is_known else None
+        return cls(table, images, index, column, _naming_column(table, index, column), is_later)
+
+    def names_photos(self, surely: bool) -> bool:
+        """`surely` wants more than a few numbers that happen to be files' names."""
+        if self.names is None or not surely:
+            return self.names is not None
+        return _has_suffixes(self.names) or len(self.names.distinct[0]) == self.table.n_rows
+
+    def mismatch(self) -> InputError:
+        if not self.images.has_files:
+            return InputError(f"{self.table.source}: these images are not files, so no table can name them")
+        cells = ", ".join(quoted(column.cell(0)) for column in _plain(self.table)[:5])
+        return InputError(
+            f"{self.table.source}: no column names the photos, such as {self.images.name(0)}; "
+            f"its first row holds {cells}"
+        )
+
+    def labelled(self, separator: Separator, groups: str | int | None) -> tuple[Images, str | None]:
+        """The photos that have a label, and the name of the labels' column."""
+        assert self.names is not None
+        table, target, names = self.table, self._target(groups), self.names.texts()
+        places = self.index.places(names)
+        for row in np.flatnonzero(places == SEVERAL_PHOTOS)[:1]:
+            raise table.error(self.names, int(row), "fits several photos: give its suffix and its folder")
+        slips = [] if self.is_later else check_classes(table, target, separator)
+        labels, present = (later_labels if self.is_later else read_labels)(table, target, separator)
+        rows = np.flatnonzero((places >= 0) & present)
+        if not len(rows):
+            raise InputError(
+                f"{table.source}: column {quoted(target.name)} has no label for any of the photos"
+            )
+        photos, first, owners = np.unique(places[rows], return_index=True, return_inverse=True)
+        if isinstance(labels, Tags):  # a photo may have a row for each tag
+            tags = labels[rows]
+            labels = Tags.of_labels(tags.classes[tags.indices], tags.lengths)
+            labels = Tags.of_pairs(owners[labels.rows], labels.indices, len(photos), labels.classes)
+        else:
+            for row in rows[labels[rows] != labels[rows[first]][owners]][:1]:
+                cause = "has another label further up; for several labels a photo, give --label-separator"
+                raise table.error(self.names, int(row), cause)
+            labels = labels[rows[first]]
+        missing = list(dict.fromkeys(names[row] for row in np.flatnonzero(places == NO_PHOTO) if names[row]))
+        unlabelled = [
+            self.images.name(row) for row in np.delete(np.arange(len(self.images)), photos).tolist()
+        ]
+        notes = (
+            *table.notes,
+            *slips,
+            *_named(f"{table.source} lists {counted(len(missing), 'file')} that cannot be found", missing),
+            *_named(f"left out {counted(len(unlabelled), 'photo')} with no label", unlabelled),
+        )
+        codes = None if groups is None else _groups(table, table.column_for(groups), rows)[rows[first]]
+        images = replace(self.images.take(photos), labels=labels, groups=codes, notes=notes)
+        return images, target.name if table.has_header else None
+
+    def _target(self, groups: str | int | None) -> Column:
+        """The only column left needs no naming."""
+        taken = (self.names, None if groups is None else self.table.column_for(groups))
+        others = [
+            column for column in self.table.columns if column not in taken and column.declared != "index"
+        ]
+        return self.target or (others[0] if len(others) == 1 else self.table.column_for(None))
+
+
+def _named(what: str, files: list[str]) -> list[str]:
+    more = f" and {len(files) - _NAMED:,} more" if files[_NAMED:] else ""
+    return [Caution(f"{what}: {', '.join(files[:_NAMED])}{more}")] if files else []
+
+
+def _groups(table: Table, column: Column, rows: np.ndarray) -> np.ndarray:
+    from hingeline.features.tables.sampling import read_groups
+    from hingeline.features.tables.values import ValueReader
+
+    return read_groups(ValueReader(table), column, np.isin(np.arange(table.n_rows), rows))
+
+
+def _plain(table: Table) -> list[Column]:
+    kinds = (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary)
+    return [column for column in table.columns if not any(is_kind(column.cells.type) for is_kind in kinds)]
+
+
+def _has_suffixes(column: Column) -> bool:
+    return any(map(has_image_suffix, column.distinct[0]))
+
+
+def _with_first_row(table: Table, index: PhotoIndex) -> Table:
+    """Words above words pass for a header, unless one of them names a photo."""
+    names = [column.name for column in table.columns]
+    if table.is_typed or not table.has_header:
+        return table
+    found = (index.places([each.name])[0] >= 0 and not _has_suffixes(each) for each in table.columns)
+    if not (any(map(has_image_suffix, names)) or any(found)):
+        return table
+    columns = [
+        Column(position_name(at), arrow_strings(["" if name == position_name(at) else name, *column.texts()]))
+        for at, (name, column) in enumerate(zip(names, table.columns, strict=True))
+    ]
+    return replace(table, columns=columns, has_header=False)
+
+
+def _naming_column(table: Table, index: PhotoIndex, target: Column | None) -> Column | None:
+    """The one that names most photos. Row numbers can match numbered photos too, so suffixes outrank them."""
+    ranked = []
+    for column in _plain(table):
+        if column is not target:
+            places = index.places(column.spread(_SAMPLED_NAMES))
+            count = len(np.unique(places[places >= 0])) + np.count_nonzero(places == SEVERAL_PHOTOS)
+            if count:
+                ranked.append(((_has_suffixes(column), column.declared != "index"), count, column, places))
+    if not ranked:
+        return None
+    (rank, count, best, places), *others = sorted(ranked, key=lambda entry: entry[:2], reverse=True)
+    for other_rank, other_count, other, other_places in others:
+        is_distinct = len(other.distinct[0]) > table.n_rows / 2
+        disagrees = ((places != other_places) & (places >= 0) & (other_places >= 0)).any()
+        if other_rank == rank and other_count > count / 2 and is_distinct and disagrees:
+            raise InputError(
+                f"{table.source}: columns {quoted(best.name)} and {quoted(other.name)} could both name the "
+                "photos: remove the one that does not"
+            )
+    return best

@@ -1,0 +1,88 @@
+"""Scores for training rows from models that never saw them.
+
+With more features than rows, a model learns even the wrong labels by heart, and its own scores hide them.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hingeline.base.wording import counted
+from hingeline.data.labels import class_indices
+from hingeline.model import Model
+from hingeline.model.predicting import decision_scores
+from hingeline.objective.decisions import predicted_indices
+from hingeline.recipes.base import Examples
+from hingeline.results.scored import labels_of, scored_rows
+
+_FOLDS = 5
+_ROUGH = 1e-3  # a gap that moves scores by far less than the choice of folds does
+_STRONG = 0.9  # under this accuracy, the model's own mistakes outnumber the usual share of wrong labels
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutModel(Model):
+    """Stands in for a model on one set of examples, whose scores it holds."""
+
+    held: np.ndarray
+
+    def score_batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
+        yield self.held
+
+
+def fair_judge(model: Model, examples: Examples, n_jobs: int | None = None) -> tuple[Model, list[str]]:
+    """A model whose scores on these examples owe nothing to their labels, and what the user should know.
+
+    It is the model itself for new images, and for other kinds of data.
+    """
+    recipe: Any = model.recipe
+    if not hasattr(recipe, "has_seen") or not (is_seen := recipe.has_seen(examples, n_jobs)).any():
+        return model, []
+    rows = scored_rows(examples)
+    seen = counted(int(is_seen.sum()), "image")
+    flattered = [f"the model was trained on {seen} here, so it may have learnt their wrong labels too"]
+    if model.fitted.is_multilabel:
+        return model, flattered
+    true = class_indices(model.classes, labels_of(examples, rows))
+    rows, true = rows[true >= 0], true[true >= 0]
+    sizes = np.bincount(true, minlength=len(model.classes))
+    # A small part of the training data would only give weak models.
+    if 2 * is_seen.sum() < len(recipe.seen) or not sizes.all() or sizes.max() < 2:
+        return model, [f"{flattered[0]}: explain all of the training data to score them as held-out images"]
+    scores = model.scores(examples, n_jobs)
+    X = examples.X if len(rows) == len(examples.X) else examples.X[rows]
+    held = _cross_validated(model, X, true, scores[rows], n_jobs)
+    scores[rows[is_seen[rows]]] = held[is_seen[rows]]
+    accuracy = float(np.mean(predicted_indices(held, model.fitted.thresholds) == true))
+    notes = [f"scores and costs of {seen} from training are held out: each is from a fit without that image"]
+    if any(extractor.name == "convnet" for extractor in recipe.extractors):
+        notes.append("the convnet itself learnt from most of these labels, so wrong ones may still be hidden")
+    if accuracy < _STRONG:
+        notes.append(
+            f"those fits get only {accuracy:.0%} of the labels, so many images listed will be hard, not "
+            "mislabelled, and some wrong labels will be missed"
+            + "; a pretrained network, such as --features facebook/dinov2-small, finds more"
+            * bool(recipe.advice())
+        )
+    return HeldOutModel(model.fitted, recipe, scores), notes
+
+
+def _cross_validated(
+    model: Model, X: np.ndarray, true: np.ndarray, scores: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    """The only row of a class cannot be held out, and keeps its `scores`."""
+    from hingeline.fitting.fit import fit
+
+    settings = replace(model.fitted.settings, tol=max(_ROUGH, model.fitted.settings.tol), n_jobs=n_jobs)
+    shuffled = np.random.default_rng(0).permutation(len(true))
+    folds = np.empty(len(true), int)
+    folds[shuffled[np.argsort(true[shuffled], kind="stable")]] = np.arange(len(true)) % _FOLDS
+    folds[np.bincount(true)[true] < 2] = -1
+    for fold in np.unique(folds[folds >= 0]):
+        with warnings.catch_warnings(action="ignore"):  # the model's own fit has given them
+            fitted = fit(X, model.classes[true], settings, (folds != fold).astype(float))
+        scores[folds == fold] = decision_scores(X[folds == fold], fitted.coef, fitted.intercept, n_jobs)
+    return scores
