@@ -1,5 +1,6 @@
 """A parent folder, or an archive, that holds `train/` beside `val/` or `test/`."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +18,8 @@ class Splits(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def find_splits(data: Any, *, has_labels: bool = False, has_test_labels: bool = False) -> Splits:
-    """Any other data is all `train`. Without a file of labels, a part needs class folders."""
+def find_splits(data: Any, with_labels: Container[str] = ()) -> Splits:
+    """Any other data is all `train`. A part needs class folders, unless it is one of those `with_labels`."""
     if not isinstance(data, str | Path):
         return Splits(data)
     if (archive := archive_of(Path(data))) is not None:
@@ -46,14 +47,14 @@ def find_splits(data: Any, *, has_labels: bool = False, has_test_labels: bool = 
     classes = {role: {inner.name for inner in inside(folder)} for role, folder in parts.items()}
     labelled = {role for role in parts if role != "train" and classes[role] & classes["train"]}
     # A class may be called train, too.
-    if not labelled and not (len(roles) == len(folders) and (has_labels or classes["train"])):
+    if not labelled and not (len(roles) == len(folders) and ("train" in with_labels or classes["train"])):
         return Splits(data)
     for folder, role in roles.items():
         if parts[role] != folder:
             raise InputError(f"{folder} and {parts[role].name} could both be the {role} part: name the parts")
-    used = {role: parts[role] for role in parts if role in labelled or (role == "test" and has_test_labels)}
+    used = {role: parts[role] for role in parts if role in labelled or role in with_labels}
     notes = tuple(
-        f"{folder}: is not used, as it has none of the class folders of {parts['train'].name}"
+        f"{folder}: is not used, as it has no class folder of the training part, and no --{roles[folder]}-labels"
         if folder in roles
         else f"{folder}: is not used, as it lies beside {parts['train'].name}"
         for folder in folders

@@ -127,6 +127,10 @@ class ImageRecipe:
         )
 
     @property
+    def target(self) -> str | int | None:
+        return self.labelling.target
+
+    @property
     def n_features(self) -> int:
         return sum(extractor.n_features for extractor in self.extractors)
 

@@ -70,10 +70,10 @@ class Codebook:
     def shares(
         self,
         coding: str,
+        weights: np.ndarray,
         points: np.ndarray,
         places: np.ndarray,
         pyramid: tuple[int, ...],
-        weights: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each point's part of `weights @ code`, and the word that gives most of it. Not for VLAD."""
         if coding == "hard":
