@@ -92,18 +92,13 @@ def _dense(blocks: Sequence[Block | Slots], widths: Sequence[int], n_rows: int) 
 
 
 def _as_slots(block: Block | Slots) -> Slots | SparseBlock:
-    """Dense rows have slots, and so do a category's if each row has a value."""
+    if not isinstance(block, np.ndarray):
+        return block
 
-    def of_dense(rows: slice, values: np.ndarray, places: np.ndarray) -> None:
-        values[:], places[:] = block[rows].T, np.arange(len(places))[:, None]  # type: ignore[union-attr]
+    def fill(rows: slice, values: np.ndarray, places: np.ndarray) -> None:
+        values[:], places[:] = block[rows].T, np.arange(len(places))[:, None]
 
-    def of_single(rows: slice, values: np.ndarray, places: np.ndarray) -> None:
-        values[0], places[0] = block.values[rows], block.indices[rows]  # type: ignore[union-attr]
-
-    if isinstance(block, np.ndarray):
-        return Slots(block.shape[1], of_dense)
-    is_single = isinstance(block, SparseBlock) and (np.diff(block.row_starts) == 1).all()
-    return Slots(1, of_single) if is_single else block
+    return Slots(block.shape[1], fill)
 
 
 def _filled(blocks: Sequence[Slots], starts: Sequence[int], rows: slice) -> tuple[np.ndarray, np.ndarray]:

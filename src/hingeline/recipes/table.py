@@ -4,7 +4,7 @@ import os
 from collections.abc import Container, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -18,7 +18,7 @@ from hingeline.base.wording import counted, quoted
 from hingeline.data.label_lists import later_separator, stored_separator
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
-from hingeline.features.blocks import Block, side_by_side
+from hingeline.features.blocks import Block, Slots, side_by_side
 from hingeline.features.job import Job, ProgressReport
 from hingeline.features.tables import ROLES
 from hingeline.features.tables.categories import CategoryEncoder
@@ -141,7 +141,9 @@ class TableRecipe:
         recipe.options = replace(options, encoding=encoding or table.encoding)
         examples.y = y
         examples.unreadable = dict.fromkeys(np.flatnonzero(~present).tolist(), "it has no label")
-        return recipe, examples
+        del table, label_column, reader, sampling, column  # the cells take about as much memory as X will
+        pa.default_memory_pool().release_unused()
+        return recipe, _assembled(examples)
 
     @classmethod
     def learn_unlabelled(
@@ -153,7 +155,8 @@ class TableRecipe:
         curves: bool = True,
     ) -> tuple[Self, Examples]:
         reader = ValueReader(without_strays(read_table(data), BY_ROWS), decimal, dates, training=True)
-        return cls._learn(reader, None, roles or {}, None, {}, curves)
+        recipe, examples = cls._learn(reader, None, roles or {}, None, {}, curves)
+        return recipe, _assembled(examples)
 
     @classmethod
     def _learn(
@@ -178,7 +181,7 @@ class TableRecipe:
             )
         options = parse_features(features) if has_text else []
         n_outputs = text_outputs(y) if target and has_text else 1
-        recipe, blocks = cls([]), {}
+        recipe, blocks = cls([]), dict[str, Block | Slots]()
         for column, role in reader.roles.items():
             table.find(column.name)  # refuses a repeated name
             encoder: Encoder | None = None
@@ -199,7 +202,7 @@ class TableRecipe:
                 "--role COLUMN=ROLE overrides a role"
             )
         is_for_device = reader.job.device not in (None, "cpu") and not has_text  # which takes dense rows only
-        at_once = curves_at_once(recipe.lines, table.n_rows, y, is_for_device) if curves else {}
+        at_once = curves_at_once(recipe, table.n_rows, y, is_for_device) if curves else {}
         recipe = recipe.with_curves(at_once or {})
         examples = recipe._examples(reader, {column.name: column for column in table.columns}, blocks)
         if isinstance(examples.X, Shards):
@@ -319,7 +322,7 @@ class TableRecipe:
         reader.job = job
         reader.roles = {found[name]: wanted[name].role for name, _ in self._used}
         reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
-        examples = self._examples(reader, found, {})
+        examples = _assembled(self._examples(reader, found, {}))
         if self.target in found:
             y, present = later_labels(table, found[self.target], self.label_separator)
             examples.y = with_gaps(y, present)
@@ -335,15 +338,15 @@ class TableRecipe:
         return [(name, encoder) for name, _, encoder, _ in self.columns if encoder and encoder.width]
 
     def _examples(
-        self, reader: ValueReader, found: Mapping[str, Column], known: Mapping[str, Block]
+        self, reader: ValueReader, found: Mapping[str, Column], known: Mapping[str, Block | Slots]
     ) -> Examples:
-        """`known` has the blocks that came with learning."""
+        """`known` has the blocks that came with learning. X may be left for `_assembled` to make."""
         table, used = reader.table, self._used
         texts = next(
             (texts_of(table, found[name]) for name, each in used if isinstance(each, TextEncoder)), None
         )
         if self.sole_text and texts is not None:
-            X = self.sole_text.rows(texts, reader.job)
+            X: Any = self.sole_text.rows(texts, reader.job)
         else:
             own = {
                 name: known[name] if name in known else each.encode(reader, found[name])
@@ -358,8 +361,7 @@ class TableRecipe:
                 not hats or is_for_device or is_kept_dense(table.n_rows, self.n_features)
             )
             widths = [width for _, width in self.spans]
-            with nullcontext() if dense else team(reader.job.n_jobs) as threads:
-                X = side_by_side([*own.values(), *hats], widths, table.n_rows, dense, threads)
+            X = partial(_joined, [*own.values(), *hats], widths, table.n_rows, dense, reader.job.n_jobs)
         echo: dict[str, Sequence[str]] = {
             name: found[name].texts() for name, _, _, echoed in self.columns if echoed and name in found
         }
@@ -441,6 +443,19 @@ class TableRecipe:
         if not set(curves) <= {column.name for column in columns if can_bend(column.encoder)}:
             raise ValueError("a curve belongs to no column of numbers")
         return cls(columns, options, values.get("counts_ticks", True), weights, separator, curves)
+
+
+def _assembled(examples: Examples) -> Examples:
+    if isinstance(examples.X, partial):
+        examples.X = examples.X()
+    return examples
+
+
+def _joined(
+    blocks: list[Block | Slots], widths: list[int], n_rows: int, dense: bool, n_jobs: int | None
+) -> Any:
+    with nullcontext() if dense else team(n_jobs) as threads:
+        return side_by_side(blocks, widths, n_rows, dense, threads)
 
 
 def _values_of(encoder: Any) -> dict[str, Any]:

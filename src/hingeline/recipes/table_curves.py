@@ -1,13 +1,12 @@
 """Which curves a table gets: variants for tuning to choose among or, for a long table, one set at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hingeline.features.tables.curves import MOST_CURVES, Curve, hat_count, learn_curves, with_hats
-from hingeline.features.tables.quantities import NumberEncoder
 from hingeline.fitted import output_count
 from hingeline.recipes.base import Refinement, Variant
 
@@ -16,17 +15,16 @@ _FREE, _GENTLE = 5.0, 0.7
 # A needless weight costs half a nat in all. With so many rows to each, outside the largest class, that is
 # under 1% of the usual log loss, and how bends are penalised no longer matters.
 _AMPLE_ROWS = 50
-_LONG_ROWS, _LONG_CELLS = 1 << 17, 1 << 22  # past both, a matrix for each fold would take most of the memory
+_LONG_ROWS, _LONG_CELLS = 1 << 17, 1 << 23  # past both, a matrix for each fold would take most of the memory
 
 
-def curves_at_once(
-    lines: Mapping[int, NumberEncoder], n_rows: int, y: Any, needed: bool
-) -> dict[int, Curve] | None:
+def curves_at_once(recipe: Any, n_rows: int, y: Any, needed: bool) -> dict[int, Curve] | None:
     """Knots at quantiles, no more than the rows can support. None leaves the curves to tuning."""
-    is_long = n_rows > _LONG_ROWS and n_rows * len(lines) > _LONG_CELLS and len(lines) <= MOST_CURVES
+    lines = recipe.lines
+    is_long = n_rows > _LONG_ROWS and n_rows * len(recipe.placed) > _LONG_CELLS and len(lines) <= MOST_CURVES
     if not lines:
         return {}
-    return learn_curves(lines, 1.0, all_knots=_supported_hats(y, n_rows)) if is_long or needed else None
+    return learn_curves(lines, 1.0, supported=_supported_hats(y, n_rows)) if is_long or needed else None
 
 
 def with_curved_variants(recipe: Any, of_texts: Sequence[Variant | None], y: Any) -> list[Variant | None]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution
-from hingeline.features.blocks import SparseBlock
+from hingeline.features.blocks import Slots
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
 from hingeline.readers.tables.table import Column, Table, normalised
@@ -65,7 +65,7 @@ class CategoryEncoder:
             raise ValueError("a category's counts do not match its values")
 
     @classmethod
-    def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, SparseBlock]:
+    def learn(cls, reader: ValueReader, column: Column) -> tuple[Self, Slots]:
         texts, codes = column.distinct
         spellings: dict[str, str] = {}
         rows_with: Counter[str] = Counter()
@@ -78,9 +78,11 @@ class CategoryEncoder:
         kept = sorted(key for key, count in rows_with.most_common(MAX_LEVELS) if count >= least)
         levels = [spellings[key] for key in kept] if len(rows_with) > 1 else []
         encoder = cls(levels, pools_rare=0 < len(levels) < len(rows_with))
-        block = encoder._features(encoder._places(column))
-        encoder.counts = np.bincount(block.indices, minlength=encoder.width).tolist()
-        return encoder, block
+        places = encoder._places(column)
+        encoder.counts = np.bincount(places % (len(levels) + 1), minlength=encoder.width)[
+            : encoder.width
+        ].tolist()
+        return encoder, encoder._features(places)
 
     @property
     def width(self) -> int:
@@ -110,14 +112,16 @@ class CategoryEncoder:
         texts, codes = column.distinct
         return np.array([self.place(text) for text in texts], dtype=np.int32)[codes]
 
-    def _features(self, places: np.ndarray) -> SparseBlock:
+    def _features(self, places: np.ndarray) -> Slots:
         places = np.where(places < 0, len(self.levels), places) if self.pools_rare else places
         known = places >= 0
-        if known.all():
-            return SparseBlock(np.ones(len(places), np.float32), places, np.arange(len(places) + 1))
-        return SparseBlock(np.ones(known.sum(), np.float32), places[known], np.r_[0, known.cumsum()])
 
-    def encode(self, reader: ValueReader, column: Column) -> SparseBlock:
+        def fill(rows: slice, values: np.ndarray, columns: np.ndarray) -> None:
+            values[0], columns[0] = known[rows], np.maximum(places[rows], 0)
+
+        return Slots(1, fill)
+
+    def encode(self, reader: ValueReader, column: Column) -> Slots:
         places = self._places(column)
         if (new := places < 0).any():
             self._report(reader.table, column, new)

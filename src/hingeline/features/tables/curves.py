@@ -16,6 +16,7 @@ from hingeline.features.tables.quantities import NumberEncoder
 
 MOST_CURVES = 256  # in a table; each triples what its column takes in memory
 _ALL_KNOTS = 2048  # in a table: the solver factors a matrix of this width in a tenth of a second
+_FEW_VALUES = 128  # in a long table, each has rows enough for a knot of its own
 _SAMPLED_CELLS = 1 << 21
 _NEAREST = 2**-10  # of their size: between nearer knots, a float32 would show its rounding
 _DENSE_VALUES = 1 << 22  # a smaller matrix is not worth loading the sparse kernels for
@@ -68,9 +69,12 @@ def learn_curves(
     height: float,
     X: Any = None,
     labels: np.ndarray | None = None,
-    all_knots: int = _ALL_KNOTS,
+    supported: int | None = None,
 ) -> dict[int, Curve]:
-    """For the `lines`, which are columns of X. `labels` are positions of classes, or −1 where hidden."""
+    """For the `lines`, which are columns of X. `labels` are positions of classes, or −1 where hidden.
+
+    A long table goes without them, and tells how many knots in all its rows have `supported`.
+    """
     seen = np.flatnonzero(labels >= 0) if labels is not None else np.empty(0, int)
     seen = seen[:: 1 + len(seen) * len(lines) // _SAMPLED_CELLS]
     places = np.array(list(lines))
@@ -81,11 +85,13 @@ def learn_curves(
             places, values = places[strongest], values[:, strongest]
     if len(places) > MOST_CURVES:
         return {}
-    curves, most = {}, max(FEWEST_KNOTS, min(all_knots, _ALL_KNOTS) // len(places))
+    all_knots = _ALL_KNOTS if supported is None else min(supported, _ALL_KNOTS // 2)
+    curves, most = {}, max(FEWEST_KNOTS, all_knots // len(places))
     for position, place in enumerate(places.tolist()):
         encoder = lines[place]
         counts, scaled = np.array(encoder.counts), encoder.line(np.array(encoder.landmarks)).astype(float)
-        knots = even_knots(counts, min(knot_count(counts), most))
+        at_each = supported is not None and len(counts) <= min(most, _FEW_VALUES)
+        knots = even_knots(counts, len(counts) if at_each else min(knot_count(counts), most))
         if len(seen) and 1 < len(knots) < len(counts):
             n_classes = classes.max() + 1
             cells = np.searchsorted(borders(scaled), values[:, position]) * n_classes + classes

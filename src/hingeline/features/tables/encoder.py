@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from hingeline.features.blocks import Block
+from hingeline.features.blocks import Block, Slots
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.table import Column
 
@@ -16,7 +16,7 @@ class Encoder(Protocol):
     def knows(self, text: str) -> bool:
         """Whether a cell shows that its row is data, and not a title, a header or a total."""
 
-    def encode(self, reader: ValueReader, column: Column) -> Block: ...
+    def encode(self, reader: ValueReader, column: Column) -> Block | Slots: ...
 
     def feature_name(self, column: str, index: int) -> str: ...
 

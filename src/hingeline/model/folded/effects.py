@@ -116,6 +116,8 @@ def _curve(name: str, function: Quantity) -> Effect:
     missing = trend.missing - mean if encoder.flags_missing else None
     kind: Any = encoder.role
     values = [encoder.written(point) for point in points.tolist()]
+    for end, limit, words in ((0, encoder.floor, "or less"), (-1, encoder.ceiling, "or more")):
+        values[end] += f" {words}" if points[end] == limit else ""
     return Effect(name, None, kind, size, values, points, trend(points) - mean, shares, missing)
 
 
