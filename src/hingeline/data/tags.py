@@ -34,7 +34,10 @@ class Tags:
         if len(classes) > MAX_LABELS:
             raise InputError(f"there are {len(classes):,} labels and the limit is {MAX_LABELS:,}")
         keys = np.asarray(rows, np.int64) * MAX_LABELS + np.asarray(places, np.int64)
-        rows, places = np.divmod(keys if (keys[1:] > keys[:-1]).all() else np.unique(keys), MAX_LABELS)
+        if not (keys[1:] > keys[:-1]).all():
+            keys.sort()  # several times as quick as `unique`
+            keys = keys[np.diff(keys, prepend=-1) != 0]
+        rows, places = np.divmod(keys, MAX_LABELS)
         return cls(classes, np.searchsorted(rows, np.arange(n_rows + 1)), places.astype(np.int32), form)
 
     @classmethod

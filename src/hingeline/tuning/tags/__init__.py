@@ -146,6 +146,7 @@ class _Search:
             span = span._replace(skipped=max(0, step_of(earlier[0].trial.C) - 1 - span.first))
         if isinstance(self.values, int):
             walk(attempt, span, self.values)
+            trials.attempt_peak(self.callback)
         else:
             for C in self.values:
                 attempt(C)

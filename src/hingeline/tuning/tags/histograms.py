@@ -86,7 +86,7 @@ class Histograms:
         return float(-np.average(np.log(shares), weights=sides))
 
     def thresholds(self) -> np.ndarray:
-        """Those with the best sum of micro- and macro-F1. The rarer a label, the more it leans on the rest."""
+        """Those with the best sum of micro- and macro-F1. A rare label leans on the rest."""
         pooled = _from_the_top(self.pooled)
         if not (n_on := pooled[1, 0]):
             return np.zeros(len(self.counts))

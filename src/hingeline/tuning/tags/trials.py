@@ -19,6 +19,7 @@ from hingeline.tuning.tags.histograms import Bins, Histograms
 
 _SAMPLED_LABELS = 32
 _ENOUGH_ON = 2_000  # held-out pairs, after which more folds would not change the choice
+_LEAST_STEP = 0.15  # in log C: a nearer value makes no difference
 _PLATEAU = 3e-3  # a smaller relative fall in the log loss is no progress
 
 
@@ -35,7 +36,7 @@ RULES: dict[str, Callable[[Histograms, np.ndarray], float]] = {
     "macro_f1": lambda fold, _: float(np.nan_to_num(_tally(fold).f1).mean()),
 }
 _SPELLINGS = {
-    None: "neg_log_loss",
+    None: "average_precision",
     "log_loss": "neg_log_loss",
     "f1_micro": "micro_f1",
     "f1_macro": "macro_f1",
@@ -104,7 +105,7 @@ class TagTrials:
         self.tried.append(
             Trial(
                 C,
-                score_margin=margin if self._rule == "neg_log_loss" else 1e-12,
+                score_margin=1e-12,
                 log_loss=log_loss,
                 loss_margin=margin,
                 sharpness=1.0,
@@ -114,6 +115,18 @@ class TagTrials:
             )
         )
         return self.tried[-1]
+
+    def attempt_peak(self, callback: Callback) -> None:
+        """The top of a parabola through the best value of C and its neighbours, which are far apart."""
+        tried = sorted(self.tried, key=lambda trial: trial.C)
+        place = int(np.argmax([trial.score for trial in tried]))
+        if 0 < place < len(tried) - 1 and np.isfinite([each.score for each in tried]).all():
+            near = tried[place - 1 : place + 2]
+            bend, slope, _ = np.polyfit(
+                np.log([each.C / near[1].C for each in near]), [each.score for each in near], 2
+            )
+            if bend < 0 and abs(step := -slope / bend / 2) > _LEAST_STEP:
+                self.attempt(callback, float(f"{near[1].C * np.exp(step):.2g}"))
 
     def curve(self) -> TuningCurve:
         tried = sorted(self.tried, key=lambda trial: trial.C)
