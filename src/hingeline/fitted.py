@@ -81,6 +81,8 @@ class Fitted:
         """What the probabilities are, if there are any. Class-weighted ones do not match the true rates."""
         if self.sharpness is None:
             return None
+        if self.calibration is not None:  # it is fitted to the rows' own weights
+            return "calibrated"
         if self.settings.class_weight:
             return "class-weighted"
         return "uncalibrated" if self.sharpness == 1 or self.curve is None else "calibrated"
