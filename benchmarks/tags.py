@@ -10,13 +10,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.datasets import data_folder
+from benchmarks.datasets import DATA
 from benchmarks.made_up import tagged
 from benchmarks.timing import best_time, print_table
 from hingeline import LinearClassifier, LinearClassifierCV
@@ -43,7 +44,7 @@ def matrices(names):
     for name in names:
         if name in FILES:
             pattern, options = FILES[name]
-            examples = learn_recipe(data_folder() / pattern.format("train"), Settings(), **options)[1]
+            examples = learn_recipe(DATA / pattern.format("train"), Settings(), **options)[1]
             X, Y = examples.X, examples.y.to_sparse()
         else:  # the shape of the Delicious bookmarks
             X, Y = tagged(13_000, 500, 1_000, n_tags=19, n_words=25)
@@ -53,7 +54,7 @@ def matrices(names):
 def accuracy(names, _):
     for name in (name for name in names if name in FILES):
         pattern, options = FILES[name]
-        train, test = (str(data_folder() / pattern.format(part)) for part in ("train", "test"))
+        train, test = (str(DATA / pattern.format(part)) for part in ("train", "test"))
         flags = [word for key, value in options.items() for word in (f"--{key.replace('_', '-')}", value)]
         with tempfile.TemporaryDirectory() as folder:
             command = ["train", train, "--test", test, "-o", f"{folder}/model.hl", "--json", *flags]
@@ -74,9 +75,9 @@ def one_fit(names, stride):
     for name, X, Y in matrices(names):
         clf = LinearClassifier("squared_hinge")
         clf.fit(X, Y[:, :16])  # loads the kernels
-        ours = best_time(lambda: clf.fit(X, Y), budget=1)[0]  # noqa: B023
+        ours = best_time(partial(clf.fit, X, Y), budget=1)[0]
         job = f"{name}, {X.shape[0]:,} × {X.shape[1]:,} × {Y.shape[1]:,}"
-        peer = _for_all_labels(lambda Y: train_1vsrest(Y, X, options=LIBLINEAR, verbose=False), Y, stride)  # noqa: B023
+        peer = _for_all_labels(train_1vsrest, X, Y, stride)
         yield _row(job, ours, "LibMultiLabel", peer)
         with tempfile.NamedTemporaryFile() as file:
             rows = np.flatnonzero(np.diff(X.indptr))  # it refuses an empty row
@@ -93,10 +94,8 @@ def tuned(names, stride):
     for name, X, Y in matrices(names):
         clf = LinearClassifierCV("squared_hinge")
         LinearClassifierCV("squared_hinge", Cs=[0.1, 1]).fit(X[:3000], Y[:3000, :16])  # loads the kernels
-        ours = best_time(lambda: clf.fit(X, Y), budget=0)[0]  # noqa: B023
-        peer = _for_all_labels(
-            lambda Y: train_thresholding(Y, X, options=LIBLINEAR, verbose=False), Y, stride
-        )
+        ours = best_time(partial(clf.fit, X, Y), budget=0)[0]
+        peer = _for_all_labels(train_thresholding, X, Y, stride)
         yield _row(f"{name}, tuned", ours, "LibMultiLabel's thresholding, at one C", peer)
 
 
@@ -109,7 +108,7 @@ def long_tail(_, stride):
 
     X, Y = tagged(100_000, 200_000, 30_000)
     clf = LinearClassifier("squared_hinge").fit(X[:5000], Y[:5000, :32])
-    ours = best_time(lambda: clf.fit(X, Y), budget=0)[0]
+    ours = best_time(partial(clf.fit, X, Y), budget=0)[0]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     yield "long tail", f"gap {clf.gap_:.1e}, {peak:.2f} GiB, {clf.coef_.nnz:,} weights", "", ""
     few, rows = sparse.csr_matrix(Y[:, 250::500]), X[:2000]
@@ -127,11 +126,11 @@ def long_tail(_, stride):
     yield _row("the top 5 of 2,000 rows", ours, "LibMultiLabel", peer * 20)
 
 
-def _for_all_labels(train, Y, stride):
+def _for_all_labels(train, X, Y, stride):
     """It fits each label alone, so every `stride`th stands for them all."""
     some = sparse.csr_matrix(Y[:, np.argsort(np.diff(Y.tocsc().indptr))[stride // 2 :: stride]])
     began = time.perf_counter()
-    train(some)
+    train(some, X, options=LIBLINEAR, verbose=False)
     return (time.perf_counter() - began) * Y.shape[1] / some.shape[1]
 
 

@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 from hingeline.objective import problem
+
+os.environ["HINGELINE_CACHE_MB"] = "0"  # no test reads or writes the user's feature cache
 
 
 @pytest.fixture
