@@ -38,4 +38,6 @@ def run(args: Namespace) -> None:
     for name, features in strongest.items():
         cells = [(feature, f"{weight:.4g}") for feature, weight in features] or [("(none)", "")]
         rows += [("" if rank else name, *cell) for rank, cell in enumerate(cells)]
-    print_table(["class", "strongest features", "weight"], rows, left=2)
+    print_table(
+        ["label" if model.fitted.is_multilabel else "class", "strongest features", "weight"], rows, left=2
+    )
