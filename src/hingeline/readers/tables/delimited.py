@@ -23,7 +23,7 @@ from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.encoding import UNICODE, detected
 from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts, find_layout
-from hingeline.readers.tables.table import MAX_BYTES, Column, Table, arrow_strings, check_width
+from hingeline.readers.tables.table import MAX_BYTES, Column, Table, arrow_copy, arrow_strings, check_width
 
 DELIMITERS = ",;\t|"  # the commonest first
 _BY_WIDTH = "\t;,|"  # where several cut a model's columns, a comma is likelier to be inside a cell
@@ -206,7 +206,7 @@ def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> li
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(body),
+            pa.BufferReader(arrow_copy(body)),
             pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 8192 * width)),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,

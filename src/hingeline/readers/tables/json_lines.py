@@ -11,7 +11,7 @@ from hingeline.errors import InputError
 from hingeline.readers.files import plain_suffix
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.delimited import read_bytes
-from hingeline.readers.tables.table import Table
+from hingeline.readers.tables.table import Table, arrow_copy
 from hingeline.readers.tables.typed import from_arrow, read_frame
 
 
@@ -23,7 +23,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     except (UnicodeError, LookupError) as error:
         line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"{path}: line {line}: not readable as text ({error}); save it as UTF-8") from error
-    if (regular := _regular(text.encode())) is not None:
+    if (regular := _regular(arrow_copy(text.encode()))) is not None:
         return from_arrow(str(path), regular)
     if not (records := _records(path, text)):
         raise InputError(f"{path}: the table has no rows of data")
@@ -32,7 +32,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     return table
 
 
-def _regular(body: bytes) -> pa.Table | None:
+def _regular(body: pa.Buffer) -> pa.Table | None:
     """Arrow's fast parser, for sound lines in which each key keeps to one type. None for any others."""
     try:
         table = pyarrow.json.read_json(pa.BufferReader(body))

@@ -32,6 +32,15 @@ def arrow_strings(texts: Sequence[str]) -> pa.Array:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
+def arrow_copy(content: bytes) -> pa.Buffer:
+    """For Arrow's parsers. Their threads let go of the input late, and if that takes the GIL while Python
+    is exiting, the process aborts.
+    """
+    buffer = pa.allocate_buffer(len(content))
+    memoryview(buffer).cast("B")[:] = content
+    return buffer
+
+
 def _joined(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(array, pa.ChunkedArray):
         chunks = array.chunks or [pa.nulls(0, array.type)]
