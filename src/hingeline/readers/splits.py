@@ -54,7 +54,7 @@ def find_splits(data: Any, with_labels: Container[str] = ()) -> Splits:
             raise InputError(f"{folder} and {parts[role].name} could both be the {role} part: name the parts")
     used = {role: parts[role] for role in parts if role in labelled or role in with_labels}
     notes = tuple(
-        f"{folder}: is not used, as it has no class folder of the training part, and no --{roles[folder]}-labels"
+        f"{folder}: is not used, as it has neither the training classes' folders nor --{roles[folder]}-labels"
         if folder in roles
         else f"{folder}: is not used, as it lies beside {parts['train'].name}"
         for folder in folders
