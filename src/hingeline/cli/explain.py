@@ -1,9 +1,11 @@
 """List the examples that cost a model most, to find mislabelled data."""
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from hingeline.base.wording import counted
-from hingeline.cli import options
+from hingeline.cli import options, photos
+from hingeline.cli.outputs import check_outputs
 from hingeline.cli.terminal import about, note, print_json, print_table, say
 
 _TEXT_SHOWN = 60  # characters
@@ -14,20 +16,35 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "-n", "--top", type=options.positive, default=20, metavar="N", help="examples to list (default: 20)"
     )
+    looked = "for images: also draw where in each listed photo its scores come from"
+    parser.add_argument("--heat-maps", type=options.path, metavar="FILE.png", help=looked)
     options.add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    from hingeline.cli.loading import model_and_examples
+    from hingeline.cli.loading import read_examples
     from hingeline.data.labels import label_names
+    from hingeline.model import load
     from hingeline.results.explanation import costliest
+    from hingeline.results.held_out import fair_judge
     from hingeline.results.legible import excerpt
     from hingeline.results.tag_explanation import costliest_tagged
 
-    model, examples = model_and_examples(args, labelled=True)
+    check_outputs([args.heat_maps], [args.model, args.data, args.labels])
+    model = load(args.model)
+    if args.heat_maps:
+        photos.require_heat_maps(model, args.heat_maps)
+    examples = read_examples(model.recipe, args.data, args.labels, args, labelled=True)
     with about(args.data):
         search = costliest_tagged if model.fitted.is_multilabel else costliest
         found = search(model, examples, args.top, args.jobs)
+        judge, caveats = fair_judge(model, examples, args.jobs)
+        if judge is not model:  # the totals stay the model's own objective
+            found = replace(search(judge, examples, args.top, args.jobs), data_loss=found.data_loss)
+    for line in caveats:
+        note(f"{args.data}: {line}")
+    if args.heat_maps:
+        photos.write_heat_maps(args.heat_maps, model, examples, found)
     if found.left_out:
         note(f"{args.data}: left out {counted(found.left_out, 'row')} with no known label or unreadable")
     rows = found.rows.tolist()
@@ -38,7 +55,14 @@ def run(args: Namespace) -> None:
         columns = {"row": [row + 1 for row in rows], "ids": echoes, **texts, **found.json_columns()}
         listed = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
         totals = {name: getattr(found, name) for name in ("data_loss", "penalty", "total", "left_out")}
-        print_json({"classes": label_names(model.classes), "examples": listed, **totals})
+        print_json(
+            {
+                "classes": label_names(model.classes),
+                "examples": listed,
+                **totals,
+                "held_out": judge is not model,
+            }
+        )
         return
 
     header, lines = found.table()

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from hingeline.cli.options import check_inputs, recipe_options
 from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError
+from hingeline.features.cache import feature_cache
 from hingeline.model import Model, load
 from hingeline.readers import head_of
 from hingeline.readers.files import is_standard_input
@@ -19,7 +21,7 @@ from hingeline.settings import Settings
 _UNREADABLE_SHOWN = 10
 _LABEL_HINTS = {
     "matrix": "; give them with --labels (or --test-labels)",
-    "image": "; images need a folder for each class, or --labels (or --test-labels) beside an array",
+    "image": "; images need a folder for each class, or a file of labels: --labels (or --test-labels)",
     "parquet": ", as the target column is absent",
     "table": ", as the target column is absent",
     "text": "; texts need a folder for each class, a __label__ on each line, or --labels (or --test-labels)",
@@ -37,7 +39,7 @@ def learnt_examples(
     """Learn a recipe from the command's DATA, and say what was chosen."""
     from hingeline.training import learn_recipe
 
-    with progress_bar(f"reading {args.data.name}") as bar:
+    with progress_bar(f"reading {args.data.name}") as bar, _cache(args):
         recipe, examples = learn_recipe(
             args.data,
             settings,
@@ -58,7 +60,7 @@ def read_examples(
     recipe: Recipe, data: Path, labels: Path | None, args: Namespace, *, labelled: bool = False
 ) -> Examples:
     check_inputs(data, labels)
-    with progress_bar(f"reading {data.name}") as bar:
+    with progress_bar(f"reading {data.name}") as bar, _cache(args):
         reading = {"n_jobs": args.jobs, "device": args.device, "encoding": args.encoding}
         examples = read_later(recipe, data, labels, progress=bar.stage, **reading)
     if labelled and examples.y is None:
@@ -84,6 +86,11 @@ def _arriving(recipe: Any, args: Namespace) -> Iterator[Examples]:
         examples = text_examples(recipe.sole_text, corpus, Job(args.jobs, args.device))
         _tell_notes(args.data, examples)
         yield examples
+
+
+def _cache(args: Namespace) -> AbstractContextManager[None]:
+    """`predict` has no switch, and leaves no trace of its input on disk."""
+    return feature_cache(not getattr(args, "no_cache", True))
 
 
 def _tell_notes(path: Path, examples: Examples) -> None:

@@ -11,14 +11,19 @@ from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS, ROLES
 
 def add_data(parser: ArgumentParser, *, labels: bool = True) -> None:
     add = parser.add_argument
-    kinds = "a table; a text, LIBSVM, .npz, .npy or IDX file; a folder of images, texts or shards; or -"
+    kinds = "a table; text, LIBSVM, NumPy or IDX; a folder of images, texts or shards; a zip or tar; or -"
     add("data", type=path, metavar="DATA", help=kinds)
     if labels:
         add(
             "--labels",
             type=path,
             metavar="FILE",
-            help="the labels of an array or of lines of text: .npy, IDX or text",
+            help="a table of photos' file names and labels; or, for an array or lines, .npy, IDX or text",
+        )
+        add(
+            "--no-cache",
+            action="store_true",
+            help="neither reuse nor keep the features of images and encoders",
         )
     add("-j", "--jobs", type=positive, metavar="N", help="threads to use (default: every core)")
     add("--device", metavar="NAME", help="a PyTorch device, such as cuda, for networks and for fitting")
@@ -86,6 +91,10 @@ def add_recipe(parser: ArgumentParser) -> None:
         "for text: ngrams, or an encoder such as sentence-transformers/all-MiniLM-L6-v2; options follow "
         "colons, as in hog:cell=4 or ngrams:words=1-3 (default: chosen from the data)",
     )
+    mirror = (
+        "average each image with its mirror image (default: auto, if held-out images gain; no for networks)"
+    )
+    add("--mirror", choices=("auto", "yes", "no"), help=mirror)
     add("--bgr", action="store_true", default=None, help="image arrays are in OpenCV's channel order")
 
 
@@ -100,11 +109,13 @@ def recipe_options(args: Namespace) -> dict[str, Any]:
 
 def check_inputs(*paths: Path | None) -> None:
     """Report a mistyped name at once, before the other inputs are read."""
+    from hingeline.readers.files import archive_of
+
     if paths.count(Path("-")) > 1:
         raise InputError("standard input (-) can be only one of the inputs")
     for given in (each for each in paths if each is not None and each != Path("-")):
         try:
-            given.stat()
+            (archive_of(given) or given).stat()
         except OSError as error:
             raise InputError(f"{given}: {error.strerror}") from error
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from hingeline.base.output import check_writable, is_stream
 from hingeline.errors import InputError
-from hingeline.readers.files import plain_suffix
+from hingeline.readers.files import archive_of, plain_suffix
 from hingeline.readers.folders import IMAGE_SUFFIXES, holds_texts
 from hingeline.readers.shard_folders import PARQUET_SUFFIXES, shard_kind
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
     taken = [(path, "an input") for path in inputs if path is not None]
+    taken += [(archive, role) for path, role in taken if (archive := archive_of(path))]
     for path in filter(None, outputs):
         check_writable(path)
         for other, role in [] if is_stream(path) else taken:

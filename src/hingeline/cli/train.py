@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
-from hingeline.cli import options
+from hingeline.cli import options, photos
 from hingeline.cli.outputs import check_outputs
 from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import about, note, print_json, say
@@ -78,6 +78,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     started = time.perf_counter()
+    photos.use_splits(args)
     settings = _settings(args)
     inputs = [args.data, args.labels, args.test, args.test_labels, args.validation, args.validation_labels]
     check_outputs([args.output, args.report, args.checkpoint], inputs)
@@ -142,6 +143,8 @@ def run(args: Namespace) -> None:
     say(f"Saved        {written} after {seconds:.2f} s")
     last = list(results)[-1]
     scores.print_classes(results[last], "training" if last == "train" else last, _CLASSES_SHOWN)
+    if hasattr(model.recipe, "advice") and (advice := model.recipe.advice()):
+        note(f"hint: {advice}")
 
 
 def _settings(args: Namespace) -> Settings:

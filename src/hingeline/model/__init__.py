@@ -11,6 +11,7 @@ import numpy as np
 from hingeline.base.arguments import require_count
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
+from hingeline.features.named_network import loading_from
 from hingeline.fitted import Fitted
 from hingeline.model.answers import Top, best_of, check_min_probability, is_confident, with_surer_tags
 from hingeline.model.file import read_model, write_model
@@ -185,7 +186,8 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model file. Nothing in it is run as code."""
-    return Model(*read_model(Path(path)))
+    with loading_from(Path(path)):
+        return Model(*read_model(Path(path)))
 
 
 def _given_tags(tags: Tags, examples: Examples) -> Any:

@@ -10,7 +10,7 @@ RECIPE_OPTIONS = {
         *("weights", "groups", "time", "curves"),
     ),
     "parquet": ("target", "label_separator", "roles"),
-    "image": ("labels", "label_separator", "features", "bgr"),
+    "image": ("labels", "target", "label_separator", "groups", "features", "bgr", "mirror"),
     "text": ("labels", "label_separator", "features", "encoding"),
 }
 

@@ -10,8 +10,10 @@ from typing import Any
 
 from hingeline.data.dask_arrays import connected
 from hingeline.errors import InputError
+from hingeline.features.cache import feature_cache
 from hingeline.fitted import Progress
 from hingeline.model import Model
+from hingeline.readers.splits import find_splits
 from hingeline.recipes import RECIPE_OPTIONS
 from hingeline.recipes.base import read_later
 from hingeline.settings import Settings
@@ -40,6 +42,7 @@ def train(
     scheduler: str | None = None,
     device: str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    cache: bool = True,
     **options: Any,
 ) -> Model:
     """What `hingeline train` does, for a path, a frame with a `target`, or arrays or texts with `labels`.
@@ -48,9 +51,15 @@ def train(
     Without `C`, it is tuned. `weights`, `groups` and `time` are each a table's column or an array.
     `validation` is more data of the same kind, which is scored and never learnt from.
     `threshold` is "f1", "precision=P", "recall=R" or a probability of the `positive` class.
+    With `cache`, the features of images and of sentence encoders are kept on disk for the next call.
     With `max_columns`, the model uses at most so many of a table's columns.
     """
     _refuse_unknown(options)
+    labelled = {"train": options.get("labels"), "validation": validation_labels}
+    splits = find_splits(data, [role for role, labels in labelled.items() if labels is not None])
+    if all(each is None for each in (validation, cv, groups, time)):
+        validation = splits.validation
+    data = splits.train
     if validation_labels is not None and validation is None:
         raise InputError("validation_labels needs validation")
     given = {field.name: options.pop(field.name, None) for field in fields(Settings)}
@@ -59,7 +68,7 @@ def train(
     choices = {"cv": cv, "scoring": scoring, "positive": positive, "threshold": threshold}
     plan = Plan.of(tuned=given["C"] is None, **choices, data=data, validation=validation, **by_row)
     options |= {name: value for name, value in by_row.items() if is_column(value)}
-    with connected(scheduler) as client:
+    with connected(scheduler) as client, feature_cache(cache):
         recipe, examples = learn_recipe(data, settings, client=client, device=device, **options)
         attach(examples, **{name: None if is_column(value) else value for name, value in by_row.items()})
         examples.warn("left {} out of training")

@@ -13,6 +13,7 @@ from hingeline.errors import InputError
 from hingeline.features.text.catalogue import names_ngrams
 from hingeline.readers import file_kind, head_of, is_frame, is_prose, kind_by_name
 from hingeline.readers.arrays import holds_images
+from hingeline.readers.files import archive_of
 from hingeline.readers.folders import holds_texts
 from hingeline.readers.shard_folders import is_parquet, shard_kind
 from hingeline.readers.text import LABELLING, are_texts
@@ -64,7 +65,8 @@ def learn_recipe(
         if name not in RECIPE_OPTIONS[kind]:
             source = data if isinstance(data, Path) else "the data"
             raise InputError(f"{source}: is read as {_KIND_NAMES[kind]}, to which {name!r} does not apply")
-    if labelled and "labels" not in options and isinstance(data, Path) and file_kind(data) in ("npy", "idx"):
+    is_file = isinstance(data, Path) and not archive_of(data)
+    if labelled and "labels" not in options and is_file and file_kind(data) in ("npy", "idx"):
         raise InputError(f"{data}: has no labels; give them with --labels")  # before features are extracted
     if kind == "matrix":
         options["streamed"] = client is not None
@@ -109,6 +111,8 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
         if hasattr(data, "ndim"):
             return "image" if data.ndim > 2 else "matrix"
         return "image" if len(data) and np.ndim(data[0]) != 1 else "matrix"
+    if archive_of(data) and not is_text:
+        return "image"
     if is_parquet(data):
         from hingeline.recipes.parquet import is_streamed
 
