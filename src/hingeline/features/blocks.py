@@ -19,6 +19,15 @@ class SparseBlock(NamedTuple):
     indices: np.ndarray
     row_starts: np.ndarray
 
+    @classmethod
+    def of(cls, X: Any) -> "SparseBlock":
+        """From a CSR matrix or, several times faster than SciPy, from a dense one."""
+        if not isinstance(X, np.ndarray):
+            return cls(X.data, X.indices, X.indptr)
+        stored = np.flatnonzero(X != 0)
+        row_starts = np.searchsorted(stored, np.arange(len(X) + 1) * X.shape[1])
+        return cls(X.reshape(-1)[stored], (stored % X.shape[1]).astype(np.int32), row_starts)
+
     def matrix(self, width: int) -> Any:
         from scipy.sparse import csr_matrix
 

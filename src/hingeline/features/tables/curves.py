@@ -118,10 +118,11 @@ def with_hats(lines: Mapping[int, NumberEncoder], curves: Mapping[int, Curve], X
     if not curves:
         return X
     columns, is_dense = _dense(X[:, list(curves)]).T, isinstance(X, np.ndarray)
-    blocks: list[Block | Slots] = [X if is_dense else SparseBlock(X.data, X.indices, X.indptr)]
-    blocks += [curves[place].hats(lines[place], line) for place, line in zip(curves, columns, strict=True)]
     widths = [X.shape[1], *(len(curve.knots) for curve in curves.values())]
-    return side_by_side(blocks, widths, X.shape[0], is_dense and is_kept_dense(X.shape[0], sum(widths)))
+    stays_dense = is_dense and is_kept_dense(X.shape[0], sum(widths))
+    blocks: list[Block | Slots] = [X if stays_dense else SparseBlock.of(X)]
+    blocks += [curves[place].hats(lines[place], line) for place, line in zip(curves, columns, strict=True)]
+    return side_by_side(blocks, widths, X.shape[0], stays_dense)
 
 
 def _dense(X: Any) -> np.ndarray:

@@ -86,7 +86,7 @@ class NumberEncoder:
         known = np.sort(values)[: len(values) - np.count_nonzero(np.isnan(values))]
         encoder = cls([], [], [], 0.0, 1.0, 0 < len(known) < len(column), spelling)
         encoder.n_missing = len(values) - len(known)
-        if known.any():
+        if len(known):
             different = known[np.r_[True, known[1:] > known[:-1]]]
             floor, encoder.ceiling = _ceiling(-different[::-1]), _ceiling(different)
             encoder.median, encoder.floor = _middle(known), floor and -floor
