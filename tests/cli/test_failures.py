@@ -28,7 +28,7 @@ from hingeline import training
         ("train data.svm -o new --role a=colour", "is not COLUMN=ROLE"),
         ("train X.npy -o new", "X.npy: has no labels; give them with --labels"),
         ("train m -o new", "m: is a model file"),
-        ("train photos.tar.gz -o new", "unpack it first"),
+        ("train photos.tar.gz -o new", "the archive is damaged"),
         ("train data.svm", "required: -o"),
         ("predict data.svm m", "data.svm: not a Hingeline model"),
         ("predict m data.svm -o m", "m: is also an input"),

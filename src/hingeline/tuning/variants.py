@@ -61,6 +61,7 @@ class Outcome(NamedTuple):
     trial: Trial
     curve: TuningCurve
     held_out: list[HeldOut]  # if there is a positive class
+    width: int  # of its features
     start: State | None = None
     workspace: Workspace | None = None
 
@@ -85,8 +86,10 @@ class Search:
         if self.problem.is_sparse and self.problem.whole is not None:
             span = span._replace(skipped=max(0, step_of(first.trial.C) - 1 - span.first))
         outcomes = [first, *(self._outcome(variant, span, alone=False) for variant in variants[1:])]
-        best = best_trial([outcome.trial for outcome in outcomes])
-        return next(outcome for outcome in outcomes if outcome.trial is best)
+        narrowest = min(outcome.width for outcome in outcomes)
+        trials = [_doubted(each.trial) if each.width > narrowest else each.trial for each in outcomes]
+        best = best_trial(trials)
+        return next(outcome for outcome, trial in zip(outcomes, trials, strict=True) if trial is best)
 
     def _outcome(self, variant: Variant | None, span: Range, alone: bool) -> Outcome:
         data = self.data
@@ -117,4 +120,9 @@ class Search:
                 attempt(C)
         held_out = trials.held_out(self.callback)
         trial, start, curve = trials.finish()
-        return Outcome(None, trial, curve, held_out, start)
+        return Outcome(None, trial, curve, held_out, workspaces[0].original.shape[0], start)
+
+
+def _doubted(trial: Trial) -> Trial:
+    """More features must gain more than chance. On the same rows, a difference has about half the error."""
+    return trial._replace(log_loss=trial.log_loss + trial.loss_error / 2)
