@@ -12,6 +12,7 @@ import numpy as np
 
 from hingeline.base.wording import counted
 from hingeline.data.labels import class_indices
+from hingeline.fitted import Fitted
 from hingeline.model import Model
 from hingeline.model.predicting import decision_scores
 from hingeline.objective.decisions import predicted_indices
@@ -28,9 +29,16 @@ class HeldOutModel(Model):
     """Stands in for a model on one set of examples, whose scores it holds."""
 
     held: np.ndarray
+    fits: dict[int, Fitted]  # for each row that training had, the fit that was made without it
 
     def score_batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
         yield self.held
+
+
+def scorer_of(model: Model, row: int) -> Model:
+    """The model that gave this row its scores."""
+    fitted = model.fits.get(row) if isinstance(model, HeldOutModel) else None
+    return model if fitted is None else Model(fitted, model.recipe)
 
 
 def fair_judge(model: Model, examples: Examples, n_jobs: int | None = None) -> tuple[Model, list[str]]:
@@ -54,7 +62,10 @@ def fair_judge(model: Model, examples: Examples, n_jobs: int | None = None) -> t
         return model, [f"{flattered[0]}: explain all of the training data to score them as held-out images"]
     scores = model.scores(examples, n_jobs)
     X = examples.X if len(rows) == len(examples.X) else examples.X[rows]
-    held = _cross_validated(model, X, true, scores[rows], n_jobs)
+    held, fits = scores[rows], {}
+    for left_out, fitted in _fold_fits(model, X, true, n_jobs):
+        held[left_out] = decision_scores(X[left_out], fitted.coef, fitted.intercept, n_jobs)
+        fits |= dict.fromkeys(rows[left_out & is_seen[rows]].tolist(), fitted)
     scores[rows[is_seen[rows]]] = held[is_seen[rows]]
     accuracy = float(np.mean(predicted_indices(held, model.fitted.thresholds) == true))
     notes = [f"scores and costs of {seen} from training are held out: each is from a fit without that image"]
@@ -67,13 +78,11 @@ def fair_judge(model: Model, examples: Examples, n_jobs: int | None = None) -> t
             + "; a pretrained network, such as --features facebook/dinov2-small, finds more"
             * bool(recipe.advice())
         )
-    return HeldOutModel(model.fitted, recipe, scores), notes
+    return HeldOutModel(model.fitted, recipe, scores, fits), notes
 
 
-def _cross_validated(
-    model: Model, X: np.ndarray, true: np.ndarray, scores: np.ndarray, n_jobs: int | None
-) -> np.ndarray:
-    """The only row of a class cannot be held out, and keeps its `scores`."""
+def _fold_fits(model: Model, X: np.ndarray, true: np.ndarray, n_jobs: int | None) -> Iterator[tuple[np.ndarray, Fitted]]:
+    """Which rows each fit left out. The only row of a class never is."""
     from hingeline.fitting.fit import fit
 
     settings = replace(model.fitted.settings, tol=max(_ROUGH, model.fitted.settings.tol), n_jobs=n_jobs)
@@ -84,5 +93,4 @@ def _cross_validated(
     for fold in np.unique(folds[folds >= 0]):
         with warnings.catch_warnings(action="ignore"):  # the model's own fit has given them
             fitted = fit(X, model.classes[true], settings, (folds != fold).astype(float))
-        scores[folds == fold] = decision_scores(X[folds == fold], fitted.coef, fitted.intercept, n_jobs)
-    return scores
+        yield folds == fold, fitted

@@ -16,6 +16,7 @@ from hingeline.features.images.heat import score_map, tinted
 from hingeline.model import Model
 from hingeline.readers.images.files import UnreadableImage
 from hingeline.readers.images.sources import Images
+from hingeline.results.held_out import scorer_of
 
 MOST_ON_A_SHEET = 100
 _PHOTO_SIDE = 224
@@ -105,7 +106,7 @@ def heat_sheet(model: Model, images: Images, asked: Sequence[tuple[int, Sequence
     sheet, font = Image.new("RGB", size, "white"), ImageFont.load_default(14)
     for number, (row, places) in enumerate(asked):
         try:
-            maps = heat_maps(model, images, row, places := list(dict.fromkeys(places)))
+            maps = heat_maps(scorer_of(model, row), images, row, places := list(dict.fromkeys(places)))
         except UnreadableImage as error:
             raise InputError(f"{images.name(row)}: {error}") from error
         if not maps:
