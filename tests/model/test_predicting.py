@@ -152,3 +152,16 @@ def test_a_model_from_an_array_never_guesses_a_files_index_base(tmp_path):
     path.write_text("1:1\n2:1\n")
     with pytest.raises(InputError, match="start at 0 or 1"):
         model.predict(path)
+
+
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e4, 1), (0, 7), (0, 20)])
+def test_probabilities_of_float32_rows_in_many_classes_are_as_exact_as_the_rows(offset, scale):
+    rng = np.random.default_rng(0)
+    X, coef = (offset + rng.normal(size=(4200, 64))).astype(np.float32), rng.normal(0, 0.1 * scale, (100, 64))
+    coef -= coef.mean(axis=1, keepdims=True)
+    coef[1] = coef[0] + 1e-9 * rng.normal(size=64)
+    fitted = replace(identity_model().fitted, coef=coef, intercept=np.zeros(100), sharpness=1.0)
+    found, scores = predicted_probabilities(X, fitted), X.astype(float) @ coef.T
+    np.testing.assert_allclose(found, special.softmax(scores, axis=1), rtol=3e-5)
+    np.testing.assert_allclose(found.sum(axis=1), 1, rtol=1e-13)
+    np.testing.assert_array_equal(found.argmax(axis=1), scores.argmax(axis=1))

@@ -54,7 +54,8 @@ def product(X: Array, W: Array) -> Array:
     if X.dtype == W.dtype and (slab := _slab_rows(X, W.shape[1])):
         return (X.reshape(-1, slab, X.shape[1]) @ W).reshape(X.shape[0], -1)
     step = min(_UNPACKED_WORK // W.size, _CACHED_VALUES // len(W) if X.dtype != W.dtype else len(X))
-    if step < FEW_COLUMNS:  # BLAS will copy W, so take enough rows to repay that
+    if step < FEW_COLUMNS or (W.shape[1] > 2 * FEW_COLUMNS and X.dtype == W.dtype):
+        # BLAS will copy W, so take enough rows to repay that
         step = len(X) if X.dtype == W.dtype else max(FEW_COLUMNS, 2 * W.shape[1])
     result = np.empty((len(X), W.shape[1]), W.dtype)
     for start in range(0, len(X), step):

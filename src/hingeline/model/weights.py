@@ -10,7 +10,7 @@ from hingeline.data.checks import MAX_WEIGHTS
 Arrays = dict[str, np.ndarray]
 
 _PARTS = ("features", "lengths", "outputs", "values")
-_DISK_BLOCK = 4096  # a smaller matrix saves no room
+_SMALL_BYTES = 1 << 14  # so little is not worth saving, and other tools read `coef` most easily
 _SPARSE_BYTES = 16  # at most, for a weight that has a feature to itself
 
 
@@ -22,7 +22,7 @@ def weights_state(coef: Any) -> Arrays:
     else:
         coef = np.asarray(coef, np.float64)
         used = coef.T != 0
-        if max(_DISK_BLOCK, _SPARSE_BYTES * int(np.count_nonzero(used))) >= coef.nbytes:
+        if max(_SMALL_BYTES, _SPARSE_BYTES * int(np.count_nonzero(used))) >= coef.nbytes:
             return {"coef": coef}
         lengths, outputs, values = used.sum(axis=1), np.flatnonzero(used) % len(coef), coef.T[used]
     features, narrow = np.flatnonzero(lengths), np.min_scalar_type(coef.shape[0])

@@ -47,7 +47,7 @@ def probabilities(scores: np.ndarray, fitted: Fitted) -> np.ndarray:
     else:  # NumPy's own maxima and sums are slow along short rows
         result = scores - scores[np.arange(len(scores)), predicted, None]
         result *= sharpness
-        np.exp(result, out=result)
+        result = np.exp(result, out=result).astype(np.float64, copy=False)
         result /= np.einsum("ik->i", result)[:, None]
         likeliest = result.argmax(axis=1)
     # Rounding can tie scores that differ by a hair; the tie must go to the predicted class.

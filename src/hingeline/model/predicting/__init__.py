@@ -15,8 +15,13 @@ from hingeline.data.tags import Tags, joined_tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.predicting.products import by_runs, operands, rows_of
-from hingeline.model.predicting.screen import Screen
-from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities
+from hingeline.model.predicting.screen import MANY_CLASSES, Screen
+from hingeline.objective.decisions import (
+    predicted_indices,
+    predicted_tags,
+    probabilities,
+    require_probabilities,
+)
 
 _BATCH_SCORES = 2**22
 
@@ -70,9 +75,21 @@ def predicted_probabilities(X: Any, fitted: Fitted, n_jobs: int | None = None) -
     if isinstance(X, Shards):
         return np.concatenate([probabilities(z, fitted) for z in score_batches(X, coef, intercept, n_jobs)])
     X, W = operands(X, coef)
-    return by_runs(
-        lambda run, start: probabilities(_scores(run, W, intercept, start), fitted), X, len(intercept), n_jobs
-    )
+    is_many = len(intercept) >= MANY_CLASSES and not fitted.is_multilabel
+    screen = Screen(W, intercept) if is_many and Screen.suits(X) else None
+
+    def of_run(run: Any, start: int) -> np.ndarray:
+        if screen:
+            scores, doubtful = screen.scores(run, require_probabilities(fitted))
+            with suppress(InputError):  # raised again below, with the row's place in all of X
+                exact = probabilities(_scores(run[doubtful], W, intercept, 0), fitted)
+                scores[doubtful] = 0
+                result = probabilities(scores, fitted)
+                result[doubtful] = exact
+                return result
+        return probabilities(_scores(run, W, intercept, start), fitted)
+
+    return by_runs(of_run, X, len(intercept), n_jobs)
 
 
 def predicted_tag_rows(X: Any, fitted: Fitted, n_jobs: int | None = None) -> Tags:

@@ -10,7 +10,7 @@ from hingeline.base.arrays import is_sparse, like, namespace
 _FEW_VALUES = 2**16  # too few to repay a copy of W
 _RUN_SCORES = 2**17
 _RUN_VALUES = 2**22  # short tasks, so that Ctrl-C is prompt
-_LEAST_RUN = 200  # rows, to repay BLAS's copy of W
+_LEAST_RUN = 450  # rows, to repay BLAS's copy of W
 _THREADED_WORK = 2**25  # less takes about as long as starting threads
 _SPARSE_COST = 4  # of a stored value, in dense ones
 _DEVICE_BLOCK_VALUES = 2**25

@@ -8,6 +8,9 @@ from hingeline.data.matrix import product
 
 _LEAST_VALUES = 2**18
 _WIDTHS = range(48, 4097)  # in narrower rows there is little to save, and in wider too much doubt
+MANY_CLASSES = 100  # from here a float64 product is most of the time of probabilities
+_ROUNDING = 4e-6  # of the largest possible score, to float32; probabilities then keep about five digits
+_WIDEST_EXPONENT = 80  # beyond it, a float32 probability would underflow
 
 
 class Screen:
@@ -27,6 +30,18 @@ class Screen:
 
     def guess(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class, and the rows where it may be wrong, which include any that are not finite."""
+        _, classes, is_sure, _ = self._judged(X)
+        return classes, np.flatnonzero(~is_sure)
+
+    def scores(self, X: np.ndarray, sharpness: float) -> tuple[np.ndarray, np.ndarray]:
+        """In float32, and the rows that need float64 all the same for their probabilities."""
+        scores, classes, is_sure, size = self._judged(X)
+        with np.errstate(invalid="ignore", over="ignore"):
+            spread = scores[np.arange(len(X)), classes] - scores.min(axis=1)
+            is_fine = (sharpness * size * 2**-24 <= _ROUNDING) & (sharpness * spread < _WIDEST_EXPONENT)
+        return scores, np.flatnonzero(~(is_sure & is_fine))
+
+    def _judged(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
         with np.errstate(invalid="ignore", over="ignore"):
             scores = product(X, self._W)
             scores += self._b
@@ -35,10 +50,10 @@ class Screen:
             else:
                 classes = scores.argmax(axis=1)
                 flat, starts = scores.reshape(-1), np.arange(0, scores.size, scores.shape[1])
-                lead, flat[starts + classes] = flat[starts + classes], -np.inf
-                lead -= flat[starts + scores.argmax(axis=1)]
+                best, flat[starts + classes] = flat[starts + classes], -np.inf
+                lead, flat[starts + classes] = best - flat[starts + scores.argmax(axis=1)], best
             size = _length(np.vecdot(X, X)) * self._longest + np.abs(self._b).max()
-            return classes, np.flatnonzero(~(lead > 2 * self._error * size))
+            return scores, classes, lead > 2 * self._error * size, size
 
 
 def _length(square: Any) -> Any:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # What fits in memory: each limit is a few hundred megabytes.
 _MOST_FACTOR_VALUES, _MOST_SHARED_FEATURES, _MOST_WHOLE_WEIGHTS = 1 << 25, 10_000, 3_000
+_MOST_FACTORS = 2_000  # each is a visit to every block, so more would stall a fit for dozens of passes
 _MANY_CLASSES = 32  # with fewer, L-BFGS soon learns each class's one stiff direction
 _EIGEN_COST = 8  # for each of the width³
 _MEANS_COST = 0.3  # in passes: one more product in the sweep
@@ -114,7 +115,8 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
             kinds.append(
                 _Kind(about_class_means, Price(shared.budget, cost, waits=_MEANS_WAITS), n_moments=1)
             )
-    if n_outputs * size**2 <= _MOST_FACTOR_VALUES or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
+    fit_by_class = n_outputs * size**2 <= _MOST_FACTOR_VALUES and n_outputs <= _MOST_FACTORS
+    if fit_by_class or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
         effort = _SETTLED_EFFORT if n_outputs == 1 and problem.loss.degree == 2 else 1
         kinds.append(
             _Kind(_by_class, gram_price(problem, curved_rows, n_outputs, not joint, effort), "classes")
