@@ -157,3 +157,9 @@ def test_copies_and_new_classes_are_not_validated_on():
 def test_refusals(options, cause):
     with pytest.raises(InputError, match=cause):
         train(X, **{"labels": y} | options)
+
+
+def test_rows_that_meet_by_chance_are_validated_on():
+    coarse, later = X.round(1)[:, :2], NEW_X[:1000].round(1)[:, :2]
+    model = train(coarse, labels=y, validation=later, validation_labels=NEW_Y[:1000], C=1)
+    assert model.fitted.provenance["held_out"]["rows"] == 1000

@@ -69,11 +69,14 @@ class SetApart:
     def splits(self, census: Census, problem: Problem, seed: int) -> list[Split]:
         trained, scored = ~self.is_apart, self.is_apart & (census.weights > 0)
         cards = cards_of(census.kinds, census.labels)
-        copied = scored & np.isin(cards, cards[trained & (census.weights > 0)])
+        learnt = cards[trained & (census.weights > 0)]
+        copied = scored & np.isin(cards, learnt)
         n_copied, n_scored = int(copied.sum()), int(scored.sum())
         if n_copied == n_scored or np.array_equal(census.kinds[scored], census.kinds[trained]):
             raise InputError("the validation rows are copies of the training rows")
-        if n_copied > np.sqrt(n_scored) / 2:  # fewer cannot move an accuracy by its largest standard error
+        # Rows of few columns meet by chance, as often as the training rows do among themselves.
+        by_chance = n_scored * np.mean(np.bincount(learnt)[learnt] > 1)
+        if n_copied > by_chance + np.sqrt(n_scored):  # a count's standard error is at most half that root
             warnings.warn(
                 f"{n_copied:,} of {counted(n_scored, 'validation row')} are copies of training rows, "
                 "so tuning leaves them out",
