@@ -126,9 +126,15 @@ def long_tail(_, stride):
     yield _row("the top 5 of 2,000 rows", ours, "LibMultiLabel", peer * 20)
 
 
+class _Labels(sparse.csc_matrix):
+    def sum(self, axis=None, **options):
+        """LibMultiLabel's thresholding asks for axis 2, which older SciPy took for 0."""
+        return super().sum(axis and axis % 2, **options)
+
+
 def _for_all_labels(train, X, Y, stride):
     """It fits each label alone, so every `stride`th stands for them all."""
-    some = sparse.csr_matrix(Y[:, np.argsort(np.diff(Y.tocsc().indptr))[stride // 2 :: stride]])
+    some = _Labels(Y[:, np.argsort(np.diff(Y.tocsc().indptr))[stride // 2 :: stride]])
     began = time.perf_counter()
     train(some, X, options=LIBLINEAR, verbose=False)
     return (time.perf_counter() - began) * Y.shape[1] / some.shape[1]
