@@ -32,6 +32,7 @@ _ROUND_MEMORY = 0.1  # of its priority, which keeps in the next round a row whos
 _POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pair; and of a sweep's visits
 # Short sparse rows go in runs of neighbours: fetching one at random takes longer than working on it.
 _RUN_PRODUCTS, _LONGEST_RUN = 1_000, 8
+_SPARSE_VISITS = 40  # a sweep of short rows is mostly their own cost, so longer spells between sweeps pay
 _BRISK = 6  # the `stiffness` up to which a sweep more than halves the gap
 _COPY_VISITS = 2  # to each weight in a round, from which a copy of W with each class's together is repaid
 _AVERAGED_BY_A_THREAD = 1 << 19  # weights; fewer take about as long as waking it
@@ -209,7 +210,7 @@ class Part:
         )
         W = np.ascontiguousarray(self.W[:, : self.size].T) if is_copied else self.W.T
         enough = _POLISHED * gap / (self._problem.penalty.l2 * count)
-        visits = _FREE_VISITS + _POLISH_SHARE * every_pair / count
+        visits = (_SPARSE_VISITS if is_sparse else _FREE_VISITS) + _POLISH_SHARE * every_pair / count
         polish(
             *((None, self._walk.block.X.lean_arrays) if is_sparse else (self._walk.block.X, None)),
             loss.packed,
