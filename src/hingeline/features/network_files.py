@@ -1,11 +1,12 @@
 """Where a pretrained network's files are. Finding them imports neither PyTorch nor transformers."""
 
+import json
 import re
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,8 +23,11 @@ _WANTED = (
     *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"),
     *("vocab.txt", "vocab.json", "merges.txt", "bpe.codes", "tokenizer.model", "s*piece*.model", "spm.model"),
     *("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json"),
-    *("[0-9]_*/config.json", "[0-9]_*/model.safetensors"),
 )
+_OF_A_STEP = (
+    "config.json",
+    "model.safetensors",
+)  # in each folder that a sentence encoder's modules.json lists
 _PLAIN_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
@@ -36,7 +40,9 @@ class NetworkFiles:
 
     @cached_property
     def names(self) -> list[str]:
-        paths = (path for pattern in _WANTED for path in self.folder.glob(pattern))
+        paths = (
+            path for pattern in (*_WANTED, *_of_steps(self.folder)) for path in self.folder.glob(pattern)
+        )
         return sorted(filter(_is_wanted, {path.relative_to(self.folder).as_posix() for path in paths}))
 
     @cached_property
@@ -69,11 +75,10 @@ def on_hub(name: str, revision: str | None) -> NetworkFiles:
     hub = import_extra("huggingface_hub", "torch")
     errors = import_extra("huggingface_hub.errors", "torch")
     try:
-        folder = Path(
-            hub.snapshot_download(
-                name, revision=revision, allow_patterns=list(_WANTED), tqdm_class=_silent_bar()
-            )
-        )
+        fetch = partial(hub.snapshot_download, name, tqdm_class=_silent_bar())
+        folder = Path(fetch(revision=revision, allow_patterns=list(_WANTED)))
+        if steps := _of_steps(folder):
+            fetch(revision=folder.name, allow_patterns=steps)
     except errors.GatedRepoError as error:
         raise InputError(
             f"{name}: accept its terms on the Hugging Face hub, then run  hf auth login"
@@ -131,7 +136,17 @@ def first_line(error: BaseException) -> str:
 
 
 def _is_wanted(name: str) -> bool:
-    return bool(_PLAIN_NAME.fullmatch(name)) and any(fnmatchcase(name, pattern) for pattern in _WANTED)
+    folder, _, file = name.rpartition("/")
+    patterns = _OF_A_STEP if folder else _WANTED
+    return bool(_PLAIN_NAME.fullmatch(name)) and any(fnmatchcase(file, pattern) for pattern in patterns)
+
+
+def _of_steps(folder: Path) -> list[str]:
+    try:
+        steps = json.loads((folder / "modules.json").read_bytes())
+        return list(filter(_is_wanted, (f"{step['path']}/{file}" for step in steps for file in _OF_A_STEP)))
+    except (OSError, ValueError, LookupError, TypeError):  # it has none, or loading will name the fault
+        return []
 
 
 def _with_weights(files: NetworkFiles) -> NetworkFiles:

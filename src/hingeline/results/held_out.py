@@ -81,7 +81,9 @@ def fair_judge(model: Model, examples: Examples, n_jobs: int | None = None) -> t
     return HeldOutModel(model.fitted, recipe, scores, fits), notes
 
 
-def _fold_fits(model: Model, X: np.ndarray, true: np.ndarray, n_jobs: int | None) -> Iterator[tuple[np.ndarray, Fitted]]:
+def _fold_fits(
+    model: Model, X: np.ndarray, true: np.ndarray, n_jobs: int | None
+) -> Iterator[tuple[np.ndarray, Fitted]]:
     """Which rows each fit left out. The only row of a class never is."""
     from hingeline.fitting.fit import fit
 

@@ -1,6 +1,7 @@
 """What a model of images looks at, as Pillow images. A class is given by its position in `model.classes`."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,17 +11,20 @@ from hingeline.base.wording import plain
 from hingeline.data.labels import label_names
 from hingeline.errors import InputError
 from hingeline.features.images.drawing import hog_picture, stretched
-from hingeline.features.images.extraction import column_blocks
+from hingeline.features.images.extraction import column_blocks, least_shape
 from hingeline.features.images.frames import array_shape
 from hingeline.features.images.heat import score_map, tinted
 from hingeline.model import Model
 from hingeline.readers.images.files import UnreadableImage
 from hingeline.readers.images.sources import Images
+from hingeline.recipes.base import Examples
 from hingeline.results.held_out import scorer_of
+from hingeline.results.scored import scored_rows, tags_of
 
 MOST_ON_A_SHEET = 100
 _PHOTO_SIDE = 224
 _PATCH_SIDE = 56
+_AVERAGED_ROWS, _SEARCHED_PHOTOS = 500, 12
 _CAPTION, _GAP, _ACROSS = 22, 8, 2  # a sheet's measures: pixels, pixels and photos
 
 
@@ -28,7 +32,7 @@ class Word(NamedTuple):
     """A visual word that speaks for a class, and the places in its photos where it speaks loudest."""
 
     number: int
-    score: float  # its mean part of those photos' scores
+    score: float  # what it adds to their mean score, beyond the average photo's
     patches: list[Image.Image]
 
 
@@ -56,23 +60,22 @@ def heat_maps(
 
 
 def strongest_words(
-    model: Model, images: Images, rows: Sequence[int], place: int, count: int = 6, n_patches: int = 4
+    model: Model, examples: Examples, place: int, count: int = 6, n_patches: int = 4
 ) -> list[Word]:
-    """Among these rows, which should be a dozen or so of the class. Empty if the model has no words."""
+    """Those that lift the class's photos furthest above the average photo. Empty if there are no words."""
     recipe: Any = model.recipe
+    rows = scored_rows(examples)
+    tags = tags_of(examples, rows).among(model.classes)
+    members = rows[tags.rows[tags.indices == place]]
     blocks = zip(recipe.extractors, column_blocks(recipe.extractors), strict=True)
-    for words, block in (pair for pair in blocks if pair[0].name == "words" and len(rows)):
-        weights = _unscaled(model, place)[block]
-        found = [words.word_votes(_pixels(recipe, images, row), weights) for row in rows]
-        totals = np.array([np.bincount(each.words, each.amounts, 2 * len(words.words)) for each in found])
-        strongest = []
-        for word in np.argsort(-totals.sum(axis=0))[:count].tolist():
-            patches = []
-            for at in (at for at in np.argsort(-totals[:, word])[:n_patches] if totals[at, word] > 0):
-                loudest = np.where(found[at].words == word, found[at].amounts, -np.inf).argmax()
-                patches.append(_patch(_pixels(recipe, images, rows[at]), found[at].boxes[loudest]))
-            strongest.append(Word(word, float(totals[:, word].mean()), patches))
-        return [word for word in strongest if word.score > 0]
+    for words, block in (pair for pair in blocks if pair[0].name == "words" and len(members)):
+        own, every = (examples.X[_some(each, _AVERAGED_ROWS), block].mean(axis=0) for each in (members, rows))
+        lifts = words.by_word(class_weights(model, place)[block] * (own - every))
+        pixels = [_pixels(recipe, examples.images, row) for row in _some(members, _SEARCHED_PHOTOS).tolist()]
+        found = [words.word_votes(each, _unscaled(model, place)[block]) for each in pixels]
+        ranked = (word for word in np.argsort(-lifts).tolist() if lifts[word] > 0)
+        shown = (Word(word, float(lifts[word]), _patches(word, pixels, found)[:n_patches]) for word in ranked)
+        return list(islice((word for word in shown if word.patches), count))
     return []
 
 
@@ -125,7 +128,7 @@ def heat_sheet(model: Model, images: Images, asked: Sequence[tuple[int, Sequence
 
 def _pixels(recipe: Any, images: Images, row: int) -> np.ndarray:
     """As the features were made from them."""
-    return images.pixels(row, max(extractor.least_side for extractor in recipe.extractors))
+    return images.pixels(row, least_shape(recipe.extractors))
 
 
 def _unscaled(model: Model, place: int) -> np.ndarray:
@@ -133,6 +136,19 @@ def _unscaled(model: Model, place: int) -> np.ndarray:
     recipe: Any = model.recipe
     widths = [extractor.n_features for extractor in recipe.extractors]
     return class_weights(model, place) * np.repeat(recipe.scales, widths)
+
+
+def _some(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows[:: -(-len(rows) // count)]
+
+
+def _patches(word: int, pixels: list[np.ndarray], found: list[Any]) -> list[Image.Image]:
+    """From each photo in which the word speaks for the class, the loudest first."""
+    amounts = [np.where(votes.words == word, votes.amounts, 0) for votes in found]
+    order = sorted(range(len(found)), key=lambda at: -amounts[at].sum())
+    return [
+        _patch(pixels[at], found[at].boxes[amounts[at].argmax()]) for at in order if amounts[at].sum() > 0
+    ]
 
 
 def _patch(pixels: np.ndarray, box: np.ndarray) -> Image.Image:

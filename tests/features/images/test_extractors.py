@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from hingeline import InputError
 from hingeline.features import HOG, BagOfWords, ColorHistogram, Pixels
+from hingeline.features.images.catalogue import parse_features
 from hingeline.features.images.coding import Codebook
 from hingeline.features.images.descriptors import dense_sift, patches
 from hingeline.features.images.gradients import shared_cells
@@ -104,6 +105,8 @@ def test_codings_follow_their_formulas():
     np.testing.assert_allclose(book.hard(points, places, (1, 2))[:14], np.concatenate(counts))
     triangles = (distances.mean(axis=1, keepdims=True) - distances).clip(0).mean(axis=0)
     np.testing.assert_allclose(book.triangle(points, places, (1,)), triangles, atol=1e-5)
+    excesses = (np.hstack([points @ words.T, -points @ words.T]) - 0.3 / 5**0.5).clip(0).mean(axis=0)
+    np.testing.assert_allclose(book.threshold(points, places, (1,)), excesses, atol=1e-5)
     strays = np.array([(points[nearest == k] - word).sum(axis=0) for k, word in enumerate(words)])
     strays /= np.sqrt(1 + (strays**2).sum(axis=1, keepdims=True))
     np.testing.assert_allclose(book.vlad(points, places, (1,)), strays.ravel(), atol=1e-5)
@@ -159,3 +162,8 @@ def test_the_vocabulary_picture_shows_different_words(words):
 def test_bad_options_are_refused(transformer):
     with pytest.raises(InputError):
         clone(transformer).fit(IMAGES)
+
+
+def test_a_printed_size_can_be_passed_back():
+    printed = HOG(size=(40, 100)).fit(IMAGES).extractor_.describe().split()[0]
+    assert parse_features(f"hog:size={printed.replace('×', 'x')}")[0].size == (40, 100)

@@ -1,6 +1,7 @@
 """Sentence encoders, on tiny networks with random weights."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from texts_sample import reviews
 
 from hingeline import InputError, LinearClassifier, load, train
 from hingeline.features import Ngrams, SentenceEncoder, to_model
+from hingeline.features.cache import feature_cache
+from hingeline.recipes.text import TextRecipe
 
 TEXTS, LABELS = reviews(40)
 VARIED = ["dull", "", *TEXTS[:4], "dull", "very " * 30]
@@ -100,4 +103,33 @@ def test_a_union_becomes_a_model(tmp_path):
     to_model(pipeline).save(tmp_path / "m")
     np.testing.assert_allclose(
         load(tmp_path / "m").decision_function(TEXTS), pipeline.decision_function(TEXTS), atol=1e-5
+    )
+
+
+def test_only_new_texts_are_encoded_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("HINGELINE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("HINGELINE_CACHE_MB", raising=False)
+
+    def encoded(texts, is_cached=True):
+        totals = [0]
+        with feature_cache(is_cached):
+            options = {"features": str(tmp_path / "net"), "progress": lambda *told: totals.append(told[2])}
+            return TextRecipe.learn(texts, **options)[1].X, totals[-1]
+
+    save_encoder(tmp_path / "net", {"pooling_mode": "mean"})
+    encoded(TEXTS)
+    X, count = encoded(texts := ["a new one", *TEXTS[::-1]])
+    np.testing.assert_allclose(X, encoded(texts, False)[0], atol=1e-5)
+    assert count == 1
+    (tmp_path / "net/Pooling/config.json").write_text(json.dumps({"pooling_mode": "max"}))
+    np.testing.assert_allclose(encoded(texts)[0], encoded(texts, False)[0], atol=1e-5)
+
+
+def test_a_model_can_carry_its_encoder(tmp_path):
+    save_encoder(tmp_path / "net", {"pooling_mode": "max"})
+    model = train(TEXTS, labels=LABELS, features=f"{tmp_path / 'net'}:carry=true", C=1)
+    model.save(tmp_path / "model.hl")
+    shutil.rmtree(tmp_path / "net")
+    np.testing.assert_array_equal(
+        *(each.decision_function(VARIED) for each in (load(tmp_path / "model.hl"), model))
     )

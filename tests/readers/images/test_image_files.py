@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from pictures_sample import stripes
 from PIL import Image, ImageCms
 
@@ -145,3 +146,30 @@ def test_a_comment_in_the_metadata_changes_no_pixel(tmp_path, size, least_side, 
     picture.save(tmp_path / "noted.jpg", exif=exif, **options)
     plain, noted = (decode(str(tmp_path / name), least_side) for name in ("plain.jpg", "noted.jpg"))
     np.testing.assert_array_equal(plain, noted)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white", "photometric"),
+    [
+        ("u2", 65535, "miniswhite"),
+        ("u1", 255, "miniswhite"),
+        ("i4", 255, "minisblack"),
+        ("u4", 255, "minisblack"),
+    ],
+)
+def test_deep_tiffs_look_as_in_a_viewer(tmp_path, dtype, white, photometric):
+    shown = np.arange(256).reshape(16, 16)
+    stored = (255 - shown if photometric == "miniswhite" else shown) * (white // 255)
+    tifffile.imwrite(tmp_path / "a.tif", stored.astype(dtype), photometric=photometric)
+    np.testing.assert_array_equal(decode(str(tmp_path / "a.tif")), shown)
+
+
+@pytest.mark.parametrize("orientation", [None, 1, 6])
+def test_a_jpeg_shrinks_no_further_than_either_side_allows(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation or 1
+    size = (240, 320) if orientation == 6 else (320, 240)
+    Image.new("RGB", size, "red").save(
+        path := str(tmp_path / "a.jpg"), **({"exif": exif} if orientation else {})
+    )
+    assert [decode(path, least).shape[:2] for least in ((30, 40), (40, 30))] == [(30, 40), (60, 80)]

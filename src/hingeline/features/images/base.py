@@ -63,6 +63,10 @@ class Extractor(Stored):
         raise NotImplementedError
 
     @property
+    def least_shape(self) -> tuple[int, int]:
+        return self.least_side, self.least_side
+
+    @property
     def batch_size(self) -> int:
         raise NotImplementedError
 

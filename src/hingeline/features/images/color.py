@@ -25,7 +25,7 @@ class ColorOptions:
 
     def learn(self, images: Images, job: Job) -> "ColorExtractor":
         require_choice("space", self.space, tuple(_DEFAULT_BINS))
-        height, width, _ = survey(images).shape(self.size, TINY_SIDE)
+        height, width, _ = survey(images, self.size).shape(self.size, TINY_SIDE)
         bins = _DEFAULT_BINS[self.space] if self.bins is None else self.bins
         return ColorExtractor((height, width, 3), self.space, bins, self.grid)
 

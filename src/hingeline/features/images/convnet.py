@@ -62,7 +62,8 @@ class ConvNetOptions:
         return np.sort(np.concatenate(rows)) if any(map(len, rows)) else None
 
     def learn(self, images: Images, job: Job) -> "ConvNetExtractor":
-        self.held_out_rows(images.labels)
+        if job.cache is None or images.labels is None or isinstance(images.labels, Tags):
+            return self._trained(images, job)
         loss = self.loss or job.settings.loss, job.settings.multiclass
         taught = label_names(images.labels), loss, job.device, versions("torch")
         return learnt_once(ConvNetExtractor, self, images, job, lambda: self._trained(images, job), taught)
@@ -74,7 +75,7 @@ class ConvNetOptions:
         require_choice("precision", self.precision, PRECISIONS)
         require_choice("flip", self.flip, (True, False))
         held_out = self.held_out_rows(images.labels)
-        shape = survey(images).shape(self.size, _DEFAULT_SIDE)
+        shape = survey(images, self.size).shape(self.size, _DEFAULT_SIDE)
         pictures, labels = _training_set(images, held_out, shape, job)
         epochs = min(60, max(5, _PICTURES_TO_SEE // len(labels))) if self.epochs is None else self.epochs
         require_count("epochs", epochs, 1, 10_000)
@@ -144,7 +145,7 @@ def _training_set(
 
     def read(first: int) -> None:
         rows = np.arange(first, min(first + frame.batch_size, len(images)))
-        pictures[rows] = load_batches([frame], images, rows, unreadable, frame.least_side)[0]
+        pictures[rows] = load_batches([frame], images, rows, unreadable, frame.least_shape)[0]
 
     with team(job.n_jobs) as threads:
         threads.map(read, range(0, len(images), frame.batch_size))
@@ -152,4 +153,4 @@ def _training_set(
     classes, labels = np.unique(np.asarray(images.labels)[readable], return_inverse=True)
     if len(classes) < 2:
         raise InputError("convnet needs readable images of at least two classes")
-    return pictures[readable], labels
+    return pictures[readable] if unreadable else pictures, labels

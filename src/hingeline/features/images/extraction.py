@@ -16,7 +16,7 @@ from hingeline.features.cache import Shelf, versions
 from hingeline.features.images.base import MAX_FEATURES, Batch, Encoder, Extractor
 from hingeline.features.images.identity import DECODERS, digests, identified, is_unchanged
 from hingeline.features.job import Job
-from hingeline.readers.images.files import UnreadableImage
+from hingeline.readers.images.files import Least, UnreadableImage
 from hingeline.readers.images.sources import Images
 
 Seen = TypeVar("Seen")
@@ -80,21 +80,21 @@ class _Pass:
         return dict(sorted(self.unreadable.items()))
 
     @cached_property
-    def _least_side(self) -> int:
-        return max(extractor.least_side for extractor in self.extractors)
+    def _least(self) -> tuple[int, int]:
+        return least_shape(self.extractors)
 
     def _task(self, extractor: Extractor, block: slice, stack: ExitStack) -> "_Task":
         images, cache = self.images, self.job.cache
         if cache is None or images.identities is None:
             return _Task(extractor, block, np.ones(len(images), bool), None)
-        decoding = self._least_side, images.is_mirrored, versions(*DECODERS)
+        decoding = self._least, images.is_mirrored, versions(*DECODERS)
         shelf = stack.enter_context(
             cache.shelf((*extractor.cache_subject(self.job), decoding), digests(images))
         )
         return _Task(extractor, block, ~shelf.fetch(partial(self._place, block)), shelf)
 
     def _is_unreadable(self, row: int) -> bool:
-        read_or_note(self.images, row, self._least_side, self.unreadable)
+        read_or_note(self.images, row, self._least, self.unreadable)
         return row in self.unreadable
 
     def _place(self, block: slice, rows: np.ndarray, features: np.ndarray) -> None:
@@ -108,7 +108,7 @@ class _Pass:
 
         def work(some: np.ndarray) -> None:
             nonlocal done
-            batches = load_batches(extractors, self.images, some, self.unreadable, self._least_side)
+            batches = load_batches(extractors, self.images, some, self.unreadable, self._least)
             for task, encode, batch in zip(tasks, encoders, batches, strict=True):
                 self._encode_batch(task, encode, batch, some)
             with counting:
@@ -147,6 +147,12 @@ def _is_run(rows: np.ndarray) -> bool:
     return bool(rows[-1] - rows[0] == len(rows) - 1)
 
 
+def least_shape(extractors: Sequence[Extractor]) -> tuple[int, int]:
+    """What a photo must keep when it is decoded once for them all."""
+    heights, widths = zip(*(extractor.least_shape for extractor in extractors), strict=True)
+    return max(heights), max(widths)
+
+
 def column_blocks(extractors: Sequence[Extractor]) -> list[slice]:
     ends = itertools.accumulate((extractor.n_features for extractor in extractors), initial=0)
     return [slice(start, stop) for start, stop in itertools.pairwise(ends)]
@@ -156,7 +162,7 @@ def sample(
     images: Images,
     count: int,
     look: Callable[[np.ndarray], Seen],
-    least_side: int,
+    least: Least,
     threads: Team | None = None,
     seed: int = 0,
 ) -> list[Seen]:
@@ -164,7 +170,7 @@ def sample(
     causes: dict[int, str] = {}
 
     def see(row: int) -> Any:
-        pixels = read_or_note(images, row, least_side, causes)
+        pixels = read_or_note(images, row, least, causes)
         return None if row in causes else look(pixels)
 
     rows: Iterator[int] = iter(np.random.default_rng(seed).permutation(len(images)).tolist())
@@ -176,9 +182,9 @@ def sample(
     return seen
 
 
-def read_or_note(images: Images, row: int, least_side: int, unreadable: dict[int, str]) -> np.ndarray:
+def read_or_note(images: Images, row: int, least: Least, unreadable: dict[int, str]) -> np.ndarray:
     try:
-        return images.pixels(row, least_side)
+        return images.pixels(row, least)
     except UnreadableImage as error:
         unreadable[row] = f"{images.name(row)}: {error}"
         return _STAND_IN
@@ -189,7 +195,7 @@ def load_batches(
     images: Images,
     rows: np.ndarray,
     unreadable: dict[int, str],
-    least_side: int,
+    least: Least,
 ) -> Sequence[Batch]:
     """Each image is decoded once, whatever the number of extractors."""
 
@@ -203,7 +209,7 @@ def load_batches(
         return [stack[:, :, ::-1].copy() if images.is_mirrored else stack] * len(extractors)
     batches: list[list[np.ndarray]] = [[] for _ in extractors]
     for row in rows.tolist():
-        item, pixels = images.items[row], read_or_note(images, row, least_side, unreadable)
+        item, pixels = images.items[row], read_or_note(images, row, least, unreadable)
         if images.is_mirrored and isinstance(item, np.ndarray):
             item = item[:, ::-1]
         for extractor, batch in zip(extractors, batches, strict=True):

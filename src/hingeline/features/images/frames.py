@@ -52,12 +52,17 @@ class Survey:
         return shape
 
 
-def survey(images: Images) -> Survey:
+def survey(images: Images, size: Size = None) -> Survey:
+    """If the `size` is settled, only colour is in question, and one coloured image answers that."""
+
     def look(pixels: np.ndarray) -> tuple[int, int, bool]:
-        colour = pixels.ndim == 3 and bool((pixels[..., 1:] != pixels[..., :1]).any())
+        colour = pixels.ndim == 3 and any((pixels[..., 0] != pixels[..., band]).any() for band in (1, 2))
         return pixels.shape[0], pixels.shape[1], colour
 
-    heights, widths, colours = zip(*sample(images, _SURVEYED, look, _SURVEY_SIDE), strict=True)
+    seen = [] if size is None else sample(images, 1, look, _SURVEY_SIDE)
+    if not any(colour for *_, colour in seen):
+        seen = sample(images, _SURVEYED, look, _SURVEY_SIDE)
+    heights, widths, colours = zip(*seen, strict=True)
     one_size = len(set(heights)) == len(set(widths)) == 1
     return Survey(int(np.median(heights)), int(np.median(widths)), any(colours), one_size)
 

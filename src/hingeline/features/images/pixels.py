@@ -18,14 +18,20 @@ class PixelOptions:
     size: Size = None
 
     def learn(self, images: Images, job: Job) -> "PixelExtractor":
-        seen = survey(images)
-        return PixelExtractor(seen.shape(self.size, seen.side if seen.tiny else _DEFAULT_SIDE))
+        seen = survey(images, self.size)
+        return PixelExtractor(seen.shape(self.size, seen.side if seen.tiny else _DEFAULT_SIDE), True)
 
 
 @dataclass(frozen=True, eq=False)
 class PixelExtractor(FramedExtractor):
     name = "pixels"
     share = 0.04
+
+    decodes_least: bool = False  # format 1 kept the longer side both ways
+
+    @property
+    def least_shape(self) -> tuple[int, int]:
+        return self.shape[:2] if self.decodes_least else super().least_shape
 
     @property
     def n_features(self) -> int:

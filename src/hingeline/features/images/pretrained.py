@@ -102,7 +102,7 @@ class Pretrained:
         """The last layer's states, and what they pool to."""
         extras = {}
         if self._is_masking:  # it shuffles the patches by this noise, even when it hides none
-            places = torch.arange(self._network.embeddings.num_patches, device=inputs.device)
+            places = torch.arange(self._network.embeddings.patch_embeddings.num_patches, device=inputs.device)
             extras["noise"] = places.expand(len(inputs), -1)
         output = self._network(pixel_values=inputs, **extras)
         states, embeddings = output.last_hidden_state, getattr(self._network, "embeddings", None)

@@ -59,6 +59,7 @@ _DEFAULTS = {
 }
 _SOFT_CODINGS = ("triangle", "threshold")
 _PLACE_WEIGHT = 1.25  # of a descriptor's position, beside its appearance of length 1
+_FOCUS = 4.0  # people aim at their subject, so the middle of an edge counts 1/e of the centre
 _VOCABULARY_IMAGES = 500
 _VOCABULARY_POINTS = 80_000
 _SCALING_IMAGES = 1000
@@ -111,7 +112,14 @@ class WordsOptions:
             np.zeros(size, np.float32) for size in (length, (length, dimensions), (count, depth))
         )
         return WordsExtractor(
-            shape, descriptor, coding, pyramid, mean, projection, words, weighs_scales=coding == "vlad"
+            shape,
+            descriptor,
+            coding,
+            pyramid,
+            mean,
+            projection,
+            words,
+            has_masses=(descriptor, coding) == ("sift", "vlad"),
         )
 
 
@@ -134,7 +142,7 @@ class WordsExtractor(FramedExtractor):
     projection: np.ndarray
     words: np.ndarray  # a VLAD word ends with a position
     scales: np.ndarray | None = None
-    weighs_scales: bool = False  # whether a large window counts for more, as there are fewer of them
+    has_masses: bool = False  # format 1 counted every descriptor alike
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -218,10 +226,12 @@ class WordsExtractor(FramedExtractor):
         return (patch_boxes if self.descriptor == "patches" else sift_boxes)(*prepared.shape[:2])
 
     def masses(self, prepared: np.ndarray) -> np.ndarray | None:
-        if not self.weighs_scales:
+        """How much each descriptor counts: a large window more, as there are fewer, and a central one."""
+        if not self.has_masses:
             return None
-        heights = self.boxes(prepared)[:, 2]
-        return heights / heights[0]
+        boxes = self.boxes(prepared)
+        off_centre = boxes[:, :2] + (boxes[:, 2:] - 1) / 2
+        return boxes[:, 2] / boxes[0, 2] * np.exp(-_FOCUS * np.einsum("ij,ij->i", off_centre, off_centre))
 
     def word_votes(self, pixels: np.ndarray, weights: np.ndarray) -> WordVotes:
         """Where a feature is the root of a sum, its part of the score is shared in proportion."""
@@ -232,6 +242,10 @@ class WordsExtractor(FramedExtractor):
         weights = weights if self.scales is None else weights * self.scales
         slopes = np.divide(weights, roots, out=np.zeros(len(roots)), where=roots > 0)
         return WordVotes(*self._codebook.shares(self.coding, slopes, *operands), self.boxes(prepared))
+
+    def by_word(self, values: np.ndarray) -> np.ndarray:
+        """A value for each feature, added up for each word."""
+        return values.reshape(self._layout).sum(axis=(0, 2))
 
     def votes(self, pixels: np.ndarray, weights: np.ndarray) -> Votes:
         amounts, _, boxes = self.word_votes(pixels, weights)

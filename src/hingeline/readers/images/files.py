@@ -27,14 +27,18 @@ _PHOTOMETRIC_TAG = 262
 # 32 bits are a container for any range, so the first of these that holds the values is white.
 _WHITES = {"F": (1.0, 255.0, 65535.0), "I": (255.0, 65535.0)}
 _METADATA_MARKS = (b"Exif\0", b"ICC_PROFILE", b"ns.adobe.com/xap")
+_ORIENTATION_TAG, _TURNED = 0x0112, (5, 6, 7, 8)  # these change height and width over
+_START_OF_SCAN = 0xDA
+
+Least = int | tuple[int, int] | None  # each way, or down and across
 
 
 class UnreadableImage(InputError):
     """A file that is damaged, too large or not an image. The message is the cause, without the name."""
 
 
-def decode(path: str, least_side: int | None = None, archive: "Archive | None" = None) -> np.ndarray:
-    """uint8 pixels, (h, w) or (h, w, 3). A large JPEG may shrink, but keeps `least_side` pixels each way."""
+def decode(path: str, least: Least = None, archive: "Archive | None" = None) -> np.ndarray:
+    """uint8 pixels, (h, w) or (h, w, 3). A large JPEG may shrink, but keeps `least` pixels."""
     try:
         if archive is None:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a tiny JPEG)
@@ -43,8 +47,8 @@ def decode(path: str, least_side: int | None = None, archive: "Archive | None" =
             head = (content := archive.read(path))[:_SMALL_FILE_BYTES]
         if not head:
             raise UnreadableImage("the file is empty")
-        pixels = _decode_plain_jpeg(head, least_side)
-        return _decode_any(path, content, least_side) if pixels is None else pixels
+        pixels = _decode_plain_jpeg(head, least)
+        return _decode_any(path, content, least) if pixels is None else pixels
     except (UnreadableImage, MissingExtraError, MemoryError):
         raise
     except Exception as error:  # decoders report damage with many unrelated exception types
@@ -66,7 +70,7 @@ def visible_pixels(image: "Image") -> np.ndarray:
 
     image.load()
     is_negative = _is_white_at_zero(image)
-    if image.getexif().get(0x0112, 1) != 1:  # the orientation tag
+    if image.getexif().get(_ORIENTATION_TAG, 1) != 1:
         image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
@@ -80,17 +84,18 @@ def visible_pixels(image: "Image") -> np.ndarray:
     return np.asarray(image if image.mode == shown_mode else image.convert(shown_mode))
 
 
-def _decode_plain_jpeg(data: bytes, least_side: int | None) -> np.ndarray | None:
+def _decode_plain_jpeg(data: bytes, least: Least) -> np.ndarray | None:
     """A small JPEG without metadata, where Pillow's own work would take much of the time. The same pixels."""
     if len(data) == _SMALL_FILE_BYTES or data[:2] != b"\xff\xd8":
         return None
-    if any(mark in data for mark in _METADATA_MARKS):
+    if _has_metadata(data):
         return None
     try:
         height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
         if height * width > MAX_PIXELS or colours != "YCbCr":
             return None
-        room = min(height, width) // least_side if least_side and max(height, width) > _SMALL_SIDE else 1
+        down, across = _shape_of(least) if least and max(height, width) > _SMALL_SIDE else (height, width)
+        room = min(height // down, width // across)
         factor = next((factor for factor in (8, 4, 2) if factor <= room), 1)  # as Pillow's `draft` chooses
         shape = -(-height // factor), -(-width // factor)
         pixels = simplejpeg.decode_jpeg(data, min_height=shape[0], min_width=shape[1])
@@ -99,13 +104,28 @@ def _decode_plain_jpeg(data: bytes, least_side: int | None) -> np.ndarray | None
         return None
 
 
-def _decode_any(path: str, content: bytes | None, least_side: int | None) -> np.ndarray:
+def _has_metadata(jpeg: bytes) -> bool:
+    """Only the segments before the picture are searched, as searching it takes a tenth of decoding it."""
+    end = 2
+    while end + 4 <= len(jpeg) and jpeg[end] == 0xFF and jpeg[end + 1] != _START_OF_SCAN:
+        end += 2 + (jpeg[end + 2] << 8 | jpeg[end + 3])
+    head = jpeg[:end] if jpeg[end : end + 2] == bytes([0xFF, _START_OF_SCAN]) else jpeg
+    return any(mark in head for mark in _METADATA_MARKS)
+
+
+def _shape_of(least: int | tuple[int, int]) -> tuple[int, int]:
+    return least if isinstance(least, tuple) else (least, least)
+
+
+def _decode_any(path: str, content: bytes | None, least: Least) -> np.ndarray:
     with _open(path, content) as image:
         width, height = image.size
         if width * height > MAX_PIXELS:
             raise UnreadableImage(f"{height}×{width} is over the limit of {MAX_PIXELS:,} pixels")
-        if least_side is not None and max(width, height) > _SMALL_SIDE:
-            image.draft(None, (least_side, least_side))
+        if least is not None and max(width, height) > _SMALL_SIDE and image.format in ("JPEG", "MPO"):
+            down, across = _shape_of(least)
+            is_turned = down != across and image.getexif().get(_ORIENTATION_TAG) in _TURNED
+            image.draft(None, (down, across) if is_turned else (across, down))
         _narrow_colour_key(image)
         return visible_pixels(image)
 

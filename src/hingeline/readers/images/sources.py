@@ -18,7 +18,7 @@ from hingeline.readers.arrays import given_labels, read_arrays
 from hingeline.readers.files import archive_of
 from hingeline.readers.folders import IMAGE_SUFFIXES, doubtful_order, is_image, list_examples
 from hingeline.readers.images.arrays import ArrayStyle, channels_last, learn_style, match_style
-from hingeline.readers.images.files import decode, has_image_header, visible_pixels
+from hingeline.readers.images.files import Least, decode, has_image_header, visible_pixels
 
 if TYPE_CHECKING:
     from hingeline.readers.archives import Archive
@@ -52,11 +52,11 @@ class Images:
     def __len__(self) -> int:
         return len(self.items)
 
-    def pixels(self, row: int, least_side: int | None = None) -> np.ndarray:
+    def pixels(self, row: int, least: Least = None) -> np.ndarray:
         """uint8, (h, w) or (h, w, 3). Raises `UnreadableImage` for a bad file."""
         item = self.items[row]
         if isinstance(item, str):
-            pixels = decode(item, least_side, self.archive)
+            pixels = decode(item, least, self.archive)
         elif isinstance(item, _Decoded):
             pixels = item.pixels
         else:
@@ -79,7 +79,7 @@ class Images:
         rows = list(rows)
         labels, groups = (None if each is None else each[rows] for each in (self.labels, self.groups))
         identities = self.identities and [self.identities[row] for row in rows]
-        items = [self.items[row] for row in rows]
+        items = self.items[rows] if isinstance(self.items, np.ndarray) else [self.items[row] for row in rows]
         return replace(self, items=items, labels=labels, groups=groups, identities=identities)
 
 

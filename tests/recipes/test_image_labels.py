@@ -1,0 +1,144 @@
+"""Labels that stand in a table beside the photos' names."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from pictures_sample import striped_set, write_folder
+from PIL import Image
+
+from hingeline import InputError, load, train
+from hingeline.cli import main
+from hingeline.recipes.image import ImageRecipe
+
+IMAGES, LABELS = striped_set(4, (12, 16))
+ORDER = np.random.default_rng(0).permutation(12).tolist()
+
+
+@pytest.fixture(autouse=True)
+def photos(tmp_path, monkeypatch):
+    """0.png to 11.png, whose order by letter is not their order by number."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    for row, image in enumerate(IMAGES):
+        Image.fromarray(image).save(f"photos/{row}.png")
+
+
+def table(header, line, rows=ORDER, name="labels.csv"):
+    lines = [line.format(row=row, label=LABELS[row], place=place) for place, row in enumerate(rows)]
+    with open(name, "w", encoding="utf-8") as file:  # noqa: PTH123
+        file.write("\n".join([header, *lines] if header else lines) + "\n")
+    return name
+
+
+def learnt(labels, data="photos", **options):
+    return ImageRecipe.learn(data, labels=labels, features="pixels", **options)[1]
+
+
+def rows_of(examples):
+    """Which image each row of features is."""
+    return [int(np.abs(IMAGES.reshape(12, -1) / 255 - x).sum(axis=1).argmin()) for x in examples.X]
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "target"),
+    [
+        ("file,label", "{row}.png,{label}", None),
+        ("label;id", "{label};{row}", None),
+        ("id,label", "{row:04},{label}", None),
+        ("", "{row}.png,{label}", None),
+        ("", "{row},{label}", None),
+        ("file,label", "{row}.JPG,{label}", None),
+        ("file,label", "./photos/{row}.png,{label}", None),
+        ("file,label", "C:\\Users\\me\\shots\\{row}.png,{label}", None),
+        (",id,label", "{place},{row},{label}", None),
+        ("n,file,label,site", "{place},{row}.png,{label},x", "label"),
+    ],
+)
+def test_every_photo_meets_its_own_label(header, line, target):
+    examples = learnt(table(header, line), target=target)
+    assert sorted(rows_of(examples)) == list(range(12)) and not examples.notes
+    assert examples.y.tolist() == LABELS[rows_of(examples)].tolist()
+
+
+def test_a_list_a_dict_a_frame_and_a_table_in_the_archive():
+    names = [f"{row}.png" for row in ORDER]
+    table("file,label", "{row}.png,{label}", name="photos/labels.csv")
+    shutil.make_archive("photos", "zip", "photos")
+    for data, labels in (
+        ("photos", table("", "{row}.png {label}", name="list.txt")),
+        ("photos", dict(zip(names, LABELS[ORDER], strict=True))),
+        ("photos", pd.DataFrame({"file": names, "kind": LABELS[ORDER]})),
+        ("photos.zip", "photos.zip/labels.csv"),
+    ):
+        examples = learnt(labels, data)
+        assert examples.y.tolist() == LABELS[rows_of(examples)].tolist() and len(examples.y) == 12
+
+
+def test_missing_files_and_labels_are_named_and_counted():
+    shutil.move("photos/3.png", "3.png")
+    with pytest.warns(UserWarning) as warned:
+        train("photos", labels=table("file,label", "{row}.png,{label}", range(10)), features="pixels", C=1)
+    assert [str(each.message) for each in warned] == [
+        "labels.csv lists 1 file that cannot be found: 3.png",
+        "left out 2 photos with no label: photos/10.png, photos/11.png",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "options", "message"),
+    [
+        ("file,label", "x{row}.png,{label}", {}, "no column names the photos"),
+        ("file,label,site", "{row}.png,{label},x", {}, "give the label column with --target"),
+        ("n,id,label", "{place},{row},{label}", {"target": "label"}, "could both name the photos"),
+        ("file,label", "{row}.png,{label}\n{row}.png,other", {}, "has another label further up"),
+    ],
+)
+def test_a_doubtful_table_is_refused(header, line, options, message):
+    with pytest.raises(InputError, match=message):
+        learnt(table(header, line), **options)
+
+
+def test_a_name_that_fits_two_photos_is_refused():
+    Image.fromarray(IMAGES[0]).save("photos/5.jpg")
+    with pytest.raises(InputError, match="fits several photos"):
+        learnt(table("id,label", "{row},{label}"))
+
+
+def test_a_training_photos_label_is_not_given_to_its_namesake_in_test():
+    shutil.move("photos", "test")
+    with pytest.raises(InputError, match="no column names the photos"):
+        learnt(table("file,label", "train/{row}.png,{label}"), "test")
+
+
+@pytest.mark.parametrize("line", ["{row},{label}|striped", "{row},{label}\n{row},striped"])
+def test_several_tags_a_photo(line):
+    examples = learnt(table("id,tags", line), target="tags", label_separator="|")
+    assert examples.y.to_lists() == [[LABELS[row], "striped"] for row in rows_of(examples)]
+
+
+def test_a_model_reads_later_tables_as_it_read_the_first():
+    labels = table("file,site,tags", "{row}.png,s{row},{label}|striped")
+    options = {"target": "tags", "label_separator": "|", "features": "pixels", "C": 10}
+    train("photos", labels=labels, **options).save("model.hl")
+    model = load("model.hl")
+    examples = model.read("photos", labels=labels)
+    assert list(model.predict(examples)) == examples.y.to_lists()
+
+
+def test_groups_follow_their_photos():
+    examples = learnt(table("file,label,site", "{row}.png,{label},{label}"), groups="site")
+    assert len(set(zip(examples.groups.tolist(), examples.y.tolist(), strict=True))) == 3
+
+
+def test_the_command_takes_an_archive_of_splits(tmp_path, capsys):
+    for part, count in (("train", 4), ("val", 2), ("test", 3)):
+        write_folder(tmp_path / "set" / part, *striped_set(count, (12, 16), seed=count))
+    shutil.make_archive("set", "zip", ".", "set")
+    assert main(["train", "set.zip", "-o", "model.hl", "--features", "pixels", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [result[part]["rows"] for part in ("train", "validation", "test")] == [12, 6, 9]
+    assert main(["predict", "model.hl", "set.zip/set/test", "-o", "set.zip"]) == 1
+    assert "is also an input" in capsys.readouterr().err
