@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import torch
 from oracle import objective, optimum
 from scipy import sparse
 from sklearn.base import clone
@@ -166,6 +167,8 @@ def test_refusals(monkeypatch, as_if_many):
     X, Y = tagged(50, 30, 4)
     with pytest.raises(InputError, match="only 0 and 1"):
         LinearClassifier().fit(X, 2 * Y)
+    with pytest.raises(InputError, match="MultiLabelBinarizer"):
+        LinearClassifier().fit(X[:2], [["a"], ["a", "b"]])
     with pytest.raises(InputError, match="labels for 49"):
         LinearClassifier().fit(X, Y[1:])
     with pytest.raises(InputError, match="class_weight"):
@@ -177,3 +180,10 @@ def test_refusals(monkeypatch, as_if_many):
     for loss in ("softmax", "squared_hinge"):
         with pytest.raises(InputError, match="the limit is 20 weights"):
             LinearClassifier(loss).fit(X, Y)
+
+
+def test_on_a_device():
+    X, Y = tagged(150, 10, 50)
+    clf = LinearClassifier("squared_hinge").fit(torch.asarray(X.toarray()), torch.asarray(Y))
+    assert clf.gap_ <= clf.tol
+    assert clf.objective_ == pytest.approx(clone(clf).fit(X, Y).objective_, rel=1e-4)

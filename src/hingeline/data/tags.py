@@ -12,6 +12,7 @@ from hingeline.data.labels import class_indices
 from hingeline.errors import InputError
 
 MAX_LABELS = 1_000_000
+MAX_TAG_FEATURES = 1 << 26  # one block's weights then take 8 GiB
 
 # How the labels were given, which is how predictions are given back.
 TagForm = Literal["lists", "dense", "sparse"]

@@ -19,6 +19,7 @@ from sklearn.utils.validation import validate_data
 from hingeline.base.arrays import is_sparse, on_host, plain_array
 from hingeline.data.checks import OneClassError
 from hingeline.data.dask_arrays import is_dask, is_frame, lazily, paired
+from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.fitting.fit import constant_fit
 from hingeline.model.predicting import (
@@ -32,6 +33,8 @@ from hingeline.settings import Settings
 if TYPE_CHECKING:
     from hingeline.model import Model
     from hingeline.recipes.base import Recipe
+
+_LISTS = "y holds lists of labels: make a 0/1 matrix with MultiLabelBinarizer, or use hingeline.train"
 
 
 def _lazy_for_dask(method: Callable[[Any, Any], np.ndarray]) -> Callable[[Any, Any], Any]:
@@ -184,7 +187,13 @@ class LinearBase(ClassifierMixin, BaseEstimator):
             return y
         if is_sparse(y):
             return y if y.ndim == 2 and y.shape[1] > 1 else self._checked_labels(y.toarray())
-        if (y := np.asarray(y)).ndim == 2 and y.shape[1] > 1:  # a column for each label
+        try:
+            y = np.asarray(y)
+        except ValueError:
+            raise InputError(_LISTS) from None
+        if y.dtype == object and y.ndim == 1 and len(y) and isinstance(y[0], list | set | np.ndarray):
+            raise InputError(_LISTS)
+        if y.ndim == 2 and y.shape[1] > 1:  # a column for each label
             return y
         if not (y.ndim == 1 and y.dtype.kind != "c"):
             y = column_or_1d(y, warn=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from hingeline.base.arrays import is_sparse
 from hingeline.data.checks import MAX_WEIGHTS
+from hingeline.data.tags import MAX_TAG_FEATURES
 
 Arrays = dict[str, np.ndarray]
 
@@ -51,7 +52,9 @@ def restore_weights(arrays: Arrays, n_outputs: int, may_be_sparse: bool) -> Any:
         and values.shape == outputs.shape == (lengths.sum(),)
         and max(lengths.max(initial=0), int(outputs.max(initial=0)) + 1) <= n_outputs
         and (features[1:] > features[:-1]).all()
-        and features.max(initial=0) < shape[1] <= MAX_WEIGHTS // (1 if may_be_sparse else n_outputs)
+        and features.max(initial=0)
+        < shape[1]
+        <= (MAX_TAG_FEATURES if may_be_sparse else MAX_WEIGHTS // n_outputs)
     ):
         raise ValueError("its sparse weights are out of range")
     if not may_be_sparse:

@@ -13,8 +13,8 @@ import numpy as np
 
 from hingeline.base.threads import Team
 from hingeline.data.checks import MAX_WEIGHTS
-from hingeline.data.tags import Tags
-from hingeline.errors import ConvergenceWarning
+from hingeline.data.tags import MAX_TAG_FEATURES, Tags
+from hingeline.errors import ConvergenceWarning, InputError
 from hingeline.fitted import CERTAIN_SCORE, MOST_DENSE_WEIGHTS, Fitted, Progress
 from hingeline.fitting.checkpoint import Checkpoint, checkpointed
 from hingeline.fitting.tags.blocks import Tagging, posed_tags
@@ -51,6 +51,8 @@ def fit_tags(
 def refuse_too_many_weights(tagging: Tagging) -> None:
     """Only a margin or L1 leaves weights at 0."""
     settings, n_labels, n_features = tagging.settings, len(tagging.tags.classes), tagging.shared.shape[0]
+    if n_features > MAX_TAG_FEATURES:
+        raise InputError(f"X has {n_features:,} features, and the limit for tags is {MAX_TAG_FEATURES:,}")
     can_be_sparse = tagging.shared.is_sparse and packed_loss(settings.loss, 1).has_margin
     if n_labels * n_features > MAX_WEIGHTS and not (can_be_sparse or settings.l1_ratio):
         raise too_many_weights(f"would have {n_features:,} features × {n_labels:,} labels")
