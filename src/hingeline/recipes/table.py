@@ -358,7 +358,9 @@ class TableRecipe:
             ]
             is_for_device = reader.training and reader.job.device not in (None, "cpu")
             dense = self.has_dense_rows and (
-                not hats or is_for_device or is_kept_dense(table.n_rows, self.n_features)
+                not hats
+                or is_for_device
+                or is_kept_dense(table.n_rows, self.n_features, len(self.lines), len(hats))
             )
             widths = [width for _, width in self.spans]
             X = partial(_joined, [*own.values(), *hats], widths, table.n_rows, dense, reader.job.n_jobs)

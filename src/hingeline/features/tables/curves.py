@@ -11,10 +11,18 @@ from typing import Any
 import numpy as np
 
 from hingeline.features.blocks import Block, Slots, SparseBlock, side_by_side
-from hingeline.features.tables.knots import FEWEST_KNOTS, borders, even_knots, knot_count, with_jumps
+from hingeline.features.tables.knots import (
+    FEWEST_KNOTS,
+    borders,
+    by_chance,
+    even_knots,
+    knot_count,
+    with_jumps,
+)
 from hingeline.features.tables.quantities import NumberEncoder
 
 MOST_CURVES = 256  # in a table; each triples what its column takes in memory
+_WIDE = 64  # in a table of more numbers, at most so many get a curve if the labels can choose them
 _ALL_KNOTS = 2048  # in a table: the solver factors a matrix of this width in a tenth of a second
 _FEW_VALUES = 128  # in a long table, each has rows enough for a knot of its own
 _SAMPLED_CELLS = 1 << 21
@@ -60,8 +68,9 @@ def hat_count(lines: Mapping[int, NumberEncoder]) -> int:
     )
 
 
-def is_kept_dense(n_rows: int, width: int) -> bool:
-    return n_rows * width <= _DENSE_VALUES
+def is_kept_dense(n_rows: int, width: int, n_numbers: int, n_curves: int) -> bool:
+    """A sparse matrix takes twice the bytes for each value, and its products are slower."""
+    return n_rows * width <= _DENSE_VALUES or width <= 2 * (n_numbers + 2 * n_curves)
 
 
 def learn_curves(
@@ -80,10 +89,10 @@ def learn_curves(
     places = np.array(list(lines))
     if labels is not None and len(seen):
         classes, values = labels[seen], _dense(X[seen][:, places])
-        if len(places) > MOST_CURVES:
-            strongest = np.sort(np.argsort(-_strengths(values, classes), kind="stable")[:MOST_CURVES])
-            places, values = places[strongest], values[:, strongest]
-    if len(places) > MOST_CURVES:
+        if len(places) > _WIDE:
+            telling = _most_telling(values, classes)
+            places, values = places[telling], values[:, telling]
+    if not 0 < len(places) <= MOST_CURVES:
         return {}
     all_knots = _ALL_KNOTS if supported is None else min(supported, _ALL_KNOTS // 2)
     curves, most = {}, max(FEWEST_KNOTS, all_knots // len(places))
@@ -103,14 +112,15 @@ def learn_curves(
     return curves
 
 
-def _strengths(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """How much the classes differ in each column's mean, and in its distance from the median."""
+def _most_telling(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The columns whose values, or distances from the median, differ between classes by more than chance."""
     members = (classes == np.unique(classes)[:, None]).astype(np.float32)
     members /= np.sqrt(members.sum(axis=1, keepdims=True))
     total = np.zeros(values.shape[1])
     for part in (values, np.abs(values)):
         total += np.square(members @ (part - part.mean(axis=0))).sum(axis=0) / (part.var(axis=0) + 1e-30)
-    return total
+    strongest = np.argsort(-total, kind="stable")[:_WIDE]
+    return np.sort(strongest[total[strongest] > by_chance(2 * (len(members) - 1), len(total))])
 
 
 def with_hats(lines: Mapping[int, NumberEncoder], curves: Mapping[int, Curve], X: Any) -> Any:
@@ -119,7 +129,7 @@ def with_hats(lines: Mapping[int, NumberEncoder], curves: Mapping[int, Curve], X
         return X
     columns, is_dense = _dense(X[:, list(curves)]).T, isinstance(X, np.ndarray)
     widths = [X.shape[1], *(len(curve.knots) for curve in curves.values())]
-    stays_dense = is_dense and is_kept_dense(X.shape[0], sum(widths))
+    stays_dense = is_dense and is_kept_dense(X.shape[0], sum(widths), len(lines), len(curves))
     blocks: list[Block | Slots] = [X if stays_dense else SparseBlock.of(X)]
     blocks += [curves[place].hats(lines[place], line) for place, line in zip(curves, columns, strict=True)]
     return side_by_side(blocks, widths, X.shape[0], stays_dense)
