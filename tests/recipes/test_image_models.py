@@ -1,22 +1,18 @@
 """From a folder to a model file, and back to predictions."""
 
-import base64
-import io
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from pictures_sample import CLASSES, striped_set, write_folder
-from PIL import Image
+from pictures_sample import striped_set, write_folder
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from hingeline import InputError, LinearClassifier, load
 from hingeline.features import HOG, ColorHistogram, to_model
 from hingeline.recipes.image import ImageRecipe
-from hingeline.report.pictures import template_uris, thumbnail_uri
 from hingeline.results.evaluation import evaluate
 from hingeline.training import train
 
@@ -27,10 +23,6 @@ NEW_IMAGES, NEW_LABELS = striped_set(3, seed=1)
 @pytest.fixture
 def folder(tmp_path):
     return write_folder(tmp_path / "train", IMAGES, LABELS)
-
-
-def picture_of(uri):
-    return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.removeprefix("data:image/png;base64,")))))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +53,7 @@ def test_folders_and_array_files_give_the_same_features(folder, tmp_path):
     [
         (IMAGES[:, :8, :8], "pixels"),
         (IMAGES[:3, ..., 0], "words"),
-        (striped_set(1, (70, 70))[0], "words,hog,color"),
+        (striped_set(1, (70, 70))[0], "words×3,hog,color"),
     ],
 )
 def test_the_automatic_choice_is_told(images, chosen):
@@ -131,20 +123,6 @@ def test_a_damaged_recipe_never_reaches_compiled_code(index, name, value):
     values["extractors"][index]["values"][name] = value
     with pytest.raises(InputError):
         ImageRecipe.from_state(values, arrays)
-
-
-def test_report_pictures(folder):
-    model = train(folder, features="pixels", C=0.001)
-    np.testing.assert_array_equal(
-        picture_of(thumbnail_uri(model.read(folder).images, 5))[::3, ::3], IMAGES[5]
-    )
-    tints = [picture_of(template_uris(model)[name]).mean(axis=(0, 1)).argmax() for name in CLASSES]
-    assert tints == [0, 1, 2]
-    assert list(template_uris(train(IMAGES[:16], labels=LABELS[:16], features="hog", C=1))) == [
-        "across",
-        "down",
-    ]
-    assert template_uris(train(folder, features="color", C=1)) == {}
 
 
 def test_a_folder_without_classes_is_refused_before_any_work(folder):

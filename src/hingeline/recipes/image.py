@@ -1,6 +1,7 @@
 """Images to features: which extractors, at what size, and how arrays spell their pixels."""
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
@@ -33,6 +34,7 @@ from hingeline.settings import Settings
 
 MIRROR_CHOICES = ("auto", "yes", "no")
 _BALANCING_ROWS = 500
+_LATER_WORDS_SHARE = 0.25  # a second vocabulary mostly repeats the first
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +148,8 @@ class ImageRecipe:
     def describe(self) -> list[str]:
         lines = [f"{each.name}: {each.describe()} ({each.n_features:,} features)" for each in self.extractors]
         if self.chosen_for is not None:
-            names = ",".join(extractor.name for extractor in self.extractors)
+            counts = Counter(extractor.name for extractor in self.extractors)
+            names = ",".join(name + f"×{count}" * (count > 1) for name, count in counts.items())
             lines.insert(0, f"features {names} were chosen for {self.chosen_for}")
         if self.mirror:
             lines.append("each image is averaged with its mirror image")
@@ -252,10 +255,13 @@ def _balancing_scales(extractors: Sequence[Extractor], examples: Examples) -> tu
     readable = np.delete(np.arange(len(examples.X)), list(examples.unreadable))
     rows = readable[:: max(1, len(readable) // _BALANCING_ROWS)]
     variances = [float(examples.X[rows, block].var(axis=0).sum()) for block in column_blocks(extractors)]
-    largest = max(variances) / max(extractor.share for extractor in extractors)
+    shares = [extractor.share for extractor in extractors]
+    for place in [place for place, extractor in enumerate(extractors) if extractor.name == "words"][1:]:
+        shares[place] *= _LATER_WORDS_SHARE
+    largest = max(variances) / max(shares)
     return tuple(
-        (extractor.share * largest / variance) ** 0.5 if variance > 1e-6 * largest else 1.0
-        for extractor, variance in zip(extractors, variances, strict=True)
+        (share * largest / variance) ** 0.5 if variance > 1e-6 * largest else 1.0
+        for share, variance in zip(shares, variances, strict=True)
     )
 
 

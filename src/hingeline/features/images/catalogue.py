@@ -15,6 +15,13 @@ _BEST_OPTIONS: dict[str, dict[str, Any]] = {
     "color": {"grid": 2},
 }
 _FEWEST_PIXELS_FOR_WORDS = 16
+# Beside fine detail, a photo gets the layout of its shapes and of its colours. They add more than the
+# finest scale of SIFT does, and leaving that out pays for them.
+_COARSE_WORDS = (
+    "words:descriptor=sift:coding=threshold:size=96:n_words=256:pyramid=4",
+    "words:descriptor=patches:size=48:n_words=256:pyramid=4",
+)
+_FINE_SIDE = 204
 
 
 def extractor_class(name: str) -> type[Extractor]:
@@ -36,7 +43,8 @@ def choose_features(seen: Survey) -> tuple[list[str], str]:
         return ["pixels"], f"{tone} images too small for local descriptors"
     if seen.tiny:
         return ["words", *colour], f"tiny {tone} images"
-    return ["words", "hog", *colour], f"{tone} photos"
+    fine = "words" if seen.side <= _FINE_SIDE else f"words:size={_FINE_SIDE}"
+    return [fine, *_COARSE_WORDS, "hog", *colour], f"{tone} photos"
 
 
 def _parse(name: str, given: dict[str, Any]) -> Options:
