@@ -1,6 +1,6 @@
-"""SGD against scikit-learn's, and CS231n's three CIFAR-10 figures.
+"""SGD against scikit-learn's, CS231n's three CIFAR-10 figures, and the tutorial's table of image features.
 
-python -m benchmarks.lab [20news] [fashion] [cifar]
+python -m benchmarks.lab [20news] [fashion] [cifar] [features]
 """
 
 import sys
@@ -11,10 +11,12 @@ import numpy as np
 
 from benchmarks.datasets import load, unpacked
 from benchmarks.timing import best_time, print_table
-from hingeline import ConvergenceWarning, LinearClassifier
+from hingeline import ConvergenceWarning, LinearClassifier, train
 from hingeline.lab import Objective, random_search, sgd
 
 MOST_EPOCHS = 30
+JOBS = ["20news", "fashion", "cifar", "features"]
+FEATURES = ["pixels", "color", "hog", "hog,color", "words", "convnet:epochs=15"]
 
 
 def race(name):
@@ -73,17 +75,34 @@ def cifar():
         yield title, f"{accuracy(cost, run, X_test, y_test):.1%}", published, f"{seconds:.0f} s"
 
 
+def cifar_sample(part, each):
+    folders = sorted((unpacked("cifar10-jpeg.tar.xz") / part).iterdir())
+    paths = [path for folder in folders for path in sorted(folder.glob("*.jpg"))[:each]]
+    return paths, np.array([path.parent.name for path in paths])
+
+
+def features():
+    """C is tuned on the training photos."""
+    (paths, y), (test_paths, y_test) = cifar_sample("train", 500), cifar_sample("test", 200)
+    for name in FEATURES:
+        model = train(paths, labels=y, features=name)
+        yield name, f"{np.mean(model.predict(test_paths) == y_test):.1%}"
+
+
 def main(jobs):
-    if unknown := set(jobs) - {"20news", "fashion", "cifar"}:
+    if unknown := set(jobs) - set(JOBS):
         sys.exit(f"unknown job {unknown.pop()!r}\n{__doc__}")
     warnings.simplefilter("ignore", ConvergenceWarning)  # SGD stops far short of tol, as the peer does
-    if races := [job for job in jobs if job != "cifar"]:
+    if races := [job for job in jobs if job in ("20news", "fashion")]:
         header = ["data", "SGD, one-vs-rest hinge", "epochs", "objective", "time", "speed-up"]
         print_table(header, (row for name in races for row in race(name)))
     if "cifar" in jobs:
         print()
         print_table(["CIFAR-10 pixels", "test accuracy, JPEG copy", "CS231n, lossless", "time"], cifar())
+    if "features" in jobs:
+        print()
+        print_table(["5,000 CIFAR-10 photos", "accuracy on 2,000 others"], features())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["20news", "fashion", "cifar"])
+    main(sys.argv[1:] or JOBS)

@@ -1,6 +1,9 @@
 """The playground is driven through its canvas, with the events that a mouse and a keyboard would send."""
 
 import io
+import os
+import re
+import subprocess
 import sys
 
 import matplotlib
@@ -206,3 +209,10 @@ def test_what_is_missing_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(MissingExtraError, match=r"\[plot\]"):
         lab.playground()
+
+
+def test_the_command_ends_in_one_line_where_no_window_can_open():
+    command = [sys.executable, "-m", "hingeline", "playground", "--loss", "softmax"]
+    ended = subprocess.run(command, env={**os.environ, "MPLBACKEND": "agg"}, capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert re.match("hingeline: error: .*(needs a screen|has no window)", ended.stderr.splitlines()[-1])

@@ -12,6 +12,7 @@ import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.S)
+ABOUT, POINTS = re.compile(r"about (\d+)%"), 6
 
 
 def run_page(name):
@@ -27,7 +28,11 @@ def run_page(name):
 
 
 def matches(shown, printed):
-    return doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS)
+    """A figure after "about" comes from k-means or a network, whose rounding differs between machines."""
+    rough = zip(ABOUT.findall(shown), ABOUT.findall(printed), strict=False)
+    close = all(abs(int(ours) - int(theirs)) <= POINTS for ours, theirs in rough)
+    shown, printed = ABOUT.sub("about", shown), ABOUT.sub("about", printed)
+    return close and doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS)
 
 
 def test_the_tutorial_prints_and_draws_what_it_shows(tmp_path, monkeypatch):
@@ -35,17 +40,24 @@ def test_the_tutorial_prints_and_draws_what_it_shows(tmp_path, monkeypatch):
     for code, shown, printed in run_page("tutorial.md"):
         assert matches(shown, printed), f"{code}\nprinted\n{printed}"
     linked = set(re.findall(r"\(images/(.*?)\)", (DOCS / "tutorial.md").read_text(encoding="utf-8")))
-    assert linked == {path.name for path in tmp_path.iterdir()}
+    assert linked - {"playground.png"} == {path.name for path in tmp_path.iterdir()}
     assert linked and all((DOCS / "images" / name).exists() for name in linked)
 
 
 if __name__ == "__main__":
     from PIL import Image
 
+    from hingeline import lab
+
     matplotlib.rcParams["savefig.dpi"] = 90
     with contextlib.chdir(DOCS / "images"):
         for code, shown, printed in run_page("tutorial.md"):
             if not matches(shown, printed):
                 print(f"{code}\nnow prints\n{printed}")
-        for path in Path().glob("lab-*.png"):
+        playground = lab.Playground()
+        playground.controls["points"].set_active(1)
+        for _ in range(4):
+            playground.board.take_step()
+        playground.figure.savefig("playground.png")
+        for path in [*Path().glob("lab-*.png"), "playground.png"]:
             Image.open(path).convert("RGB").quantize(255, Image.Quantize.FASTOCTREE).save(path, optimize=True)

@@ -57,7 +57,7 @@ class Panels:
         legend(
             self.examples,
             marks,
-            [_clipped(name) for name in label_names(cost.classes)],
+            [_clipped(name, 36 // len(marks)) for name in label_names(cost.classes)],
             fontsize=9 * self._lettering,
             **_BELOW,
         )
@@ -105,8 +105,9 @@ class Panels:
         ax, cost, (W, b) = self.examples, board.cost, board.cost.split(board.point)
         losses = cost.explain(W, b).losses
         draw_regions(ax, cost, W, b, *self._grid)
-        ax.scatter(*cost.X.T, s=np.minimum(500 * losses, 4000), color="black", alpha=0.13, linewidths=0)
-        draw_examples(ax, cost.X, cost.labels, len(cost.classes), size=60)
+        size = 60 * min(1, _MOST_NUMBERED / len(losses)) * self._lettering**2
+        ax.scatter(*cost.X.T, s=8 * size * np.minimum(losses, 8), color="black", alpha=0.13, linewidths=0)
+        draw_examples(ax, cost.X, cost.labels, len(cost.classes), size)
         above = offset_copy(ax.transData, ax.figure, y=7, units="points")
         for place, loss in zip(cost.X, losses, strict=True) if len(losses) <= _MOST_NUMBERED else ():
             text, ink = (_figure(loss, 2), "black") if loss > 1e-9 else ("0", "grey")
@@ -178,7 +179,7 @@ def _numbers(board: Board) -> str:
         if rows is not None:
             lines += [title] * (len(rows) > 1)
             for name, row in zip(names, rows, strict=True):
-                label = f" {_clipped(name)}" if len(rows) > 1 else title
+                label = f" {_clipped(name, 7)}" if len(rows) > 1 else title
                 lines.append(f"{label:8}" + "".join(f"{_figure(value):>8}" for value in row))
     return "\n".join(lines)
 
@@ -193,5 +194,5 @@ def _figure(value: float, decimals: int = 3) -> str:
     )
 
 
-def _clipped(name: str) -> str:
-    return plain(name) if len(plain(name)) <= 7 else plain(name)[:6] + "…"
+def _clipped(name: str, width: int) -> str:
+    return plain(name) if len(plain(name)) <= width else plain(name)[: width - 1] + "…"

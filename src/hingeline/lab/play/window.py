@@ -165,8 +165,8 @@ class Playground:
     def _tick(self) -> None:
         """The descent goes on under a dragged example, but does not pull the weights out of the hand."""
         if self.figure.behind:  # every step is seen, and frames never queue up ahead of a click
-            return
-        if self._held is None or self._held[0] is self.panels.examples:
+            self.figure.ask_for_frame()  # a browser drops a request that comes while it is busy
+        elif self._held is None or self._held[0] is self.panels.examples:
             if not self.board.take_step():
                 self._set_running(False)
             self._refresh()
