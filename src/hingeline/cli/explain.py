@@ -44,7 +44,7 @@ def run(args: Namespace) -> None:
     for line in caveats:
         note(f"{args.data}: {line}")
     if args.heat_maps:
-        photos.write_heat_maps(args.heat_maps, model, examples, found)
+        photos.write_heat_maps(args.heat_maps, judge, examples, found)
     if found.left_out:
         note(f"{args.data}: left out {counted(found.left_out, 'row')} with no known label or unreadable")
     rows = found.rows.tolist()

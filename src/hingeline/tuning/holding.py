@@ -13,6 +13,8 @@ from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
 from hingeline.tuning.folds import FOLDS, Census, Split, cards_of, dealt_cards, require_folds
 
+_STANDARD_ERRORS = 3  # two would accuse one clean file in forty
+
 
 @dataclass(frozen=True)
 class ByGroup:
@@ -76,7 +78,8 @@ class SetApart:
             raise InputError("the validation rows are copies of the training rows")
         # Rows of few columns meet by chance, as often as the training rows do among themselves.
         by_chance = n_scored * np.mean(np.bincount(learnt)[learnt] > 1)
-        if n_copied > by_chance + np.sqrt(n_scored):  # a count's standard error is at most half that root
+        largest_error = np.sqrt(n_scored) / 2  # of a count
+        if n_copied > by_chance + _STANDARD_ERRORS * largest_error:
             warnings.warn(
                 f"{n_copied:,} of {counted(n_scored, 'validation row')} are copies of training rows, "
                 "so tuning leaves them out",
