@@ -87,7 +87,8 @@ class Search:
             span = span._replace(skipped=max(0, step_of(first.trial.C) - 1 - span.first))
         outcomes = [first, *(self._outcome(variant, span, alone=False) for variant in variants[1:])]
         narrowest = min(outcome.width for outcome in outcomes)
-        trials = [_doubted(each.trial) if each.width > narrowest else each.trial for each in outcomes]
+        margin = max(outcome.trial.score_margin for outcome in outcomes)
+        trials = [_doubted(each.trial, margin) if each.width > narrowest else each.trial for each in outcomes]
         best = best_trial(trials)
         return next(outcome for outcome, trial in zip(outcomes, trials, strict=True) if trial is best)
 
@@ -123,6 +124,9 @@ class Search:
         return Outcome(None, trial, curve, held_out, workspaces[0].original.shape[0], start)
 
 
-def _doubted(trial: Trial) -> Trial:
-    """More features must gain more than chance. On the same rows, a difference has about half the error."""
-    return trial._replace(log_loss=trial.log_loss + trial.loss_error / 2)
+def _doubted(trial: Trial, margin: float) -> Trial:
+    """More features must gain more than chance. On the same rows, a difference has about half the error.
+
+    The `margin` is the widest of any variant, since a score near 100% has almost none of its own.
+    """
+    return trial._replace(log_loss=trial.log_loss + trial.loss_error / 2, score_margin=margin)
