@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
@@ -108,8 +108,7 @@ class ConvNetExtractor(FramedExtractor):
 
     @property
     def _layout(self) -> tuple[int, int, int]:
-        rows, columns = (min(GRID, math.ceil(side / 2**POOLED_LAYERS)) for side in self.shape[:2])
-        return rows, columns, layer_shapes(self.shape, self.width)[-1][0]
+        return output_layout(self.shape[:2], layer_shapes(self.shape, self.width))
 
     def cache_subject(self, job: Job) -> tuple[Any, ...]:
         return *super().cache_subject(job), job.device or "cpu"
@@ -132,6 +131,12 @@ class ConvNetExtractor(FramedExtractor):
 def layer_shapes(shape: Shape, width: int) -> list[tuple[int, int, int, int]]:
     channels = (shape[2], width, 2 * width, 4 * width, 2 * width)
     return [(outputs, inputs, 3, 3) for inputs, outputs in itertools.pairwise(channels)]
+
+
+def output_layout(sides: Sequence[int], shapes: Sequence[tuple[int, ...]]) -> tuple[int, int, int]:
+    """The rows, columns and channels of the features."""
+    rows, columns = (min(GRID, math.ceil(side / 2**POOLED_LAYERS)) for side in sides)
+    return rows, columns, shapes[-1][0]
 
 
 def _training_set(
