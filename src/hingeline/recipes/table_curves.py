@@ -15,7 +15,7 @@ _FREE, _GENTLE = 5.0, 0.7
 # A needless weight costs half a nat in all. With so many rows to each, outside the largest class, that is
 # under 1% of the usual log loss, and how bends are penalised no longer matters.
 _AMPLE_ROWS = 50
-_LONG_ROWS, _LONG_CELLS = 1 << 17, 1 << 23  # past both, a matrix for each fold would take most of the memory
+_LONG_ROWS, _LONG_CELLS = 1 << 16, 1 << 22  # past both, a matrix for each fold would take most of the memory
 
 
 def curves_at_once(recipe: Any, n_rows: int, y: Any, needed: bool) -> dict[int, Curve] | None:
