@@ -55,9 +55,11 @@ class CategoryEncoder:
     levels: list[str]
     pools_rare: bool = False  # one more feature stands for every value that is not among the levels
     counts: list[int] = field(default_factory=list)  # of the training rows with each feature; not in format 1
+    # How else training wrote the levels. `place` finds these anyway, but an export can only look a text up.
+    other_spellings: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        if not all(isinstance(level, str) for level in self.levels):
+        if not all(isinstance(level, str) for level in (*self.levels, *self.other_spellings)):
             raise ValueError("a category's values are not text")
         if self.counts and (
             len(self.counts) != self.width or not 0 <= min(self.counts) <= sum(self.counts) < 2**63
@@ -79,6 +81,7 @@ class CategoryEncoder:
         levels = [spellings[key] for key in kept] if len(rows_with) > 1 else []
         encoder = cls(levels, pools_rare=0 < len(levels) < len(rows_with))
         places = encoder._places(column)
+        encoder.other_spellings = sorted(filter(encoder.knows, set(texts).difference(levels)))[:MAX_LEVELS]
         encoder.counts = np.bincount(places % (len(levels) + 1), minlength=encoder.width)[
             : encoder.width
         ].tolist()
@@ -99,6 +102,10 @@ class CategoryEncoder:
             key = loose_key(level)
             places[key] = -1 if key in places else index  # two candidates: choose neither
         return places
+
+    @cached_property
+    def _lettered(self) -> set[str]:
+        return set(map(_letters, self.levels)) - {""}
 
     def place(self, text: str) -> int:
         """Among the levels, or −1."""
@@ -132,7 +139,7 @@ class CategoryEncoder:
         if column.filled[row] and new[column.filled].all():
             are_several = len(column.distinct[0]) >= min(len(self.levels), _ENOUGH_VALUES)
             is_no_chance = are_several and column.filled.sum() >= _ENOUGH_ROWS and not self.pools_rare
-            if is_no_chance or _letters(column.cell(row)) in filter(None, map(_letters, self.levels)):
+            if is_no_chance or _letters(column.cell(row)) in self._lettered:
                 known = ", ".join(map(quoted, self.levels[:5]))
                 raise table.error(column, row, f"is new, like every value there; training had {known}")
         values = counted(count, "rare or new value" if self.pools_rare else "new value")
