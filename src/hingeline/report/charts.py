@@ -1,58 +1,106 @@
 """Where the marks of each chart go. The template draws them as SVG."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hingeline.fitted import Fitted
+from hingeline.report import axes
+from hingeline.report.axes import Axis
+from hingeline.report.wording import clipped, percent
+from hingeline.results.evaluation import Evaluation
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 505, 14, 236  # the plot area, in a 520 × 280 picture
 _SMALLEST_GAP = 1e-16  # a gap of exactly 0 has no place on a logarithmic axis
-_MOST_POINTS = 400
+_MOST_POINTS = 100
+
+Point = tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    low: float
-    high: float
-    start: float  # pixels
-    end: float
-    log: bool
-
-    @classmethod
-    def around(cls, title: str, values: np.ndarray, start: float, end: float, *, log: bool = False) -> "Axis":
-        values = np.log10(values) if log else values
-        margin = 0.05 * np.ptp(values) or (0.5 if log else 0.01 * abs(values[0]) or 1)
-        if log:
-            margin = max(margin, (1.1 - np.ptp(values)) / 2)  # so that a power of ten is in view
-        return cls(title, values.min() - margin, values.max() + margin, start, end, log)
-
-    def at(self, values: np.ndarray | float) -> np.ndarray:
-        share = ((np.log10(values) if self.log else np.asarray(values)) - self.low) / (self.high - self.low)
-        return np.round(self.start + share * (self.end - self.start), 1)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        """A few round values, each with its place."""
-        rough = (self.high - self.low) / 7
-        power = 10 ** math.floor(math.log10(rough))
-        step = math.ceil(rough) if self.log else next(m * power for m in (1, 2, 5, 10) if m * power >= rough)
-        marks = np.arange(math.ceil(self.low / step), math.floor(self.high / step) + 1) * float(step)
-        if self.log and len(marks) < 3:
-            marks = (np.arange(math.floor(self.low), self.high)[:, None] + np.log10([1, 2, 5])).ravel()
-            marks = marks[(self.low <= marks) & (marks <= self.high)]
-        return [(float(self.at(value)), f"{value:g}") for value in (10**marks if self.log else marks)]
+class Mark(NamedTuple):
+    x: float
+    y: float
+    text: str
 
 
-class Chart(NamedTuple):
+@dataclass
+class Chart:
+    """In pixels of a picture that is about as wide as a phone, so that its text is never scaled far."""
+
     x: Axis
     y: Axis
-    points: list[tuple[float, float, str]]  # with the text to show on hover
-    band: list[tuple[float, float]]
-    rule: tuple[float, float, float, float, str]  # a dashed line, and its caption
+    height: int = 290
+    lines: list[list[Point]] = field(default_factory=list)
+    dots: list[Mark] = field(default_factory=list)  # their text shows on hover
+    band: list[Point] = field(default_factory=list)
+    guide: list[Point] = field(default_factory=list)  # a dashed line to compare with
+    caption: Mark | None = None  # the guide's
+    chosen: Mark | None = None
+    other: Mark | None = None  # a point to compare it with
+    bars: list[tuple[float, float]] = field(default_factory=list)  # along the foot: a place and a height
+
+    width, left, right, top = 340, 62, 324, 10
+
+    @property
+    def bottom(self) -> int:
+        return self.height - 40
+
+    def across(self, values: Any) -> Any:
+        return np.round(self.left + self.x.share(values) * (self.right - self.left), 1).tolist()
+
+    def up(self, values: Any) -> Any:
+        return np.round(self.bottom + self.y.share(values) * (self.top - self.bottom), 1).tolist()
+
+    def points(self, xs: Any, ys: Any) -> list[Point]:
+        return list(zip(self.across(xs), self.up(ys), strict=True))
+
+    def mark(self, x: float, y: float, text: str) -> Mark:
+        return Mark(self.across(x), self.up(y), text)
+
+    def plot(self, xs: Any, ys: Any, hints: list[str]) -> None:
+        self.lines.append(self.points(xs, ys))
+        self.dots += map(self.mark, xs, ys, hints)
+
+
+def roc_chart(scores: Evaluation) -> Chart | None:
+    if (curves := scores.curves) is None or (positive := scores.positive) is None:
+        return None
+    chart = Chart(axes.shares("false alarms, as a share of the others"), axes.shares("found (recall)"))
+    chart.lines = [chart.points(np.r_[0, curves.false_positive_rate], np.r_[0, curves.recall])]
+    chart.guide, chart.caption = chart.points([0, 1], [0, 1]), chart.mark(0.52, 0.42, "guessing")
+    alarms, found = 1 - scores.recall[1 - positive], scores.recall[positive]
+    chart.chosen = chart.mark(alarms, found, f"{percent(found, 0)} found, {percent(alarms, 0)} false alarms")
+    return chart
+
+
+def precision_recall_chart(scores: Evaluation, held_out: dict[str, float]) -> Chart | None:
+    """A curve of training rows flatters, so it is drawn with the point that held-out rows reached."""
+    if (curves := scores.curves) is None or (positive := scores.positive) is None:
+        return None
+    chart = Chart(axes.shares("found (recall)"), axes.shares("answers that are right (precision)"))
+    chart.lines = [chart.points(np.r_[0, curves.recall], np.r_[curves.precision[0], curves.precision])]
+    rate = curves.precision[-1]
+    chart.guide = chart.points([0, 1], [rate, rate])
+    chart.caption = chart.mark(0.02, rate + (0.02 if rate < 0.1 else -0.06), "guessing")
+    found, right = scores.recall[positive], scores.precision[positive]
+    if not math.isnan(right):
+        chart.chosen = chart.mark(found, right, f"{percent(found, 0)} found, {percent(right, 0)} right")
+    if "precision" in held_out and "recall" in held_out:
+        chart.other = chart.mark(held_out["recall"], held_out["precision"], "held-out")
+    return chart
+
+
+def calibration_chart(scores: Evaluation) -> Chart | None:
+    if scores.calibration is None:
+        return None
+    promised, observed, _ = scores.calibration
+    high = min(1.0, 1.25 * max(promised.max(), observed.max())) or 1.0  # rare events stay near 0
+    chart = Chart(axes.shares("the chance that it gave", high), axes.shares("how often that came true", high))
+    chart.guide = chart.points([0, high], [0, high])
+    hints = [f"gave {percent(p)}, true for {percent(o)}" for p, o in zip(promised, observed, strict=True)]
+    chart.plot(promised, observed, hints)
+    return chart
 
 
 def tuning_chart(fitted: Fitted) -> Chart | None:
@@ -60,34 +108,29 @@ def tuning_chart(fitted: Fitted) -> Chart | None:
     if fitted.curve is None:
         return None
     kept = np.isfinite(fitted.curve.scores).any(axis=1)
-    if not kept.any():
+    if kept.sum() < 2:
         return None
     Cs, scores = fitted.curve.Cs[kept], np.ma.masked_invalid(fitted.curve.scores[kept])
     means, lows, highs = scores.mean(axis=1).data, scores.min(axis=1).data, scores.max(axis=1).data
-    C = fitted.settings.C
-    x = Axis.around("C", np.r_[Cs, C], _LEFT, _RIGHT, log=True)
-    y = Axis.around(f"held-out {fitted.curve.scoring.replace('_', ' ')}", np.r_[lows, highs], _BOTTOM, _TOP)
-    hints = [f"C = {value:.3g}: {mean:.4f}" for value, mean in zip(Cs, means, strict=True)]
-    band = zip(x.at(np.r_[Cs, Cs[::-1]]).tolist(), y.at(np.r_[lows, highs[::-1]]).tolist(), strict=True)
-    rule = (float(x.at(C)), _TOP, float(x.at(C)), _BOTTOM, f"chosen C = {C:.3g}")
-    return Chart(x, y, _points(x.at(Cs), y.at(means), hints), list(band), rule)
+    C, title = fitted.settings.C, clipped(fitted.curve.scoring.replace("_", " "), 30)
+    chart = Chart(axes.logarithmic("C", np.r_[Cs, C]), axes.linear(title, np.r_[lows, highs]), 230)
+    chart.plot(Cs, means, [f"C = {value:.3g}: {mean:.4f}" for value, mean in zip(Cs, means, strict=True)])
+    chart.band = chart.points(np.r_[Cs, Cs[::-1]], np.r_[lows, highs[::-1]])
+    chart.chosen = chart.mark(C, float(np.interp(np.log(C), np.log(Cs), means)), f"chosen: {C:.3g}")
+    return chart
 
 
 def gap_chart(fitted: Fitted) -> Chart | None:
-    """Against time or, for a loaded model, whose file holds no timings, against the iteration."""
+    """Against time or, for a loaded model, whose file holds no timings, against the step."""
     history = [entry for entry in fitted.history if math.isfinite(entry.gap)]
-    if not history:
+    if not history or fitted.is_multilabel:  # that of tags only counts the labels that are done
         return None
     history = history[: -1 : math.ceil(len(history) / _MOST_POINTS)] + history[-1:]
-    iterations, seconds, _, gaps = np.array(history, dtype=float).T
-    title, times = ("seconds", seconds) if np.isfinite(seconds).all() else ("iteration", iterations)
-    gaps, tol = np.maximum(gaps, _SMALLEST_GAP), fitted.settings.tol
-    x = Axis.around(title, np.r_[0, times], _LEFT, _RIGHT)
-    y = Axis.around("duality gap", np.r_[gaps, tol], _BOTTOM, _TOP, log=True)
-    hints = [f"iteration {entry.iteration}: {entry.gap:.1e}" for entry in history]
-    rule = (_LEFT, float(y.at(tol)), _RIGHT, float(y.at(tol)), f"tol = {tol:g}")
-    return Chart(x, y, _points(x.at(times), y.at(gaps), hints), [], rule)
-
-
-def _points(xs: np.ndarray, ys: np.ndarray, hints: list[str]) -> list[tuple[float, float, str]]:
-    return list(zip(xs.tolist(), ys.tolist(), hints, strict=True))
+    steps, seconds, _, gaps = np.array(history, dtype=float).T
+    title, times = ("seconds", seconds) if np.isfinite(seconds).all() else ("step", steps)
+    gaps, tol = np.maximum(gaps, _SMALLEST_GAP), max(fitted.settings.tol, _SMALLEST_GAP)
+    chart = Chart(axes.linear(title, np.r_[0, times]), axes.logarithmic("duality gap", np.r_[gaps, tol]), 230)
+    chart.plot(times, gaps, [f"step {entry.iteration}: {entry.gap:.1e}" for entry in history])
+    chart.guide = chart.points([chart.x.low, chart.x.high], [tol, tol])
+    chart.caption = Mark(chart.left + 6, chart.up(tol) - 5, "tolerance")
+    return chart

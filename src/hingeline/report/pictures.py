@@ -1,61 +1,63 @@
-"""Thumbnails and weight templates for the report, as PNG data URIs."""
+"""Photos, heat maps, visual words and weight templates, as data URIs."""
 
 import base64
 import io
-from typing import Any
+from contextlib import suppress
+from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
-from hingeline.features.images.extraction import column_blocks
-from hingeline.features.images.frames import array_shape
-from hingeline.model import Model
+from hingeline.base.threads import team
 from hingeline.readers.images.files import UnreadableImage
-from hingeline.readers.images.sources import Images
-from hingeline.results.evaluation import weights_by_class
+from hingeline.report.evidence import Evidence
+from hingeline.results.held_out import scorer_of
+from hingeline.results.pictures import heat_maps, photo, strongest_words, template
+from hingeline.results.scored import scored_rows, tags_of
 
-_THUMBNAIL_SIDE = 96
-_TEMPLATE_SIDE = 160
-_LEAST_SHARE = 0.5
+_SIDE, _TEMPLATE_SIDE = 160, 224
+_WORDS, _PATCHES = 3, 3
+_QUALITY = 85
 
 
-def thumbnail_uri(images: Images, row: int) -> str:
-    """`images` is `Examples.images`. Empty if the file can no longer be read."""
+class ClassPictures(NamedTuple):
+    example: list[str]  # a photo and its heat map
+    template: str | None
+    words: list[list[str]]  # each one's patches
+
+
+def photo_and_maps(evidence: Evidence, row: int, places: list[int]) -> list[str]:
+    """Empty if the file can no longer be read, and without maps if the features have no places."""
+    images = evidence.examples.images
     try:
-        picture = Image.fromarray(images.pixels(row, _THUMBNAIL_SIDE))
+        maps = heat_maps(scorer_of(evidence.judge, row), images, row, places, _SIDE)
+        return [_uri(picture) for picture in (photo(images, row, _SIDE), *maps)]
     except UnreadableImage:
-        return ""
-    return _uri(picture, _THUMBNAIL_SIDE)
+        return []
 
 
-def template_uris(model: Model) -> dict[str, str]:
-    """What each class looks for: its weights on pixels as a picture, or its positive HOG weights as edges.
+def class_pictures(evidence: Evidence, places: list[int]) -> list[ClassPictures]:
+    model, examples = evidence.model, evidence.examples
+    rows = scored_rows(examples)
+    tags = tags_of(examples, rows).among(model.classes)
 
-    Empty unless one of those holds most of the features, since otherwise it is not what decides.
-    """
-    extractors = getattr(model.recipe, "extractors", ())
-    n_features = model.recipe.n_features
-    for extractor, block in zip(extractors, column_blocks(extractors), strict=True):
-        if extractor.name in ("pixels", "hog") and extractor.n_features >= _LEAST_SHARE * n_features:
-            return {
-                name: _uri(_template(extractor, weights[block]), _TEMPLATE_SIDE)
-                for name, weights in weights_by_class(model).items()
-            }
-    return {}
+    def of_class(place: int) -> ClassPictures:
+        example, words = [], []
+        if len(members := rows[tags.rows[tags.indices == place]]) and examples.images is not None:
+            example = photo_and_maps(evidence, int(members[0]), [place])
+            with suppress(UnreadableImage):
+                words = strongest_words(model, examples, place, _WORDS, _PATCHES)
+        weights = template(model, place, _TEMPLATE_SIDE)
+        return ClassPictures(
+            example if len(example) > 1 else [],
+            None if weights is None else _uri(weights),
+            [[_uri(patch) for patch in word.patches] for word in words],
+        )
 
-
-def _template(extractor: Any, weights: np.ndarray) -> Image.Image:
-    from hingeline.features.images.drawing import hog_picture, stretched
-
-    if extractor.name == "hog":
-        return hog_picture(extractor, weights)
-    return Image.fromarray(stretched(weights).reshape(array_shape(extractor.shape)))
+    with team(evidence.n_jobs) as threads:
+        return threads.map(of_class, places)
 
 
-def _uri(picture: Image.Image, side: int) -> str:
-    """Small pictures grow without blurring, so that their pixels show."""
-    method = Image.Resampling.NEAREST if max(picture.size) < side else Image.Resampling.LANCZOS
-    size = [max(1, round(length * side / max(picture.size))) for length in picture.size]
+def _uri(picture: Image.Image) -> str:
     file = io.BytesIO()
-    picture.resize((size[0], size[1]), method).save(file, "PNG")
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    picture.save(file, "JPEG", quality=_QUALITY, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
