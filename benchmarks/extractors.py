@@ -55,13 +55,21 @@ def pixels():
         assert all(map(cv2.imwrite, paths, images))
         return paths
 
-    def read(path):
-        image = cv2.imread(path, cv2.IMREAD_REDUCED_COLOR_4)
-        return cv2.resize(image, (40, 30), interpolation=cv2.INTER_AREA)[..., ::-1].ravel() / np.float32(255)
+    def read(reduced, size, path):
+        image = cv2.imread(path, reduced)
+        return cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA)[..., ::-1].ravel() / np.float32(
+            255
+        )
 
     with tempfile.TemporaryDirectory() as folder:
-        ours, peers = Pixels((30, 40)).fit_transform, {"OpenCV": partial(in_threads, read)}
-        yield from race("pixels", 300, (240, 320), ours, peers, partial(close, within=0.05), saved)
+        # OpenCV decodes at the least scale that keeps enough pixels. The first size needs no resizing.
+        for size, reduced in (((30, 40), cv2.IMREAD_REDUCED_COLOR_8), ((32, 32), cv2.IMREAD_REDUCED_COLOR_4)):
+            ours, peers = (
+                Pixels(size).fit_transform,
+                {"OpenCV": partial(in_threads, partial(read, reduced, size))},
+            )
+            name = f"pixels to {size[0]} × {size[1]}"
+            yield from race(name, 300, (240, 320), ours, peers, partial(close, within=0.05), saved)
 
 
 def color():

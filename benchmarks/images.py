@@ -1,6 +1,10 @@
 """Image features against OpenCV, scikit-image and transformers: python -m benchmarks.images [job ...]"""
 
+import json
+import os
+import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -81,15 +85,25 @@ def cifar_hog():
 
 
 def cifar_words():
-    folder = unpacked("cifar10-jpeg.tar.xz")
-    seconds, scores = _trained(folder / "train", folder / "test", features=["words"])
-    yield "CIFAR-10, words", f"{seconds:.0f} s, {scores.accuracy:.1%}", "", ""
+    seconds, peak, result = _command(unpacked("cifar10-jpeg.tar.xz"), "--features", "words")
+    yield "CIFAR-10, words", f"{seconds:.0f} s, {peak:.1f} GB, {result['test']['accuracy']:.1%}", "", ""
 
 
 def caltech():
-    folder = unpacked("caltech101.tar.gz")
-    seconds, scores = _trained(folder / "train", folder / "test")
-    yield "Caltech-101, no options", f"{seconds:.0f} s, {scores.balanced_accuracy:.1%} per class", "", ""
+    seconds, peak, result = _command(unpacked("caltech101.tar.gz"))
+    accuracy = result["test"]["balanced_accuracy"]
+    yield "Caltech-101, no options", f"{seconds:.0f} s, {peak:.1f} GB, {accuracy:.1%} per class", "", ""
+
+
+def cached():
+    """The same photos again, with another loss and then with a fixed C."""
+    command = unpacked("caltech101.tar.gz") / "train", "--features", DINO
+    with tempfile.TemporaryDirectory() as cache:
+        first = _command(*command, cache=cache)[0]
+        for more in ([], ["--loss", "squared_hinge"], ["-C", "0.1"]):
+            again = _command(*command, *more, cache=cache)[0]
+            job = " ".join([f"Caltech-101 again, {DINO}", *more])
+            yield job, f"{again:.1f} s", f"the first run {first:.0f} s", f"{first / again:.0f}×"
 
 
 def backbone_speed():
@@ -138,6 +152,17 @@ def convnet():
     yield "Fashion-MNIST, convnet", f"{seconds:.0f} s, {scores.accuracy:.1%}", "", ""
 
 
+def _command(*arguments, cache=None):
+    """Seconds, peak gigabytes and the JSON of `hingeline train`. Unless one is given, its cache is empty."""
+    with tempfile.TemporaryDirectory() as scratch:
+        environment = os.environ | {"HINGELINE_CACHE": cache or scratch, "HINGELINE_CACHE_MB": ""}
+        command = [sys.executable, "-m", "hingeline", "train", *arguments, "--json", "-o", f"{scratch}/m.hl"]
+        start = time.perf_counter()
+        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+            printed, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
+        return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, json.loads(printed)
+
+
 def _trained(data, test, test_labels=None, **options):
     """Seconds from files to a tuned model, and its scores on the test data."""
     start = time.perf_counter()
@@ -175,7 +200,8 @@ def in_threads(function, items):
 
 
 JOBS = {
-    job.__name__: job for job in (hog, cifar_hog, cifar_words, caltech, backbone_speed, backbone, convnet)
+    job.__name__: job
+    for job in (hog, cifar_hog, cifar_words, caltech, cached, backbone_speed, backbone, convnet)
 }
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from hingeline.features import HOG, BagOfWords, ColorHistogram, Pixels
 from hingeline.features.images.catalogue import parse_features
 from hingeline.features.images.coding import Codebook
 from hingeline.features.images.descriptors import dense_sift, patches
+from hingeline.features.images.frames import resized, resized_together
 from hingeline.features.images.gradients import shared_cells
 
 RNG = np.random.default_rng(0)
@@ -167,3 +168,11 @@ def test_bad_options_are_refused(transformer):
 def test_a_printed_size_can_be_passed_back():
     printed = HOG(size=(40, 100)).fit(IMAGES).extractor_.describe().split()[0]
     assert parse_features(f"hog:size={printed.replace('×', 'x')}")[0].size == (40, 100)
+
+
+@pytest.mark.parametrize("shape", [(9, 11, 3), (40, 20, 3), (27, 50, 1), (4, 4, 3), (27, 34, 3)])
+def test_resizing_together_changes_no_pixel(shape):
+    for pictures in (list(NOISE), list(NOISE[..., 0])):
+        np.testing.assert_array_equal(
+            resized_together(pictures, shape), [resized(each, shape) for each in pictures]
+        )

@@ -74,6 +74,10 @@ class Extractor(Stored):
         """Shrink one decoded image, so that a batch of them is small."""
         raise NotImplementedError
 
+    def prepare_all(self, pictures: list[np.ndarray]) -> Batch:
+        """The same for several of one shape."""
+        return list(map(self.prepare, pictures))
+
     def takes_as_is(self, shape: tuple[int, ...], plain_bytes: bool) -> bool:
         """Whether a user's array needs neither conversion to uint8 nor `prepare`."""
         return False

@@ -30,7 +30,7 @@ def patches(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     channels = pixels.size // (height * width)
     places = _grid(height, width, PATCH_SIDE)
     out = np.empty((len(places), PATCH_SIDE**2 * channels), np.float32)
-    _windows(pixels.reshape(height, -1).astype(np.float32), PATCH_SIDE, channels, out)
+    _windows(pixels.reshape(height, -1).astype(np.float32, order="C"), PATCH_SIDE, channels, out)
     _remove_contrast(out)
     return out, places
 

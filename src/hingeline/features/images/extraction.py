@@ -22,6 +22,7 @@ from hingeline.readers.images.sources import Images
 Seen = TypeVar("Seen")
 
 _DEVICE_BATCHES = 4  # at once: a GPU is otherwise left waiting for Python
+_RUN_BYTES = 400_000
 _STAND_IN = np.zeros((1, 1), np.uint8)  # keeps an unreadable image's place in its batch
 
 
@@ -117,10 +118,9 @@ class _Pass:
 
         threads = stack.enter_context(team(job.n_jobs))
         size = min(extractor.batch_size for extractor in extractors)
-        size = min(
-            -(-len(rows) // threads.size), size * (1 if job.device in (None, "cpu") else _DEVICE_BATCHES)
-        )
-        threads.map(work, [rows[start : start + size] for start in range(0, len(rows), size)])
+        size *= 1 if job.device in (None, "cpu") else _DEVICE_BATCHES
+        n_batches = -(-len(rows) // (size * threads.size)) * threads.size  # as many for each thread
+        threads.map(work, np.array_split(rows, min(n_batches, len(rows))))
 
     def _encode_batch(self, task: "_Task", encode: Encoder, batch: Batch, rows: np.ndarray) -> None:
         is_due = task.is_due[rows]
@@ -208,10 +208,31 @@ def load_batches(
         stack = images.items[rows[0] : rows[-1] + 1] if _is_run(rows) else images.items[rows]
         return [stack[:, :, ::-1].copy() if images.is_mirrored else stack] * len(extractors)
     batches: list[list[np.ndarray]] = [[] for _ in extractors]
-    for row in rows.tolist():
-        item, pixels = images.items[row], read_or_note(images, row, least, unreadable)
-        if images.is_mirrored and isinstance(item, np.ndarray):
-            item = item[:, ::-1]
+    for run, pictures in _decoded_runs(images, rows.tolist(), least, unreadable):
         for extractor, batch in zip(extractors, batches, strict=True):
-            batch.append(item if as_is(extractor, item) else extractor.prepare(pixels))
+            # A run's pictures are of one shape, but its arrays need not be of one type.
+            kept = {
+                at: images.items[row] for at, row in enumerate(run) if as_is(extractor, images.items[row])
+            }
+            prepared = iter(
+                extractor.prepare_all([each for at, each in enumerate(pictures) if at not in kept])
+            )
+            direction = -1 if images.is_mirrored else 1
+            batch += [kept[at][:, ::direction] if at in kept else next(prepared) for at in range(len(run))]
     return batches
+
+
+def _decoded_runs(
+    images: Images, rows: list[int], least: Least, unreadable: dict[int, str]
+) -> Iterator[tuple[list[int], list[np.ndarray]]]:
+    """Neighbours of one shape, as many as fit in the cache."""
+    run: list[int] = []
+    pictures: list[np.ndarray] = []
+    for row in rows:
+        pixels = read_or_note(images, row, least, unreadable)
+        if run and (pixels.shape != pictures[0].shape or len(run) * pixels.size > _RUN_BYTES):
+            yield run, pictures
+            run, pictures = [], []
+        run.append(row)
+        pictures.append(pixels)
+    yield run, pictures

@@ -7,7 +7,7 @@ import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.errors import InputError
-from hingeline.features.images.base import Extractor
+from hingeline.features.images.base import Batch, Extractor
 from hingeline.features.images.extraction import sample
 from hingeline.readers.images.sources import Images
 
@@ -17,6 +17,7 @@ TINY_SIDE = 64
 Shape = tuple[int, int, int]  # height, width, and 1 or 3 channels
 Size = int | tuple[int, int] | None
 
+_GAP = 3.0  # Pillow first shrinks by a whole factor, which leaves at least this much to the filter
 _SURVEYED = 48
 _SURVEY_SIDE = 256
 _BATCH_PIXELS = 2**18
@@ -75,8 +76,23 @@ def resized(pixels: np.ndarray, shape: Shape) -> np.ndarray:
 
         image = Image.fromarray(pixels)
         image = image.convert("L") if channels == 1 else image
-        pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3.0))
+        pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=_GAP))
     return np.repeat(pixels[..., None], 3, axis=2) if channels == 3 and pixels.ndim == 2 else pixels
+
+
+def resized_together(pictures: list[np.ndarray], shape: Shape) -> Batch:
+    """`resized` of pictures of one shape, to the bit. For small ones, Pillow's calls cost more than its work.
+
+    It resizes across and then down, so they can lie one above another, and then side by side.
+    """
+    height, width, channels = shape
+    count, old = len(pictures), pictures[0].shape if pictures else ()
+    is_plain = count > 1 and len(old) == len(array_shape(shape)) and old != array_shape(shape)
+    if not is_plain or max(old[0] / height, old[1] / width) >= 2 * _GAP:
+        return [resized(pixels, shape) for pixels in pictures]
+    tall = resized(np.concatenate(pictures), (count * old[0], width, channels))
+    wide = resized(np.hstack(np.split(tall, count)), (height, count * width, channels))
+    return wide.reshape(height, count, *array_shape(shape)[1:]).swapaxes(0, 1)
 
 
 def array_shape(shape: Shape) -> tuple[int, ...]:
@@ -115,6 +131,9 @@ class FramedExtractor(Extractor):
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
         return resized(pixels, self.shape)
+
+    def prepare_all(self, pictures: list[np.ndarray]) -> Batch:
+        return resized_together(pictures, self.shape)
 
     def takes_as_is(self, shape: tuple[int, ...], plain_bytes: bool) -> bool:
         return plain_bytes and shape == array_shape(self.shape)

@@ -195,6 +195,13 @@ class WordsExtractor(FramedExtractor):
             return resized(pixels, self.shape)
         return sift_canvas(pixels, math.isqrt(self.shape[0] * self.shape[1]))
 
+    def prepare_all(self, pictures: list[np.ndarray]) -> Batch:
+        return (
+            super().prepare_all(pictures)
+            if self.descriptor == "patches"
+            else list(map(self.prepare, pictures))
+        )
+
     def descriptors(self, prepared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return patches(prepared) if self.descriptor == "patches" else dense_sift(prepared)
 

@@ -2,7 +2,7 @@
 
 import io
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import simplejpeg
@@ -23,9 +23,7 @@ HEIF_SUFFIXES = (".heic", ".heif")
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _SMALL_FILE_BYTES = 100_000
 _SMALL_SIDE = 128
-_PHOTOMETRIC_TAG = 262
-# 32 bits are a container for any range, so the first of these that holds the values is white.
-_WHITES = {"F": (1.0, 255.0, 65535.0), "I": (255.0, 65535.0)}
+_BITS_TAG, _PHOTOMETRIC_TAG = 258, 262  # of a TIFF
 _METADATA_MARKS = (b"Exif\0", b"ICC_PROFILE", b"ns.adobe.com/xap")
 _ORIENTATION_TAG, _TURNED = 0x0112, (5, 6, 7, 8)  # these change height and width over
 _START_OF_SCAN = 0xDA
@@ -69,12 +67,12 @@ def visible_pixels(image: "Image") -> np.ndarray:
     from PIL import Image, ImageOps
 
     image.load()
-    is_negative = _is_white_at_zero(image)
+    tags = getattr(image, "tag_v2", {})
     if image.getexif().get(_ORIENTATION_TAG, 1) != 1:
         image = ImageOps.exif_transpose(image)
     profile = image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        return 255 - _deep_grey(image) if is_negative else _deep_grey(image)
+        return _deep_grey(image, tags)
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
@@ -153,23 +151,19 @@ def _narrow_colour_key(image: "Image") -> None:
         image.info["transparency"] = key * 255 // largest if key <= largest else key
 
 
-def _is_white_at_zero(image: "Image") -> bool:
-    """A TIFF may say so. Pillow turns such pixels over only up to 8 bits."""
-    return getattr(image, "tag_v2", {}).get(_PHOTOMETRIC_TAG) == 0
-
-
-def _deep_grey(image: "Image") -> np.ndarray:
+def _deep_grey(image: "Image", tags: Any) -> np.ndarray:
     """Pillow's own conversion clips 16-bit and floating-point pixels where it should scale them."""
     values = np.asarray(image)
     if not np.isfinite(values).all():
         raise UnreadableImage("it has NaN or infinite pixels")
     low, high = min(0.0, float(values.min())), float(values.max())
-    whites = _WHITES.get(image.mode, (65535.0,))
+    # 32 bits are a container for any range, so the first usual one that holds the values is meant.
+    whites = (1.0, 255.0, 65535.0) if image.mode == "F" or tags.get(_BITS_TAG) == (32,) else (65535.0,)
     white = next((white for white in whites if high <= white), high)
     pixels = np.rint((values.astype(np.float32) - low) * (255 / (white - low))).astype(np.uint8)
     if "transparency" in image.info:
         pixels[values == image.info["transparency"]] = 255
-    return pixels
+    return 255 - pixels if tags.get(_PHOTOMETRIC_TAG) == 0 else pixels  # white is zero
 
 
 def _to_srgb(profile: bytes, mode: str) -> "ImageCmsTransform | None":
