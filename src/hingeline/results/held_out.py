@@ -62,7 +62,8 @@ def fair_judge(model: Model, examples: Examples, n_jobs: int | None = None) -> t
         return model, [f"{flattered[0]}: explain all of the training data to score them as held-out images"]
     scores = model.scores(examples, n_jobs)
     X = examples.X if len(rows) == len(examples.X) else examples.X[rows]
-    held, fits = scores[rows], {}
+    held = scores[rows]
+    fits: dict[int, Fitted] = {}
     for left_out, fitted in _fold_fits(model, X, true, n_jobs):
         held[left_out] = decision_scores(X[left_out], fitted.coef, fitted.intercept, n_jobs)
         fits |= dict.fromkeys(rows[left_out & is_seen[rows]].tolist(), fitted)

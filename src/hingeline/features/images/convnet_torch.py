@@ -211,7 +211,7 @@ def _forward(values: Any, kernels: Sequence[Any], finishers: Sequence[Callable[[
 
 def _on_device(pictures: Batch, device: Any) -> Any:
     """Still as bytes, shaped (n, height, width, channels)."""
-    stacked = np.require(pictures, requirements="CW")
+    stacked = np.require(np.asarray(pictures), requirements=["C", "W"])
     return torch.from_numpy(stacked.reshape(*stacked.shape[:3], -1)).to(device)
 
 
