@@ -47,7 +47,8 @@ def test_test_scores_are_those_of_the_chosen_weighting(cli):
     assert "log-count ratio" in result["recipe"][0]
     cli("evaluate m test.txt --report again.html")
     first, second = (
-        Path(name).read_text("utf-8").partition("Costliest")[2] for name in ("r.html", "again.html")
+        Path(name).read_text("utf-8").partition('id="costliest"')[2].partition('id="making"')[0]
+        for name in ("r.html", "again.html")
     )
     assert first == second != ""
 

@@ -31,7 +31,15 @@ def run(args: Namespace) -> None:
     if args.report:
         from hingeline.report import write_report
 
-        write_report(args.report, model, examples, on_training_data=False)
+        write_report(
+            args.report,
+            model,
+            examples,
+            on_training_data=False,
+            source=args.data,
+            evaluation=result,
+            n_jobs=args.jobs,
+        )
     if args.json:
         print_json(result.to_json())
         return

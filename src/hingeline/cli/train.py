@@ -125,10 +125,19 @@ def run(args: Namespace) -> None:
         for name, each in later.items():
             with about(getattr(args, name)):
                 results[name] = evaluate(model, each, args.jobs)
+        last = list(results)[-1]  # the data that flatters the model least
         if args.report:
             from hingeline.report import write_report
 
-            write_report(args.report, model, test or examples, on_training_data=not test)
+            write_report(
+                args.report,
+                model,
+                later.get(last, examples),
+                on_training_data=last == "train",
+                source=getattr(args, last, args.data),
+                evaluation=results[last],
+                n_jobs=args.jobs,
+            )
     seconds = time.perf_counter() - started
     if args.json:
         scores_json: dict[str, Any] = {name: result.to_json() for name, result in results.items()}
@@ -141,7 +150,6 @@ def run(args: Namespace) -> None:
         scores.print_scores(name.capitalize(), result)
     written = " and ".join(str(path) for path in (args.output, args.report) if path)
     say(f"Saved        {written} after {seconds:.2f} s")
-    last = list(results)[-1]
     scores.print_classes(results[last], "training" if last == "train" else last, _CLASSES_SHOWN)
     if hasattr(model.recipe, "advice") and (advice := model.recipe.advice()):
         note(f"hint: {advice}")
