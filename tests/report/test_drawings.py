@@ -39,7 +39,7 @@ def test_axes_are_marked_in_the_users_units():
     assert marked(axes.dates("", 18_000, 19_500))["2021"] == np.datetime64("2021-01-01").astype(int)
     assert list(marked(axes.dates("", 0.1, 0.9))) == ["01-01 09:00", "01-01 16:00"]
     assert list(marked(axes.linear("", [1990, 2020]))) == ["1990", "2000", "2010", "2020"]
-    assert {"0", "100", "10,000"} <= marked(axes.stretched("", 0, 99_999, 20)).keys()
+    assert {"0", "100", "10k"} <= marked(axes.stretched("", 0, 99_999, 20)).keys()
 
 
 @pytest.mark.parametrize("positive", ["lost", "kept"])

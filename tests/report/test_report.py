@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from models import identity_model
-from pages import MARKUP, SCRIPT, one_mistake, page_of, text
+from pages import CURVE, MARKUP, SCRIPT, one_mistake, page_of, text
 from scipy.sparse import csc_array, csr_matrix
 
 from hingeline.data.tags import Tags
@@ -67,6 +67,10 @@ def test_a_training_curve_shows_the_held_out_point(tmp_path):
     model, examples = one_mistake(2, positive=1, provenance={"held_out": held})
     page = page_of(tmp_path, model, examples, on_training_data=True)
     assert "finds 50%" in text(page, "summary") and "held-out" in text(page, "precision-recall")
+    model = replace(model, fitted=replace(model.fitted, curve=replace(CURVE, scoring="balanced_accuracy")))
+    assert "balanced accuracy 83.3% 90.0%" in text(page_of(tmp_path, model, examples), "measures")
+    moved = replace(model, fitted=replace(model.fitted, thresholds=np.array([0.1])))
+    assert "balanced accuracy 83.3% –" in text(page_of(tmp_path, moved, examples), "measures")
     other = evaluate(model, examples, positive=MARKUP)
     page = page_of(tmp_path, model, examples, on_training_data=True, evaluation=other)
     assert "finds 50%" not in page and "held-out" not in text(page, "precision-recall")

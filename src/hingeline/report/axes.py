@@ -9,6 +9,7 @@ import numpy as np
 
 _MOST_TICKS = 6
 _CHARACTERS = 40  # that fit along a chart
+_SUFFIXES = ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k"))
 # The calendar's units, each with its rough length in days.
 _PERIODS = (("Y", 365.25), ("M", 30.4), ("D", 1.0), ("h", 1 / 24), ("m", 1 / 1440))
 
@@ -84,8 +85,9 @@ def dates(title: str, low: float, high: float) -> Axis:
 
 
 def written(value: float) -> str:
-    """Years get no comma."""
-    return f"{value + 0.0:{',' if abs(value) >= 10_000 else ''}.12g}"
+    """Short, so that several fit. Years stay whole."""
+    size, suffix = next((each for each in _SUFFIXES if abs(value) >= max(each[0], 10_000)), (1, ""))
+    return f"{value / size + 0.0:.10g}{suffix}"
 
 
 def _round_values(low: float, high: float, most: int) -> list[float]:

@@ -70,7 +70,9 @@ def roc_chart(scores: Evaluation) -> Chart | None:
     chart.lines = [chart.points(np.r_[0, curves.false_positive_rate], np.r_[0, curves.recall])]
     chart.guide, chart.caption = chart.points([0, 1], [0, 1]), chart.mark(0.52, 0.42, "guessing")
     alarms, found = 1 - scores.recall[1 - positive], scores.recall[positive]
-    chart.chosen = chart.mark(alarms, found, f"{percent(found, 0)} found, {percent(alarms, 0)} false alarms")
+    chart.chosen = chart.mark(
+        alarms, found, f"in use: {percent(found, 0)} found, {percent(alarms, 0)} false alarms"
+    )
     return chart
 
 
@@ -83,11 +85,14 @@ def precision_recall_chart(scores: Evaluation, held_out: dict[str, float]) -> Ch
     rate = curves.precision[-1]
     chart.guide = chart.points([0, 1], [rate, rate])
     chart.caption = chart.mark(0.02, rate + (0.02 if rate < 0.1 else -0.06), "guessing")
-    found, right = scores.recall[positive], scores.precision[positive]
-    if not math.isnan(right):
-        chart.chosen = chart.mark(found, right, f"{percent(found, 0)} found, {percent(right, 0)} right")
+
+    def point(name: str, found: float, right: float) -> Mark:
+        return chart.mark(found, right, f"{name}: {percent(found, 0)} found, {percent(right, 0)} right")
+
+    if not math.isnan(scores.precision[positive]):
+        chart.chosen = point("in use", scores.recall[positive], scores.precision[positive])
     if "precision" in held_out and "recall" in held_out:
-        chart.other = chart.mark(held_out["recall"], held_out["precision"], "held-out")
+        chart.other = point("held-out", held_out["recall"], held_out["precision"])
     return chart
 
 

@@ -18,6 +18,7 @@ _MOST_KNOTS_LISTED = 16
 _MOST_CLASSES = 6  # colours that can be told apart
 _CROWDED = 0.15  # of an axis: with most of its knots in so little, a curve needs a stretched scale
 _BAR_HEIGHT = 16
+_MOST_LOG_ODDS = 700  # that can be raised without overflow
 _FACTORS = (1.01, 1.1, 1.5, 2, 3, 10, 100, 1_000)  # from one mark on an axis of odds to the next
 
 
@@ -72,6 +73,8 @@ def _card(effect: Effect, largest: float, classes: list[str], factor: float, as_
     if effect.points is not None:
         chart = _curve(effect, effect.points, scores, least, as_odds) if np.ptp(effect.points) else None
         places = np.unique(np.linspace(0, len(scores) - 1, _MOST_KNOTS_LISTED).round().astype(int))
+    elif effect.cycle and len(places) > 2:
+        chart = _curve(effect, places, scores, least, as_odds)
     elif not effect.cycle:
         places = np.sort(np.argsort(-weights * np.square(scores).sum(axis=1), kind="stable")[:_MOST_VALUES])
         places = places[np.argsort(-(scores[:, 0] if len(outputs) == 1 else weights)[places], kind="stable")]
@@ -92,11 +95,11 @@ def _card(effect: Effect, largest: float, classes: list[str], factor: float, as_
 def _amount(score: float, as_odds: bool) -> str:
     if not as_odds:
         return f"{score:+.2f}".replace("-", "−")
-    times = math.exp(np.clip(score, -100, 100))
+    times = math.exp(min(score, _MOST_LOG_ODDS))
     return (
         f"×{times:.2f}"
         if 0.095 < times < 1.95
-        else _factor(float(f"{math.exp(min(abs(score), 100)):.2g}"), score < 0)
+        else _factor(float(f"{math.exp(min(abs(score), _MOST_LOG_ODDS)):.2g}"), score < 0)
     )
 
 
@@ -116,6 +119,8 @@ def _curve(effect: Effect, points: np.ndarray, scores: np.ndarray, least: float,
 
 
 def _column_axis(effect: Effect, points: np.ndarray) -> Axis:
+    if effect.cycle:
+        return Axis("", 0, points[-1], dict(list(enumerate(effect.values))[:: len(points) // 4]))
     if effect.kind == "date":
         return axes.dates("", points[0], points[-1])
     sizes = np.abs(points[points != 0])
@@ -142,5 +147,4 @@ def _factor(times: float, is_inverse: bool) -> str:
     """A division sign would be taken for a plus."""
     if is_inverse and times < 2:
         return f"×{1 / times:.2f}"
-    size, suffix = next(each for each in ((1e6, "M"), (1e3, "k"), (1, "")) if times >= each[0])
-    return f"×{'1/' * is_inverse}{times / size:.3g}{suffix}"
+    return f"×{'1/' * is_inverse}{axes.written(float(f'{times:.3g}'))}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from hingeline.base.wording import counted
 from hingeline.model import Model
 from hingeline.recipes.base import Examples
 from hingeline.report.wording import named
@@ -12,8 +13,9 @@ from hingeline.results.evaluation import evaluate, held_out_score
 
 Basis = Literal["training", "held-out", "validation", "test"]
 
-# Rows × features × scores. Past this, refitting to score training images as held-out ones takes minutes.
+# Rows × features × scores. Scoring training images as held-out ones takes five fits, each of tens of passes.
 _MOST_REFIT_WORK = 1e10
+_FREE_OF_CUTOFF = ("roc_auc", "average_precision", "log_loss")
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Evidence:
         if fitted.curve is not None and (score := held_out_score(fitted)) is not None:
             name = fitted.curve.scoring.replace("f1_macro", "macro_f1")
             found[name.replace("neg_log_loss", "log_loss")] = -score if "neg_log_loss" in name else score
+        if fitted.positive is not None and fitted.thresholds is not None:  # C was judged at another cut-off
+            found = {name: value for name, value in found.items() if name.endswith(_FREE_OF_CUTOFF)}
         found |= fitted.provenance.get("held_out", {})
         of_other_class = fitted.positive not in (None, getattr(self.scores, "positive", None))
         dropped = {
@@ -92,10 +96,14 @@ def gather(
 
         if 2 * seen.sum() > len(seen):
             basis, is_presumed = "training", False
-        if basis == "training" and len(seen) * math.prod(model.fitted.coef.shape) <= _MOST_REFIT_WORK:
+        if basis != "training":
+            caveats = [
+                f"{counted(int(seen.sum()), 'image')} here also trained it, which flatters the figures"
+            ]
+        elif len(seen) * math.prod(model.fitted.coef.shape) <= _MOST_REFIT_WORK:
             judge, caveats = fair_judge(model, examples, n_jobs)
-        elif basis != "training":
-            caveats = [f"{seen.sum():,} of these images were also in training, which flatters the figures"]
+        else:
+            caveats = ["it may have learnt wrong labels by heart, which the explain command would reveal"]
         # A convnet has learnt from the labels, and random folds part groups and mix times.
         has_leak = any(each.name == "convnet" for each in getattr(recipe, "extractors", ()))
         if judge is not model and not has_leak and validation.get("kind") not in ("groups", "time"):

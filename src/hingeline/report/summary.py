@@ -175,7 +175,9 @@ def _verdict(evidence: Evidence, figures: dict[str, float]) -> str | None:
 def _two_class_details(evidence: Evidence) -> Iterator[str]:
     fitted, scores, positive = evidence.model.fitted, evidence.scores, evidence.positive
     rate = rough_percent(scores.tally.actual[scores.positive] / scores.tally.actual.sum())
-    yield f"For comparison, {rate} of {_these(evidence)} are {positive}."
+    baseline = rough_percent(scores.majority_baseline)
+    idle = f"always giving the commoner answer would be right {baseline} of the time"
+    yield f"For comparison, {rate} of {_these(evidence)} are {positive}, so {idle}."
     if (chance := own_cutoff(fitted, scores.positive)) is not None:
         yield f"It answers {positive} when it puts the chance of that above {rough_percent(chance)}."
     goal, _, value = str(fitted.provenance.get("threshold", {}).get("goal")).partition("=")
