@@ -109,3 +109,13 @@ def test_visual_words_are_patches(tmp_path):
     page = page_of(tmp_path, model, new)
     assert "across an example its heat map patches template" in text(page, "features")
     assert "in cell" not in page.partition('id="making"')[0] and "test images" in text(page, "summary")
+
+
+def test_photos_with_tags(tmp_path):
+    images, labels = striped_set(4)
+    tags = [[label, "odd"] if row % 2 else [label] for row, label in enumerate(labels)]
+    paths = sorted(map(str, write_folder(tmp_path, images, labels).glob("*/*.png")))
+    model = train(paths, labels=tags, features="hog", C=0.01)
+    page = page_of(tmp_path, model, model.read(paths, labels=tags))
+    assert "training images" in text(page, "summary") and "test images" not in page
+    assert "for odd" in text(page, "costliest") and "odd an example its heat map" in text(page, "features")

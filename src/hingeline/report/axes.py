@@ -87,7 +87,7 @@ def dates(title: str, low: float, high: float) -> Axis:
 def written(value: float) -> str:
     """Short, so that several fit. Years stay whole."""
     size, suffix = next((each for each in _SUFFIXES if abs(value) >= max(each[0], 10_000)), (1, ""))
-    return f"{value / size + 0.0:.10g}{suffix}"
+    return f"{value / size + 0.0:.15g}{suffix}"
 
 
 def _round_values(low: float, high: float, most: int) -> list[float]:

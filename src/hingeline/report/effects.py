@@ -94,7 +94,7 @@ def _card(effect: Effect, largest: float, classes: list[str], factor: float, as_
 
 def _amount(score: float, as_odds: bool) -> str:
     if not as_odds:
-        return f"{score:+.2f}".replace("-", "−")
+        return f"{score:+z.2f}".replace("-", "−")
     times = math.exp(min(score, _MOST_LOG_ODDS))
     return (
         f"×{times:.2f}"

@@ -14,8 +14,6 @@ from hingeline.report.wording import clipped, named, percent, rough_percent
 from hingeline.results.tag_evaluation import RANKS
 
 _NEW_CLASSES_NAMED = 8
-_TILES = 5
-_FEW_CLASSES = 10  # the best five of so few say little
 _WIDE_MARGIN = 0.03
 _Z = 1.96  # standard errors in a 95% interval
 
@@ -41,6 +39,8 @@ _MEASURES = {
     "log_loss": ("log loss", False, "for its probabilities: 0 is perfect"),
     "majority_baseline": ("majority baseline", True, "would be right by always naming the commonest class"),
 }
+# The best few of hardly more classes say little.
+_FEWEST_CLASSES = {"top_5_accuracy": 11, "precision_at_3": 4, "precision_at_5": 6}
 _LEADING = {
     "two": ("recall", "precision", "accuracy", "roc_auc"),
     "many": ("accuracy", "top_5_accuracy", "balanced_accuracy", "majority_baseline"),
@@ -67,8 +67,8 @@ class Summary(NamedTuple):
 
 def summarise(evidence: Evidence) -> Summary:
     measured, held = _measured(evidence), evidence.held_out if evidence.basis == "training" else {}
-    is_few = len(evidence.scores.classes) <= _FEW_CLASSES
-    leading = [name for name in _LEADING[_form(evidence)] if not (is_few and name == "top_5_accuracy")]
+    n_classes = len(evidence.scores.classes)
+    leading = [name for name in _LEADING[_form(evidence)] if n_classes >= _FEWEST_CLASSES.get(name, 0)]
     # Held-out figures lead. Training figures join them only if they are too few to judge by.
     names = [name for name in leading if name in held] or list(held)[:1]
     tiles = [_figure(evidence, name, held[name], "held-out") for name in names]
@@ -82,7 +82,7 @@ def summarise(evidence: Evidence) -> Summary:
         verdict=verdict or _verdict(evidence, measured) or "",
         verdict_basis="held-out" if verdict else evidence.basis,
         details=[*details[_form(evidence)](evidence), *_coverage(evidence)],
-        tiles=tiles[:_TILES],
+        tiles=tiles,
         cautions=_cautions(evidence),
     )
 
@@ -141,7 +141,7 @@ def _task(evidence: Evidence) -> str:
     answers = {
         "two": f"answers {' or '.join(map(named, classes[:2]))}",
         "many": f"picks one of {len(classes):,} classes",
-        "tags": f"gives it those of {counted(len(classes), 'label')} that fit",
+        "tags": f"picks any number of labels from a list of {len(classes):,}",
     }[_form(evidence)]
     record = model.fitted.provenance
     parts = [
@@ -204,7 +204,11 @@ def _tag_details(evidence: Evidence) -> Iterator[str]:
     commonest = int(scores.support.argmax())
     share = rough_percent(scores.support[commonest] / scores.n_rows)
     yield f"The commonest label, {named(scores.classes[commonest])}, is on {share} of them."
-    if (each := (scores.support.sum() + sum(scores.new_classes.values())) / scores.n_rows) < max(RANKS):
+    if (
+        len(scores.classes)
+        > max(RANKS)
+        > (each := (scores.support.sum() + sum(scores.new_classes.values())) / scores.n_rows)
+    ):
         yield f"With {each:.1f} labels each on average, not all of five suggestions can be right."
 
 
