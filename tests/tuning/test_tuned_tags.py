@@ -44,6 +44,12 @@ def test_probabilities_are_calibrated_and_rank_as_scores_do(tuned):
     assert clf.probabilities_ == "calibrated"
 
 
+def test_the_held_out_f1_is_near_that_of_new_rows(tuned):
+    clf, X, Y = tuned
+    promised = clf.as_model().fitted.provenance["held_out"]["micro_f1"]
+    assert -0.03 < promised - f1_score(Y[3000:], clf.predict(X[3000:]), average="micro") < 0.01
+
+
 def test_a_saved_model_decides_alike(tuned, tmp_path):
     clf, X, _ = tuned
     clf.save(tmp_path / "m.hl")

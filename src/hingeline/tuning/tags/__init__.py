@@ -90,7 +90,7 @@ def tune_tags(
                 f"no label is in enough rows to hold some out, so C={C:.3g} is not tuned", stacklevel=5
             )
             return fit_blocks(tagging, C, callback, None, checkpoint)
-        held_out = search.histograms(tagging, winner)
+        halves = search.histograms(tagging, winner)
         if isinstance(cv, SetApart):
             tagging = replace(tagging, weights=tagging.weights * ~cv.is_apart)
         fitted = fit_blocks(tagging, winner.trial.C, callback, None, checkpoint)
@@ -100,8 +100,10 @@ def tune_tags(
             "labels, and that both are in the same order",
             stacklevel=5,
         )
+    held_out = Histograms(winner.bins, halves[0].counts + halves[1].counts)
     thresholds = held_out.thresholds()
-    tally = Tally(*held_out.outcomes(thresholds))
+    # Hundreds of thresholds would flatter the rows that chose them, so each half judges the other's.
+    tally = Tally(*halves[0].outcomes(halves[1].thresholds()) + halves[1].outcomes(halves[0].thresholds()))
     if settings.fit_intercept:  # a certain label's intercept says so
         thresholds[tagging.answers(tagging.weights) != 0] = 0
     return replace(
@@ -153,17 +155,19 @@ class _Search:
         best = best_trial(trials.tried)
         return _Outcome(variant, best, trials.curve(), trials.bins[best.C])
 
-    def histograms(self, tagging: Tagging, best: _Outcome) -> Histograms:
-        """Of every label's held-out scores at the best C."""
+    def histograms(self, tagging: Tagging, best: _Outcome) -> list[Histograms]:
+        """Of every label's held-out scores at the best C, for two halves of the rows."""
         n_labels = len(tagging.tags.classes)
         n_folds = max(1, int(_THRESHOLD_WORK / (tagging.shared.rows.n_values * n_labels + 1)))
-        counts = np.zeros((n_labels, 2, N_BINS), np.float32)
+        counts = np.zeros((2, n_labels, 2, N_BINS), np.float32)
 
         def count(fold: TagFold, labels: np.ndarray, threads: Team) -> None:
             scores = fold.scores(labels, best.trial.C, Path(), threads, self.callback)
-            counts[labels] += best.bins.counted(scores, fold.is_on(labels), fold.weights / self.unit_weight)
+            is_on, weights = fold.is_on(labels), fold.weights / self.unit_weight
+            for half in (0, 1):
+                counts[half, labels] += best.bins.counted(scores[half::2], is_on[half::2], weights[half::2])
 
         for split in self.splits[:n_folds] if self.is_default_cv else self.splits:
             fold = TagFold(tagging, split)
             tagging.map(partial(count, fold), tagging.blocks(tagging.open_labels(fold.trained)))
-        return Histograms(best.bins, counts)
+        return [Histograms(best.bins, half) for half in counts]
