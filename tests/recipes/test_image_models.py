@@ -52,8 +52,8 @@ def test_folders_and_array_files_give_the_same_features(folder, tmp_path):
     ("images", "chosen"),
     [
         (IMAGES[:, :8, :8], "pixels"),
-        (IMAGES[:3, ..., 0], "words"),
-        (striped_set(1, (70, 70))[0], "words×3,hog,color"),
+        (IMAGES[:3, ..., 0], "words×2"),
+        (striped_set(1, (70, 70))[0], "words,hog,color"),
     ],
 )
 def test_the_automatic_choice_is_told(images, chosen):

@@ -14,7 +14,7 @@ from hingeline.cli import main
 from hingeline.features import Pixels
 from hingeline.results.pictures import class_weights, heat_maps, score_grid, strongest_words, template
 
-IMAGES, LABELS = striped_set(4, (24, 28))
+IMAGES, LABELS = striped_set(11, (24, 28))
 RNG = np.random.default_rng(0)
 
 
@@ -40,6 +40,7 @@ def require_adding_up(model):
     [
         "pixels,color,hog",
         "words:n_words=6:pyramid=1+2",
+        "words:n_words=6:descriptor=layered,color",
         "words:n_words=6:coding=triangle",
         "words:n_words=6:coding=hard",
         "words:n_words=4:descriptor=sift:size=32:pyramid=1+2",
@@ -111,7 +112,7 @@ def test_mirrors_are_used_where_they_help_and_harm_no_class(tmp_path):
 
 
 def test_a_transformer_averages_with_the_mirror_image():
-    expected = (IMAGES / 255 + IMAGES[:, :, ::-1] / 255).reshape(12, -1) / 2
+    expected = (IMAGES / 255 + IMAGES[:, :, ::-1] / 255).reshape(len(IMAGES), -1) / 2
     for images in (IMAGES, list(IMAGES), IMAGES / 255):
         np.testing.assert_allclose(Pixels(mirror=True).fit_transform(images), expected, atol=1e-6)
 

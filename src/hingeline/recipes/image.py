@@ -9,19 +9,26 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hingeline.base.arguments import require_choice
+from hingeline.base.threads import team
 from hingeline.base.wording import quoted
 from hingeline.data.label_lists import Separator, stored_separator
 from hingeline.data.labels import label_names
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
-from hingeline.features.images.base import Extractor
-from hingeline.features.images.catalogue import choose_features, extractor_class, parse_features
+from hingeline.features.images.base import Extractor, require_array
+from hingeline.features.images.catalogue import (
+    choose_features,
+    extractor_class,
+    parse_features,
+    with_second_layers,
+)
 from hingeline.features.images.extraction import (
     average_with_mirrors,
     column_blocks,
     extract,
     is_worth_caching,
 )
+from hingeline.features.images.flattening import Flattening
 from hingeline.features.images.frames import survey
 from hingeline.features.images.identity import identified, marks
 from hingeline.features.images.mirrors import mirrors_help, trial_rows
@@ -34,7 +41,6 @@ from hingeline.settings import Settings
 
 MIRROR_CHOICES = ("auto", "yes", "no")
 _BALANCING_ROWS = 500
-_LATER_WORDS_SHARE = 0.25  # a second vocabulary mostly repeats the first
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +56,7 @@ class ImageRecipe:
     mirror: bool = False  # whether features are averaged with those of the mirror image
     labelling: Labelling = Labelling()  # noqa: RUF009 (it is a tuple)
     seen: np.ndarray | None = None  # a mark of each training image
+    flattening: Flattening | None = None  # the last step, after the scales
 
     @classmethod
     def learn(
@@ -80,6 +87,7 @@ class ImageRecipe:
         if options is None:
             names, reason = choose_features(survey(images))
             options = parse_features(names)
+        options = with_second_layers(options, images)
         mirror = _mirror_choice(mirror, options, needs_labels)
         if mirror == "yes":  # a network that learns here should meet the mirror images too
             options = [replace(each, flip=True) if hasattr(each, "flip") else each for each in options]  # type: ignore[type-var]
@@ -97,7 +105,12 @@ class ImageRecipe:
             )
             recipe = replace(recipe, mirror=True, scales=_balancing_scales(extractors, examples))
         recipe._scale(examples.X)
-        return recipe, examples
+        if any(extractor.name == "words" for extractor in extractors):
+            with team(job.n_jobs) as threads:
+                recipe = replace(
+                    recipe, flattening=Flattening.learn(examples.X, _readable(examples), threads)
+                )
+        return recipe, recipe._flattened(examples, job.n_jobs)
 
     def apply(
         self,
@@ -111,7 +124,12 @@ class ImageRecipe:
         images, _ = labelled_images(data, labels, self.labelling, is_later=True, trained=self.style)
         examples = _examples(self.extractors, images, Job(n_jobs, device, progress), self.mirror)
         self._scale(examples.X)
-        return examples
+        return self._flattened(examples, n_jobs)
+
+    def on_extractors(self, weights: np.ndarray) -> np.ndarray:
+        """The weights on the extractors' own features that give the same score."""
+        weights = weights if self.flattening is None else self.flattening(weights)
+        return weights * np.repeat(self.scales, [extractor.n_features for extractor in self.extractors])
 
     def has_seen(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
         """Which rows hold an image that training had, under any name or label."""
@@ -171,6 +189,8 @@ class ImageRecipe:
             "target": self.labelling.target,
             "label_separator": self.labelling.separator,
         }
+        if self.flattening is not None:
+            arrays["flattening"] = self.flattening.directions
         return values, arrays if self.seen is None else arrays | {"seen": self.seen}
 
     @classmethod
@@ -185,9 +205,13 @@ class ImageRecipe:
             raise InputError("its image recipe is damaged")
         style, mirror = ArrayStyle(**values["arrays"]), bool(values.get("mirror"))
         labelling = Labelling(values.get("target"), stored_separator(values))
-        return cls(
+        recipe = cls(
             tuple(extractors), scales, style, values["chosen_for"], mirror, labelling, arrays.get("seen")
         )
+        if (directions := arrays.get("flattening")) is None:
+            return recipe
+        require_array("the flattening", directions, (len(directions), recipe.n_features))
+        return replace(recipe, flattening=Flattening(directions))
 
     def _mirrors_help(self, examples: Examples, job: Job) -> bool:
         """Judged on a sample of the rows whose labels the features have not seen."""
@@ -204,6 +228,12 @@ class ImageRecipe:
         self._scale(plain)
         self._scale(mirrored)
         return mirrors_help(plain, mirrored, Y)
+
+    def _flattened(self, examples: Examples, n_jobs: int | None) -> Examples:
+        if self.flattening is not None:
+            with team(n_jobs) as threads:
+                self.flattening.apply(examples.X, threads)
+        return examples
 
     def _scale(self, X: np.ndarray) -> None:
         for block, scale in zip(column_blocks(self.extractors), self.scales, strict=True):
@@ -248,16 +278,18 @@ def _examples(extractors: Sequence[Extractor], images: Images, job: Job, mirror:
     return Examples(X, images.labels, echo, unreadable, list(images.notes), images, groups=images.groups)
 
 
+def _readable(examples: Examples) -> np.ndarray:
+    return np.delete(np.arange(len(examples.X)), list(examples.unreadable))
+
+
 def _balancing_scales(extractors: Sequence[Extractor], examples: Examples) -> tuple[float, ...]:
     """One C must suit every block, so each gets its share of the variance. A lone block is left as it is."""
     if len(extractors) == 1:
         return (1.0,)
-    readable = np.delete(np.arange(len(examples.X)), list(examples.unreadable))
+    readable = _readable(examples)
     rows = readable[:: max(1, len(readable) // _BALANCING_ROWS)]
     variances = [float(examples.X[rows, block].var(axis=0).sum()) for block in column_blocks(extractors)]
     shares = [extractor.share for extractor in extractors]
-    for place in [place for place, extractor in enumerate(extractors) if extractor.name == "words"][1:]:
-        shares[place] *= _LATER_WORDS_SHARE
     largest = max(variances) / max(shares)
     return tuple(
         (share * largest / variance) ** 0.5 if variance > 1e-6 * largest else 1.0

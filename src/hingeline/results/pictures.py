@@ -84,9 +84,9 @@ def template(model: Model, place: int, side: int = _PHOTO_SIDE) -> Image.Image |
     extractors = getattr(model.recipe, "extractors", ())
     for extractor, block in zip(extractors, column_blocks(extractors), strict=True):
         if extractor.name == "hog":
-            return _fitted(hog_picture(extractor, class_weights(model, place)[block], side), side)
+            return _fitted(hog_picture(extractor, _unscaled(model, place)[block], side), side)
         if extractor.name == "pixels":
-            weights = stretched(class_weights(model, place)[block])
+            weights = stretched(_unscaled(model, place)[block])
             return _fitted(Image.fromarray(weights.reshape(array_shape(extractor.shape))), side)
     return None
 
@@ -134,8 +134,7 @@ def _pixels(recipe: Any, images: Images, row: int) -> np.ndarray:
 def _unscaled(model: Model, place: int) -> np.ndarray:
     """The weights on the extractors' own features."""
     recipe: Any = model.recipe
-    widths = [extractor.n_features for extractor in recipe.extractors]
-    return class_weights(model, place) * np.repeat(recipe.scales, widths)
+    return recipe.on_extractors(class_weights(model, place))
 
 
 def _some(rows: np.ndarray, count: int) -> np.ndarray:

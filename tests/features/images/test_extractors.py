@@ -10,10 +10,12 @@ from skimage.feature import hog
 from sklearn.base import clone
 
 from hingeline import InputError
+from hingeline.base.threads import Team
 from hingeline.features import HOG, BagOfWords, ColorHistogram, Pixels
 from hingeline.features.images.catalogue import parse_features
 from hingeline.features.images.coding import Codebook
 from hingeline.features.images.descriptors import dense_sift, patches
+from hingeline.features.images.flattening import Flattening
 from hingeline.features.images.frames import resized, resized_together
 from hingeline.features.images.gradients import shared_cells
 
@@ -27,6 +29,7 @@ TRANSFORMERS = [
     BagOfWords(n_words=12),
     BagOfWords(n_words=5, descriptor="sift", size=40, pyramid=(1, 2)),
     BagOfWords(n_words=12, coding="hard"),
+    BagOfWords(n_words=6, descriptor="layered"),
 ]
 
 
@@ -176,3 +179,14 @@ def test_resizing_together_changes_no_pixel(shape):
         np.testing.assert_array_equal(
             resized_together(pictures, shape), [resized(each, shape) for each in pictures]
         )
+
+
+def test_flattening_caps_the_leading_spreads_and_keeps_the_rest():
+    spreads = np.array([300, 100, 30, 10, *[1] * 60])
+    X = (RNG.normal(size=(2000, 64)) * spreads @ np.linalg.qr(RNG.normal(size=(64, 64)))[0]).astype(
+        np.float32
+    )
+    flat = Flattening.learn(X, np.arange(2000), Team())(X)
+    before, after = (np.linalg.svd(each - each.mean(axis=0), compute_uv=False) for each in (X, flat))
+    np.testing.assert_allclose(after, np.minimum(before, before[3]), rtol=1e-2)
+    assert Flattening.learn(np.tile(X[:2], (100, 1)), np.arange(200), Team()) is None

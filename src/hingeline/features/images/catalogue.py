@@ -5,8 +5,9 @@ from typing import Any
 
 from hingeline.errors import InputError
 from hingeline.features.images.base import Extractor, Options
-from hingeline.features.images.frames import Survey
+from hingeline.features.images.frames import Survey, survey
 from hingeline.features.naming import names_a_network, options_from, parse_entries
+from hingeline.readers.images.sources import Images
 
 _KINDS = ("pixels", "color", "hog", "words", "convnet", "backbone")
 # The transformers default to the textbook descriptors; a name alone asks for what serves a classifier best.
@@ -15,13 +16,6 @@ _BEST_OPTIONS: dict[str, dict[str, Any]] = {
     "color": {"grid": 2},
 }
 _FEWEST_PIXELS_FOR_WORDS = 16
-# Beside fine detail, a photo gets the layout of its shapes and of its colours. They add more than the
-# finest scale of SIFT does, and leaving that out pays for them.
-_COARSE_WORDS = (
-    "words:descriptor=sift:coding=threshold:size=96:n_words=256:pyramid=4",
-    "words:descriptor=patches:size=48:n_words=256:pyramid=4",
-)
-_FINE_SIDE = 204
 
 
 def extractor_class(name: str) -> type[Extractor]:
@@ -43,8 +37,21 @@ def choose_features(seen: Survey) -> tuple[list[str], str]:
         return ["pixels"], f"{tone} images too small for local descriptors"
     if seen.tiny:
         return ["words", *colour], f"tiny {tone} images"
-    fine = "words" if seen.side <= _FINE_SIDE else f"words:size={_FINE_SIDE}"
-    return [fine, *_COARSE_WORDS, "hog", *colour], f"{tone} photos"
+    return ["words", "hog", *colour], f"{tone} photos"
+
+
+def with_second_layers(options: list[Options], images: Images) -> list[Options]:
+    """`words` with no options is two vocabularies for tiny images: of patches, and of words of patches."""
+    widened: list[Options] = []
+    for each in options:
+        widened.append(each)
+        if (
+            type(each).__name__ == "WordsOptions"
+            and set(vars(each).values()) == {None}
+            and survey(images).tiny
+        ):
+            widened.append(_parse("words", {"descriptor": "layered"}))
+    return widened
 
 
 def _parse(name: str, given: dict[str, Any]) -> Options:

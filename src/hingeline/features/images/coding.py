@@ -46,7 +46,7 @@ class Codebook:
     def threshold(self, points: np.ndarray, places: np.ndarray, pyramid: tuple[int, ...]) -> np.ndarray:
         """Each word and its opposite count by how far their product with a point passes a threshold."""
         fine = _FINE_STEPS * max(pyramid)
-        sums = self._excesses(points, _cells(places, fine), fine**2)
+        sums = self.excesses(points, _cells(places, fine), fine**2)
         return (_soft_pooling(pyramid, fine, "threshold") @ sums).reshape(-1) / np.float32(len(points))
 
     def vlad(
@@ -82,7 +82,7 @@ class Codebook:
             levels = [weights[start + self._slots(places, grid, nearest)] for start, grid in slots]
             return np.sum(levels, axis=0) / len(points), nearest
         fine, rows = _FINE_STEPS * max(pyramid), np.arange(len(points))
-        codes = (self._triangles if coding == "triangle" else self._excesses)(points, rows, len(points))
+        codes = (self._triangles if coding == "triangle" else self.excesses)(points, rows, len(points))
         by_cell = _soft_pooling(pyramid, fine, coding).T @ weights.reshape(-1, codes.shape[1])
         codes *= by_cell[_cells(places, fine)] / len(points)
         return codes.sum(axis=1), codes.argmax(axis=1)
@@ -124,7 +124,7 @@ class Codebook:
             _add_triangles(block @ self._columns, block, self._halves, cells[start : start + _BLOCK], sums)
         return sums
 
-    def _excesses(self, points: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+    def excesses(self, points: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
         """A row for each cell: the words, then their opposites."""
         sums = np.zeros((n_cells, 2, len(self.words)), np.float32)
         threshold = np.float32(_THRESHOLD / np.sqrt(points.shape[1]))

@@ -24,14 +24,19 @@ _SIFT_NOISE = 1.0  # the same for the mean gradient of a SIFT window
 _at = np.uint64
 
 
-def patches(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every 6×6 patch with its brightness and contrast removed, and its centre (y, x) from 0 to 1."""
-    height, width = pixels.shape[:2]
-    channels = pixels.size // (height * width)
-    places = _grid(height, width, PATCH_SIDE)
-    out = np.empty((len(places), PATCH_SIDE**2 * channels), np.float32)
-    _windows(pixels.reshape(height, -1).astype(np.float32, order="C"), PATCH_SIDE, channels, out)
+def patches(pixels: np.ndarray, side: int = PATCH_SIDE) -> tuple[np.ndarray, np.ndarray]:
+    """Every patch with its brightness and contrast removed, and its centre (y, x) from 0 to 1."""
+    out, places = grid_windows(pixels, side)
     _remove_contrast(out)
+    return out, places
+
+
+def grid_windows(values: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window of a grid, shaped (rows, columns) or (rows, columns, depth), as a row; and its centre."""
+    rows, columns = values.shape[:2]
+    depth, places = values.size // (rows * columns), _grid(rows, columns, side)
+    out = np.empty((len(places), side**2 * depth), np.float32)
+    _windows(values.reshape(rows, -1).astype(np.float32, order="C"), side, depth, out)
     return out, places
 
 

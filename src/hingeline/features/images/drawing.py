@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
+from hingeline.errors import InputError
 from hingeline.features.images.convnet import ConvNetExtractor, layer_shapes
 from hingeline.features.images.descriptors import PATCH_SIDE, SIFT_BINS, SIFT_CELLS
 
@@ -34,6 +35,8 @@ def filters_picture(network: "ConvNetExtractor") -> Image.Image:
 
 def vocabulary_picture(words: "WordsExtractor") -> Image.Image:
     """The first words: each patch as it looks, or each SIFT word as its 4×4 stars of edges."""
+    if words.descriptor == "layered":
+        raise InputError("a second layer's words are made of other words, and have no picture of their own")
     looks = words.appearances()[:_MOST_WORDS]
     if words.descriptor == "patches":
         patches = (stretched(look).reshape(PATCH_SIDE, PATCH_SIDE, -1) for look in looks)

@@ -11,6 +11,7 @@ import numpy as np
 from hingeline.base.arguments import require_choice, require_count
 from hingeline.base.threads import Team, team
 from hingeline.errors import InputError
+from hingeline.features.images import first_layer
 from hingeline.features.images.base import MAX_FEATURES, Batch, Votes, require_array
 from hingeline.features.images.coding import Codebook
 from hingeline.features.images.descriptors import (
@@ -24,6 +25,7 @@ from hingeline.features.images.descriptors import (
     unit_rows,
 )
 from hingeline.features.images.extraction import sample
+from hingeline.features.images.first_layer import FirstLayer
 from hingeline.features.images.frames import FramedExtractor, Shape, Size, Survey, resized, survey
 from hingeline.features.images.identity import learnt_once
 from hingeline.features.images.vocabulary import k_means, whitening
@@ -49,12 +51,16 @@ class WordVotes(NamedTuple):
     boxes: np.ndarray
 
 
-_KINDS = {"patches": _Kind("threshold", 40, 0.2, 40, 64), "sift": _Kind("vlad", 62, 0.1, 256, 4)}
+_KINDS = {
+    "patches": _Kind("threshold", 40, 0.2, 40, 64),
+    "layered": _Kind("threshold", 128, 1.0, 40, 64),
+    "sift": _Kind("vlad", 62, 0.1, 256, 4),
+}
 # Each coding's number of words, and its pyramid.
 _DEFAULTS = {
     "hard": (1000, (1, 2, 4)),
     "triangle": (600, (3,)),
-    "threshold": (600, (3,)),
+    "threshold": (400, (3,)),
     "vlad": (500, (1,)),
 }
 _SOFT_CODINGS = ("triangle", "threshold")
@@ -62,6 +68,7 @@ _PLACE_WEIGHT = 1.25  # of a descriptor's position, beside its appearance of len
 _FOCUS = 4.0  # people aim at their subject, so the middle of an edge counts 1/e of the centre
 _VOCABULARY_IMAGES = 500
 _VOCABULARY_POINTS = 80_000
+_PATCH_STEP = 11  # between those drawn for a first layer; a prime, so that they fall in every column
 _SCALING_IMAGES = 1000
 _MATRIX_BYTES = 4e9
 _MAX_SIDE = 1024
@@ -85,6 +92,8 @@ class WordsOptions:
         seed = job.settings.random_state if self.random_state is None else self.random_state
         blank = self._blank(survey(images), len(images))
         with team(job.n_jobs) as threads:
+            if blank.descriptor == "layered":
+                blank = _with_first_layer(blank, images, seed, threads)
             words = _with_vocabulary(blank, images, seed, threads, job)
             return _with_scales(words, images, seed, threads) if words.coding in _SOFT_CODINGS else words
 
@@ -104,7 +113,8 @@ class WordsOptions:
         depth = dimensions + 2 * (coding == "vlad")
         if self.n_words is None:
             per_word = sum(grid**2 for grid in pyramid) * {"vlad": depth, "threshold": 2}.get(coding, 1)
-            count = min(count, max(16, int(_MATRIX_BYTES / (4 * n_images * per_word))))
+            budget = _MATRIX_BYTES / (2 if coding == "threshold" else 1)  # which comes in two layers
+            count = min(count, max(16, int(budget / (4 * n_images * per_word))))
         else:
             count = self.n_words
         require_count("n_words", count, 1, 65_536)
@@ -120,6 +130,7 @@ class WordsOptions:
             projection,
             words,
             has_masses=(descriptor, coding) == ("sift", "vlad"),
+            first=FirstLayer.blank(shape[2]).table if descriptor == "layered" else None,
         )
 
 
@@ -143,6 +154,7 @@ class WordsExtractor(FramedExtractor):
     words: np.ndarray  # a VLAD word ends with a position
     scales: np.ndarray | None = None
     has_masses: bool = False  # format 1 counted every descriptor alike
+    first: np.ndarray | None = None  # the first layer of a layered descriptor
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -150,7 +162,11 @@ class WordsExtractor(FramedExtractor):
         require_choice("coding", self.coding, tuple(_DEFAULTS))
         _checked_pyramid(self.pyramid)
         for side in self.shape[:2]:
-            require_count("the size for words", side, PATCH_SIDE, _MAX_SIDE)
+            require_count("the size for words", side, _least_side(self.descriptor), _MAX_SIDE)
+        if (self._first is None) == (self.descriptor == "layered"):
+            raise InputError("only layered words have a first layer, and they must")
+        if self._first is not None:
+            self._first.require(self.shape[2])
         length, dimensions = _descriptor_length(self.descriptor, self.shape), self.projection.shape[-1]
         require_count("the number of words", len(self.words), 1, 65_536)
         require_array("the mean descriptor", self.mean, (length,))
@@ -178,6 +194,10 @@ class WordsExtractor(FramedExtractor):
         )
 
     @cached_property
+    def _first(self) -> FirstLayer | None:
+        return None if self.first is None else FirstLayer(self.first)
+
+    @cached_property
     def _codebook(self) -> Codebook:
         return Codebook(self.words)
 
@@ -188,21 +208,21 @@ class WordsExtractor(FramedExtractor):
         return matrix, self.mean @ matrix
 
     def takes_as_is(self, shape: tuple[int, ...], plain_bytes: bool) -> bool:
-        return self.descriptor == "patches" and super().takes_as_is(shape, plain_bytes)
+        return self.descriptor != "sift" and super().takes_as_is(shape, plain_bytes)
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
-        if self.descriptor == "patches":
+        if self.descriptor != "sift":
             return resized(pixels, self.shape)
         return sift_canvas(pixels, math.isqrt(self.shape[0] * self.shape[1]))
 
     def prepare_all(self, pictures: list[np.ndarray]) -> Batch:
         return (
-            super().prepare_all(pictures)
-            if self.descriptor == "patches"
-            else list(map(self.prepare, pictures))
+            super().prepare_all(pictures) if self.descriptor != "sift" else list(map(self.prepare, pictures))
         )
 
     def descriptors(self, prepared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._first is not None:
+            return self._first.descriptors(prepared)
         return patches(prepared) if self.descriptor == "patches" else dense_sift(prepared)
 
     def points(self, descriptors: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -230,7 +250,8 @@ class WordsExtractor(FramedExtractor):
 
     def boxes(self, prepared: np.ndarray) -> np.ndarray:
         """The top, left, height and width of what each descriptor covers, from 0 to 1."""
-        return (patch_boxes if self.descriptor == "patches" else sift_boxes)(*prepared.shape[:2])
+        find: Any = {"patches": patch_boxes, "layered": first_layer.window_boxes, "sift": sift_boxes}
+        return find[self.descriptor](*prepared.shape[:2])
 
     def masses(self, prepared: np.ndarray) -> np.ndarray | None:
         """How much each descriptor counts: a large window more, as there are fewer, and a central one."""
@@ -267,6 +288,8 @@ class WordsExtractor(FramedExtractor):
 
     def describe(self) -> str:
         source = f"whitened patches of {self.frame}"
+        if self.descriptor == "layered":
+            source = f"a second layer over small patches of {self.frame}"
         if self.descriptor == "sift":
             source = f"dense SIFT at about {self.shape[0]}×{self.shape[1]}"
         grids = " + ".join(f"{grid}×{grid}" for grid in self.pyramid)
@@ -276,6 +299,15 @@ class WordsExtractor(FramedExtractor):
         cell, word, axis = np.unravel_index(column, self._layout)
         name = f"{word - len(self.words)} reversed" if word >= len(self.words) else str(word)
         return f"word {name}{f' axis {axis}' if self.coding == 'vlad' else ''} in cell {cell}"
+
+
+def _with_first_layer(blank: WordsExtractor, images: Images, seed: int, threads: Team) -> WordsExtractor:
+    def draw(pixels: np.ndarray) -> np.ndarray:
+        return patches(blank.prepare(pixels), first_layer.SIDE)[0][::_PATCH_STEP]
+
+    drawn = np.concatenate(sample(images, _VOCABULARY_IMAGES, draw, blank.least_side, threads, seed))
+    first = FirstLayer.blank(blank.shape[2]).learnt(drawn, np.random.default_rng(seed), threads)
+    return replace(blank, first=first.table)
 
 
 def _with_vocabulary(
@@ -330,11 +362,15 @@ def _frame(shape: Shape, descriptor: str, *, chosen: bool) -> Shape:
         side = math.isqrt(shape[0] * shape[1])
         side = side if chosen else max(side, _KINDS["sift"].largest_side // 2)  # small photos are enlarged
         return side, side, 1
-    return max(shape[0], PATCH_SIDE), max(shape[1], PATCH_SIDE), shape[2]
+    return max(shape[0], _least_side(descriptor)), max(shape[1], _least_side(descriptor)), shape[2]
+
+
+def _least_side(descriptor: str) -> int:
+    return first_layer.LEAST_SIDE if descriptor == "layered" else PATCH_SIDE
 
 
 def _descriptor_length(descriptor: str, shape: Shape) -> int:
-    return SIFT_LENGTH if descriptor == "sift" else PATCH_SIDE**2 * shape[2]
+    return {"sift": SIFT_LENGTH, "layered": first_layer.LENGTH}.get(descriptor, PATCH_SIDE**2 * shape[2])
 
 
 def _checked_pyramid(grids: Sequence[int]) -> tuple[int, ...]:
