@@ -8,6 +8,7 @@ import numpy as np
 from hingeline.settings import Settings
 
 CLASS_WEIGHTED_NOTE = "class-weighted, not calibrated: they overstate the classes that the weights favour"
+GIVEN = "given"  # in place of a solver's name
 MOST_DENSE_WEIGHTS = 1 << 22  # 32 MB; a larger model of tags is kept without its zeros
 CERTAIN_SCORE = float(-np.log(np.finfo(np.float64).eps))  # its probability is 1, to rounding
 
@@ -62,6 +63,11 @@ class Fitted:
     positive: int | None = None  # of two classes, the position of the one of interest
     # JSON values on how the model was made and validated, for people to read. Prediction uses none.
     provenance: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the weights were fitted elsewhere. Then objective and gap are NaN, and C means nothing."""
+        return self.solver == GIVEN
 
     @property
     def is_multilabel(self) -> bool:

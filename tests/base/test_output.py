@@ -14,7 +14,7 @@ from hingeline.base.output import atomic_write
 from hingeline.cli.outputs import check_outputs
 from hingeline.recipes.base import Examples
 from hingeline.results import prediction_csv
-from hingeline.results.prediction_csv import csv_cell
+from hingeline.results.csv_rows import csv_cell
 
 
 @pytest.mark.parametrize("text", ["=1+1", " =A1", "+A1", "-2+3", "@SUM(A1)", "\t1", "\r=1", "-1e"])

@@ -10,13 +10,13 @@ from contextlib import contextmanager, redirect_stdout
 from typing import NoReturn
 
 from hingeline import __version__
-from hingeline.cli import demo, evaluate, explain, features, inspect, playground, predict, train
+from hingeline.cli import demo, evaluate, explain, export, features, inspect, playground, predict, train
 from hingeline.cli.progress import compile_notice
 from hingeline.cli.signals import Stopped, stoppable
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError, MissingExtraError
 
-_MODULES = (demo, train, predict, evaluate, inspect, explain, features, playground)
+_MODULES = (demo, train, predict, evaluate, inspect, explain, export, features, playground)
 COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 

@@ -4,7 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from hingeline.base.output import atomic_write
 from hingeline.cli import options
@@ -37,7 +39,7 @@ def run(args: Namespace) -> None:
     from hingeline.fitted import CLASS_WEIGHTED_NOTE
     from hingeline.model import load
     from hingeline.objective.decisions import require_probabilities
-    from hingeline.results.prediction_csv import tag_separator, write_predictions
+    from hingeline.results.prediction_csv import tag_separator
 
     model = load(args.model)
     if args.proba or args.min_probability is not None:
@@ -51,18 +53,50 @@ def run(args: Namespace) -> None:
         shown["separator"] = tag_separator(model.classes, readable)
         if shown["separator"] not in readable:
             note(f"a row's labels are joined by {shown['separator']!r}, as some hold {readable[0]!r}")
-    parts = examples_in_parts(model.recipe, args)
     with nullcontext(sys.stdout.buffer) if args.output is None else atomic_write(args.output) as file:
-        for place, examples in enumerate(parts):
-            if args.reasons:
-                from hingeline.model.reasons import reasons_for
+        write = partial(_write, model, args, shown | {"for_terminal": file.isatty()})
+        if _is_delimited_table(model.recipe, args.data):
+            from hingeline.cli.long_tables import predict_delimited
 
-                with about(args.data):
-                    reasons = reasons_for(model.fitted, model.recipe, examples, args.reasons)
-                shown["extras"] = reasons.as_columns(model.fitted.is_multilabel)
-            scores = _scores(model, examples, args)
-            write_predictions(file, model.fitted, examples, scores, **shown, header=not place)
+            predict_delimited(model, args, file, write)
+            return
+        for place, examples in enumerate(examples_in_parts(model.recipe, args)):
+            write(file, examples, None, not place)
             file.flush()  # the writer of a pipe may be waiting for this answer
+
+
+def _is_delimited_table(recipe: Any, data: Path) -> bool:
+    """A model of one text may be given lines, or a folder of texts."""
+    from hingeline.readers import kind_by_name
+    from hingeline.readers.tables import is_delimited
+
+    return (
+        recipe.kind == "table"
+        and is_delimited(data)
+        and (not recipe.sole_text or kind_by_name(data) == "table")
+    )
+
+
+def _write(
+    model: Any,
+    args: Namespace,
+    shown: dict[str, Any],
+    file: BinaryIO,
+    examples: Any,
+    scores: Any,
+    header: bool,
+) -> None:
+    from hingeline.results.prediction_csv import write_predictions
+
+    extras = None
+    if args.reasons:
+        from hingeline.model.reasons import reasons_for
+
+        with about(args.data):
+            reasons = reasons_for(model.fitted, model.recipe, examples, args.reasons)
+        extras = reasons.as_columns(model.fitted.is_multilabel)
+    batches = _scores(model, examples, args) if scores is None else [scores]
+    write_predictions(file, model.fitted, examples, batches, **shown, extras=extras, header=header)
 
 
 def _scores(model: Any, examples: Any, args: Namespace) -> Iterator[Any]:

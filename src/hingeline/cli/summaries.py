@@ -18,6 +18,8 @@ _HELD_OUT_SHARES = ("accuracy", "precision", "recall")
 def model_json(model: Model) -> dict[str, Any]:
     fitted, curve = model.fitted, model.fitted.curve
     settings = {name: value for name, value in asdict(fitted.settings).items() if name != "n_jobs"}
+    if fitted.is_given:
+        settings = dict.fromkeys(settings) | {"loss": fitted.settings.loss}
     tuning = curve and {
         "scoring": curve.scoring,
         "Cs": curve.Cs.tolist(),
@@ -63,6 +65,10 @@ def print_fit(model: Model) -> None:
         if fitted.is_multilabel
         else f"{len(fitted.classes):,} classes"
     )
+    if fitted.is_given:
+        say(f"Model        {settings.loss} loss, {size}")
+        say("Optimum      no certificate: the weights were given, not fitted here")
+        return
     line = f"{settings.loss} loss{form}, {size}, C = {settings.C:.4g}"
     if settings.l1_ratio > 0:
         line += f", L1 ratio {settings.l1_ratio:g}: {fitted.n_nonzero:,} of {math.prod(fitted.coef.shape):,}"

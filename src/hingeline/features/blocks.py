@@ -1,13 +1,15 @@
 """Blocks of features, and the matrix that they make side by side."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hingeline.base.threads import Team
+from hingeline.base.threads import Team, team
 
+_FEW_OUTPUTS = 16  # with more, a kernel that takes all of a weight's outputs at once repays its loading
 # The matrix is filled a run of rows at a time, so that the run stays in the cache for every column.
 _RUN, _RUN_VALUES = 10_000, 1 << 20
 
@@ -43,6 +45,35 @@ class Slots(NamedTuple):
 
 
 Block = np.ndarray | SparseBlock
+
+
+class Unjoined(NamedTuple):
+    """A matrix that is still in its blocks. Scoring them where they are saves making it."""
+
+    blocks: Sequence[Block | Slots]
+    widths: Sequence[int]
+    n_rows: int
+    dense: bool
+    n_jobs: int | None
+
+    def joined(self) -> Any:
+        with nullcontext() if self.dense else team(self.n_jobs) as threads:
+            return side_by_side(self.blocks, self.widths, self.n_rows, self.dense, threads)
+
+    def scores(self, coef: Any, intercept: np.ndarray) -> np.ndarray | None:
+        """X·coefᵀ + intercept in float64; or None, where the matrix is the quicker way."""
+        slots = list(map(_as_slots, self.blocks))
+        if len(intercept) > _FEW_OUTPUTS or not isinstance(coef, np.ndarray):
+            return None
+        if not all(isinstance(block, Slots) for block in slots):
+            return None
+        scores = np.repeat(intercept[:, None], self.n_rows, axis=1)
+        for block, start in zip(slots, np.cumsum([0, *self.widths]).tolist(), strict=False):
+            values, places = _filled([block], [start], slice(0, self.n_rows))  # type: ignore[list-item]
+            for own_values, own_places in zip(values, places, strict=True):
+                terms = coef.take(own_places, axis=1, mode="clip")
+                scores += np.multiply(terms, own_values, out=terms)
+        return np.ascontiguousarray(scores.T)
 
 
 def stacked(blocks: Sequence[SparseBlock], threads: Team) -> SparseBlock:

@@ -1,8 +1,9 @@
 """A trained model: a recipe from raw input to features, and a classifier from features to labels."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,8 +28,12 @@ from hingeline.readers.text import require_path
 from hingeline.recipes.base import Examples, Recipe
 
 if TYPE_CHECKING:
+    from hingeline.model.export import Exported
     from hingeline.model.folded.effects import Effect
     from hingeline.model.reasons import Reasons
+    from hingeline.model.records import Records
+
+_RECORD_TYPES = (dict, list, tuple, Mapping)  # the first is the quickest to tell
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,25 @@ class Model:
 
     fitted: Fitted
     recipe: Recipe
+
+    @classmethod
+    def from_weights(
+        cls,
+        coef: Any,
+        intercept: Any = 0.0,
+        classes: Any = None,
+        *,
+        feature_names: Sequence[str] | None = None,
+        loss: str = "softmax",
+        multilabel: bool = False,
+    ) -> "Model":
+        """From `coef` shaped (classes, features), or (features,) for two classes. It has no certificate.
+
+        With the softmax loss, the scores are taken for log-odds; with any other there are no probabilities.
+        """
+        from hingeline.model.known import from_known
+
+        return cls(*from_known(coef, intercept, classes, feature_names, loss, multilabel))
 
     @property
     def classes(self) -> np.ndarray:
@@ -53,6 +77,8 @@ class Model:
             require_path(data)
         if isinstance(data, str | os.PathLike):
             data = Path(data)
+        elif self._may_be_records(data):
+            data = self._records.for_reader(data)
         if encoding is not None and self.recipe.kind not in ("text", "table"):
             raise InputError("encoding applies only to a model of texts or of a table")
         extras = {} if encoding is None else {"encoding": encoding}
@@ -88,16 +114,26 @@ class Model:
             raise InputError(f"the data gives {found:,} features but the model has weights for {wanted:,}")
         return examples.X, self.fitted.coef, self.fitted.intercept
 
-    def _scores_of_one_text(self, data: Any) -> np.ndarray | None:
-        """For a list of one string, with no matrix, which would take most of the time to make."""
+    @cached_property
+    def _records(self) -> "Records":
+        from hingeline.model.records import Records
+
+        return Records(self.fitted, self.recipe)
+
+    def _quick_scores(self, data: Any) -> np.ndarray | None:
+        """For a few records or a list of one string, with no matrix, which would take most of the time."""
         if type(data) is not list or len(data) != 1 or type(data[0]) is not str:
-            return None
+            return self._records.scores(data) if self._may_be_records(data) else None
         features = getattr(self.recipe, "sole_text", None)
         if features is None or (row := features.one_row(data[0])) is None:
             return None
         (values, columns), W = row, self.fitted.coef.T
         weights = W.take(columns, axis=0) if isinstance(W, np.ndarray) else W[columns]
         return (values @ weights + self.fitted.intercept)[None]
+
+    def _may_be_records(self, data: Any) -> bool:
+        has_columns = self.recipe.kind in ("table", "parquet") or getattr(self.recipe, "names", None)
+        return bool(has_columns) and (isinstance(data, _RECORD_TYPES) or hasattr(data, "iloc"))
 
     def predict(self, data: Any, *, min_probability: float | None = None) -> Any:
         """A label for each row. Rows that are unreadable, or less sure than `min_probability`, are masked.
@@ -108,27 +144,30 @@ class Model:
         if min_probability is not None:
             check_min_probability(min_probability, fitted)
             if fitted.is_multilabel:
-                return Model(with_surer_tags(fitted, min_probability), self.recipe).predict(data)
-        elif (scores := self._scores_of_one_text(data)) is not None:
+                fitted = with_surer_tags(fitted, min_probability)
+        if (scores := self._quick_scores(data)) is not None:
             if fitted.is_multilabel:
                 return predicted_tags(scores, fitted).as_given()
-            return self.classes[predicted_indices(scores, fitted.thresholds)]
+            return self._labels(scores, min_probability)
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         if fitted.is_multilabel:
-            return _given_tags(self.tags(examples), examples)
+            return _given_tags(Model(fitted, self.recipe).tags(examples), examples)
         if min_probability is None:
             return _masked(self.classes[self.predicted(examples)], examples)
-        answers = []
-        for scores in self._batches(examples):
-            places = predicted_indices(scores, fitted.thresholds)
-            is_sure = is_confident(probabilities(scores, fitted), places, min_probability)
-            answers.append(np.ma.masked_array(self.classes[places], ~is_sure))
+        answers = [self._labels(scores, min_probability) for scores in self._batches(examples)]
         return _masked(np.ma.concatenate(answers), examples)
+
+    def _labels(self, scores: np.ndarray, min_probability: float | None) -> np.ndarray:
+        places = predicted_indices(scores, self.fitted.thresholds)
+        if min_probability is None:
+            return self.classes[places]
+        is_sure = is_confident(probabilities(scores, self.fitted), places, min_probability)
+        return np.ma.masked_array(self.classes[places], ~is_sure)
 
     def top(self, data: Any, k: int = 5) -> Top:
         """Each row's `k` best labels, with their scores and probabilities, in bounded memory."""
         require_count("k", k)
-        if (scores := self._scores_of_one_text(data)) is not None:
+        if (scores := self._quick_scores(data)) is not None:
             best = best_of(scores, self.fitted, k)
             return best._replace(labels=self.classes[best.labels])
         examples = data if isinstance(data, Examples) else self.read(data).warn()
@@ -142,7 +181,7 @@ class Model:
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Probabilities shaped (rows, classes). Each tag has its own, so theirs need not add up to 1."""
-        if (scores := self._scores_of_one_text(data)) is not None:
+        if (scores := self._quick_scores(data)) is not None:
             return probabilities(scores, self.fitted)
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         return _masked(predicted_probabilities(self._operands(examples)[0], self.fitted), examples)
@@ -150,7 +189,7 @@ class Model:
     def decision_function(self, data: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes[1]`."""
         is_shared = len(self.fitted.intercept) < len(self.classes)
-        if (scores := self._scores_of_one_text(data)) is not None:
+        if (scores := self._quick_scores(data)) is not None:
             return scores[:, 0] if is_shared else scores
         examples = data if isinstance(data, Examples) else self.read(data).warn()
         scores = self.scores(examples)
@@ -176,11 +215,27 @@ class Model:
         """Write one safetensors file. If that fails, a file already at `path` is left as it was."""
         write_model(Path(path), self.fitted, self.recipe)
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        table: str | None = None,
+        dialect: str | None = None,
+        classifier_only: bool = False,
+        float32: bool = False,
+    ) -> "Exported":
+        """Write .onnx, or .sql that scores a `table`, once it gives this model's answers on trial rows."""
+        from hingeline.model.export import export
+
+        return export(self, Path(path), table, dialect, classifier_only, float32)
+
     def __repr__(self) -> str:
         fitted, noun = self.fitted, "tags" if self.fitted.is_multilabel else "classes"
+        fit = f"C={fitted.settings.C:g}, gap {fitted.gap:.1e}"
+        fit = "given weights, no certificate" if fitted.is_given else fit
         return (
             f"<Model: {self.recipe.kind} input, {fitted.coef.shape[1]:,} features, {len(self.classes):,} "
-            f"{noun}, {fitted.settings.loss} loss, C={fitted.settings.C:g}, gap {fitted.gap:.1e}>"
+            f"{noun}, {fitted.settings.loss} loss, {fit}>"
         )
 
 

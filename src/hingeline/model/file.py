@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from hingeline.base.output import atomic_write
 from hingeline.data.tags import TagForm
 from hingeline.errors import InputError
-from hingeline.fitted import MOST_DENSE_WEIGHTS, Fitted, Progress, TuningCurve, output_count
+from hingeline.fitted import GIVEN, MOST_DENSE_WEIGHTS, Fitted, Progress, TuningCurve, output_count
 from hingeline.model.weights import Arrays, restore_weights, weights_state
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Recipe
@@ -127,8 +127,8 @@ def _fitted_state(fitted: Fitted) -> tuple[dict[str, Any], Arrays]:
     description = {
         "settings": settings,
         "classes": _classes_state(fitted.classes),
-        "objective": fitted.objective,
-        "gap": fitted.gap,
+        "objective": None if fitted.is_given else fitted.objective,
+        "gap": None if fitted.is_given else fitted.gap,
         "n_iter": fitted.n_iter,
         "solver": fitted.solver,
         "sharpness": fitted.sharpness,
@@ -169,7 +169,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     _require(np.isfinite(intercept).all(), "its weights are not finite")
     sharpness = description["sharpness"]
     _require(sharpness is None or 0 <= sharpness < math.inf, "its calibration is out of range")
-    curve = None
+    is_given, curve = description["solver"] == GIVEN, None
     if description["scoring"] is not None:
         curve = TuningCurve(arrays["curve.Cs"], arrays["curve.scores"], str(description["scoring"]))
         _require(curve.scores.ndim == 2 and curve.Cs.shape == curve.scores.shape[:1], "bad tuning curve")
@@ -178,8 +178,8 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
         classes=classes,
         coef=coef,
         intercept=intercept,
-        objective=float(description["objective"]),
-        gap=float(description["gap"]),
+        objective=math.nan if is_given else float(description["objective"]),
+        gap=math.nan if is_given else float(description["gap"]),
         n_iter=int(description["n_iter"]),
         solver=str(description["solver"]),
         history=[

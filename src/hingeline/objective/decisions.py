@@ -1,11 +1,14 @@
 """From scores to classes and probabilities."""
 
+import math
+
 import numpy as np
 
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 
+_FEW_SCORES = 100  # of one row; Python's loop over more is slower than NumPy
 _SORTED_WHOLE = 10  # scores for each one wanted, up to which sorting them all is quickest
 
 
@@ -40,6 +43,8 @@ def probabilities(scores: np.ndarray, fitted: Fitted) -> np.ndarray:
     sharpness = require_probabilities(fitted)
     if fitted.is_multilabel:
         return _sigmoid(scores if fitted.calibration is None else np.interp(scores, *fitted.calibration))
+    if len(scores) == 1 and scores.shape[1] <= _FEW_SCORES and (row := _one_row(scores, sharpness)):
+        return np.array([row])
     predicted = predicted_indices(scores)
     if scores.shape[1] == 1:
         result = np.stack([_sigmoid(sign * sharpness * scores[:, 0]) for sign in (-1, 1)], axis=1)
@@ -56,8 +61,20 @@ def probabilities(scores: np.ndarray, fitted: Fitted) -> np.ndarray:
     return result
 
 
+def _one_row(scores: np.ndarray, sharpness: float) -> list[float] | None:
+    """A tenth of the time of NumPy's dozen calls, which is most of a record's. None if there is a tie."""
+    each = scores[0].tolist() if scores.shape[1] > 1 else [0.0, scores.item()]
+    best = max(each)
+    odds = [math.exp(sharpness * (score - best)) for score in each]
+    total = sum(odds)
+    chances = [own / total for own in odds]
+    return chances if chances.count(1 / total) == 1 else None
+
+
 def require_probabilities(fitted: Fitted) -> float:
     """The model's sharpness, or an error that says how to get a model with probabilities."""
+    if fitted.sharpness is None and fitted.is_given:
+        raise InputError(f"weights that were given for the {fitted.settings.loss} loss have no probabilities")
     if fitted.sharpness is None:
         raise InputError(
             f"this {fitted.settings.loss} model has no probabilities, because they are calibrated while "

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Container, Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property, partial
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -13,12 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from hingeline.base.arguments import require_choice
-from hingeline.base.threads import team
 from hingeline.base.wording import counted, quoted
 from hingeline.data.label_lists import later_separator, stored_separator
 from hingeline.data.shards import Shards
 from hingeline.errors import Caution, InputError
-from hingeline.features.blocks import Block, Slots, side_by_side
+from hingeline.features.blocks import Block, Slots, Unjoined
 from hingeline.features.job import Job, ProgressReport
 from hingeline.features.tables import ROLES
 from hingeline.features.tables.categories import CategoryEncoder
@@ -26,14 +24,14 @@ from hingeline.features.tables.curves import Curve, can_bend, is_kept_dense
 from hingeline.features.tables.encoder import Encoder
 from hingeline.features.tables.labels import check_classes, later_labels, read_labels, with_gaps
 from hingeline.features.tables.matching import Wanted, read_matching
-from hingeline.features.tables.quantities import DateEncoder, NumberEncoder
 from hingeline.features.tables.roles import guess_role, is_echoed, is_named_id
 from hingeline.features.tables.sampling import read_groups, read_times, read_weights
+from hingeline.features.tables.saved import ENCODERS, encoder_from, text_encoder_from, values_of
 from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.strays import BY_ROWS, without_strays
 from hingeline.features.tables.text import TextEncoder, texts_of
 from hingeline.features.tables.values import ValueReader
-from hingeline.features.text.catalogue import extractor_class, parse_features
+from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.readers import is_frame
 from hingeline.readers.tables import ReadOptions, read_table
@@ -46,11 +44,6 @@ from hingeline.recipes.table_curves import curves_at_once, with_curved_variants
 from hingeline.recipes.text import text_examples, text_outputs, text_variants
 from hingeline.settings import Settings
 
-_ENCODERS: dict[str, Any] = {
-    "number": NumberEncoder,
-    "date": DateEncoder,
-    "category": CategoryEncoder,
-}
 _LEFT_OUT = {
     "id": "ID, left out and echoed beside predictions",
     "ignore": "left out",
@@ -59,7 +52,6 @@ _LEFT_OUT = {
     "groups": "each row's group, left out",
     "time": "each row's time, left out",
 }
-_REACH = 10  # standard deviations, within which nearly all of a column lies
 _DENSE_FEATURES_PER_COLUMN = 10  # past this, a sparse row is quicker to multiply
 
 
@@ -191,8 +183,8 @@ class TableRecipe:
                 )
             elif role == "category":
                 encoder, blocks[column.name] = CategoryEncoder.learn(reader, column)
-            elif role in _ENCODERS:
-                encoder, blocks[column.name] = _ENCODERS[role].learn(reader, column, curves)
+            elif role in ENCODERS:
+                encoder, blocks[column.name] = ENCODERS[role].learn(reader, column, curves)
             echoed = role == "id" or (column not in given and is_echoed(column, role))
             echoed |= role == "groups" and is_named_id(column.name)
             recipe.columns.append(ColumnRecipe(column.name, role, encoder, echoed))
@@ -308,10 +300,27 @@ class TableRecipe:
             options = read
         if labels is not None:
             raise InputError(f"{labels}: a table's labels are in its column {quoted(self.target or '')}")
-        wanted = {
+        return _assembled(self.read(data, options, job))
+
+    @property
+    def wanted(self) -> dict[str, Wanted]:
+        return {
             name: Wanted(role, encoder.knows if encoder and encoder.width else None)
             for name, role, encoder, _ in self.columns
         }
+
+    def later_examples(self, reader: ValueReader, found: Mapping[str, Column]) -> Examples:
+        """With no labels, and with X perhaps `Unjoined`."""
+        roles = {column.name: column.role for _, column in self.placed}
+        reader.roles = {found[name]: role for name, role in roles.items()}
+        reader.read_ahead(
+            [found[name] for name, role in roles.items() if role == "number"], reader.job.n_jobs
+        )
+        return self._examples(reader, found, {})
+
+    def read(self, data: Any, options: ReadOptions, job: Job, labelled: bool = True) -> Examples:
+        """A later table. X may be `Unjoined`."""
+        wanted = self.wanted
         table, found = read_matching(data, wanted, options)
         for name, column in found.items() if self.counts_ticks else ():
             if pa.types.is_duration(column.cells.type) and wanted[name].knows:
@@ -320,10 +329,8 @@ class TableRecipe:
                 table.notes.append(Caution(f"{unit}; this old model cannot check that, so train it again"))
         reader = ValueReader(table)
         reader.job = job
-        reader.roles = {found[name]: wanted[name].role for name, _ in self._used}
-        reader.read_ahead([column for column, role in reader.roles.items() if role == "number"], n_jobs)
-        examples = _assembled(self._examples(reader, found, {}))
-        if self.target in found:
+        examples = self.later_examples(reader, found)
+        if labelled and self.target in found:
             y, present = later_labels(table, found[self.target], self.label_separator)
             examples.y = with_gaps(y, present)
             if self.weights and (cells := found.get(self.weights[0])) and present.any():
@@ -363,9 +370,11 @@ class TableRecipe:
                 or is_kept_dense(table.n_rows, self.n_features, len(self.lines), len(hats))
             )
             widths = [width for _, width in self.spans]
-            X = partial(_joined, [*own.values(), *hats], widths, table.n_rows, dense, reader.job.n_jobs)
+            X = Unjoined([*own.values(), *hats], widths, table.n_rows, dense, reader.job.n_jobs)
         echo: dict[str, Sequence[str]] = {
-            name: found[name].texts() for name, _, _, echoed in self.columns if echoed and name in found
+            name: found[name].text if table.part else found[name].texts()
+            for name, _, _, echoed in self.columns
+            if echoed and name in found
         }
         return TableExamples(
             X, echo=echo, notes=table.notes, texts=texts, cells={} if reader.training else found
@@ -411,7 +420,7 @@ class TableRecipe:
                 values, own = encoder.features.to_state(f"{place}.")
                 arrays |= own
             else:
-                values = _values_of(encoder) if encoder else None
+                values = values_of(encoder) if encoder else None
             columns.append({"name": name, "role": role, "echoed": echoed, "encoder": values})
         return {
             "columns": columns,
@@ -431,9 +440,9 @@ class TableRecipe:
                 column["role"],
                 None
                 if column["role"] in _LEFT_OUT
-                else _text_encoder_from(column["encoder"], arrays, f"{place}.")
+                else text_encoder_from(column["encoder"], arrays, f"{place}.")
                 if column["role"] == "text"
-                else _encoder_from(column["role"], dict(column["encoder"]), values),
+                else encoder_from(column["role"], dict(column["encoder"]), values),
                 bool(column.get("echoed", column["role"] == "id")),
             )
             for place, column in enumerate(values["columns"])
@@ -448,41 +457,9 @@ class TableRecipe:
 
 
 def _assembled(examples: Examples) -> Examples:
-    if isinstance(examples.X, partial):
-        examples.X = examples.X()
+    if isinstance(examples.X, Unjoined):
+        examples.X = examples.X.joined()
     return examples
-
-
-def _joined(
-    blocks: list[Block | Slots], widths: list[int], n_rows: int, dense: bool, n_jobs: int | None
-) -> Any:
-    with nullcontext() if dense else team(n_jobs) as threads:
-        return side_by_side(blocks, widths, n_rows, dense, threads)
-
-
-def _values_of(encoder: Any) -> dict[str, Any]:
-    """Unlike `asdict`, this does not copy a list of categories one by one."""
-    values = {part.name: getattr(encoder, part.name) for part in fields(encoder)}
-    return values | {"spelling": asdict(encoder.spelling)} if "spelling" in values else values
-
-
-def _text_encoder_from(values: dict[str, Any], arrays: dict[str, np.ndarray], prefix: str) -> TextEncoder:
-    if "extractors" in values:
-        return TextEncoder(TextFeatures.from_state(values, arrays, prefix))
-    return TextEncoder(TextFeatures((extractor_class("ngrams").from_version_1(**values),)))
-
-
-def _encoder_from(role: str, values: dict[str, Any], table: dict[str, Any]) -> Encoder:
-    if "spelling" in values:
-        values["spelling"] = Spelling(**values["spelling"])
-    elif "unit" in values:  # format 1, which had one spelling for the table
-        likely = table["dates" if role == "date" else "decimal"]
-        spelling = values["spelling"] = Spelling(values.pop("unit"), values.pop("marks"), likely=likely)
-        # Where values reach the thousands, the other mark may have grouped them in training.
-        reach = sum(map(abs, values["means"][:1])) + _REACH * sum(values["scales"][:1])
-        if role == "number" and likely and reach >= 1000:
-            spelling.settled["comma" if likely == "point" else "point"] = likely
-    return _ENCODERS[role](**values)
 
 
 def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) -> dict[Column, str]:

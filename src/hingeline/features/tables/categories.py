@@ -13,6 +13,7 @@ from hingeline.errors import Caution
 from hingeline.features.blocks import Slots
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers.tables.cells import is_missing, read_date, read_number
+from hingeline.readers.tables.findings import Cell, Finding
 from hingeline.readers.tables.table import Column, Table, normalised
 
 MAX_LEVELS = 100_000
@@ -129,24 +130,48 @@ class CategoryEncoder:
         return Slots(1, fill)
 
     def encode(self, reader: ValueReader, column: Column) -> Slots:
-        places = self._places(column)
-        if (new := places < 0).any():
-            self._report(reader.table, column, new)
-        return self._features(places)
+        texts, codes = column.distinct
+        places = np.array([self.place(text) for text in texts], dtype=np.int32)
+        if reader.table.part or (places < 0).any():
+            self._report(reader.table, column, places < 0)
+        return self._features(places[codes])
 
-    def _report(self, table: Table, column: Column, new: np.ndarray) -> None:
-        row, count = int((new * (1 + column.filled)).argmax()), int(new.sum())
-        if column.filled[row] and new[column.filled].all():
-            are_several = len(column.distinct[0]) >= min(len(self.levels), _ENOUGH_VALUES)
-            is_no_chance = are_several and column.filled.sum() >= _ENOUGH_ROWS and not self.pools_rare
-            if is_no_chance or _letters(column.cell(row)) in self._lettered:
+    def _report(self, table: Table, column: Column, is_new: np.ndarray) -> None:
+        """`is_new` is about the column's different texts."""
+        texts, codes = column.distinct
+        is_filled = np.array(list(map(bool, texts)))
+        sizes = np.bincount(codes) if is_new.any() else np.zeros(len(texts), int)
+        firsts = {
+            kind: column.at(int(marked[codes].argmax()))
+            for kind, marked in (("new", is_new), ("filled", is_new & is_filled))
+            if marked.any()
+        }
+        if not (is_known := ~is_new & is_filled).any():  # these show whether the values are several
+            firsts |= {f"={text}": Cell(column.name, 0, text) for text in texts[:_ENOUGH_VALUES]}
+        counts = {
+            "new": sizes[is_new].sum(),
+            "filled": sizes[is_new & is_filled].sum(),
+            "known": is_known.sum(),
+        }
+        table.report((column.name, "new"), self._on_new, firsts, rows=len(codes), **counts)
+
+    def _on_new(self, found: Finding) -> str | None:
+        if not (count := int(found.counts["new"])):
+            return None
+        cell = found.cells.get("filled") or found.cells["new"]
+        if cell.text and not found.counts["known"]:
+            n_values = sum(kind.startswith("=") for kind in found.cells)
+            are_several = n_values >= min(len(self.levels), _ENOUGH_VALUES)
+            is_no_chance = are_several and found.counts["filled"] >= _ENOUGH_ROWS and not self.pools_rare
+            if is_no_chance or _letters(cell.text) in self._lettered:
                 known = ", ".join(map(quoted, self.levels[:5]))
-                raise table.error(column, row, f"is new, like every value there; training had {known}")
+                raise found.error("filled", f"is new, like every value there; training had {known}")
         values = counted(count, "rare or new value" if self.pools_rare else "new value")
         verb = "pooled" if self.pools_rare else "ignored"
-        note = f"{verb} {values} of {quoted(column.name)}, such as {quoted(column.cell(row))}"
-        is_usual = self.pools_rare and (count < _ENOUGH_ROWS or not new.all())  # the pool is there for these
-        table.notes.append(note if is_usual else Caution(note))
+        note = f"{verb} {values} of {quoted(cell.column)}, such as {quoted(cell.text)}"
+        # The pool is there for these.
+        is_usual = self.pools_rare and (count < _ENOUGH_ROWS or count < found.counts["rows"])
+        return note if is_usual else Caution(note)
 
     def feature_name(self, column: str, index: int) -> str:
         if index == len(self.levels):

@@ -22,8 +22,11 @@ class Wanted(NamedTuple):
 def read_matching(
     data: Any, wanted: Mapping[str, Wanted], options: ReadOptions | None = None
 ) -> tuple[Table, dict[str, Column]]:
+    return matched(read_table(data, wanted, replace(options or ReadOptions(), by_model=True)), wanted)
+
+
+def matched(table: Table, wanted: Mapping[str, Wanted]) -> tuple[Table, dict[str, Column]]:
     """Match by name; by position only when one of the two tables has no header."""
-    table = read_table(data, wanted, replace(options or ReadOptions(), by_model=True))
     had_header = list(wanted) != [position_name(index) for index in range(len(wanted))]
     names = {column: name for name in wanted if table.has_header and (column := table.find(name))}
     found = set(names.values())
@@ -45,9 +48,10 @@ def read_matching(
         return known(text) if known else recurs(column, text)
 
     judge, titles = Judge(role, knows), 0
-    while not table.has_header and titles < min(table.n_rows, TOP_ROWS) and _is_title(table, titles, judge):
+    may_hide_header = not table.has_header and table.opens_file
+    while may_hide_header and titles < min(table.n_rows, TOP_ROWS) and _is_title(table, titles, judge):
         titles += 1
-    if not table.has_header and titles < table.n_rows and _is_header(table, titles, judge, had_header):
+    if may_hide_header and titles < table.n_rows and _is_header(table, titles, judge, had_header):
         if had_header:
             raise InputError(lack)
         titles += 1

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,8 @@ from hingeline.features.tables.knots import landmarks_of
 from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.values import YEAR, ValueReader
 from hingeline.readers.tables.cells import is_missing, is_quantity
-from hingeline.readers.tables.table import SECONDS_A_DAY, Column
+from hingeline.readers.tables.findings import Finding
+from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table
 
 # Landmarks are where a curve may bend, and what `inspect` knows of the training rows. All are in the file.
 _LANDMARKS, _ALL_LANDMARKS, _ROWS_A_LANDMARK = (8, 256), 1 << 16, 5
@@ -48,6 +50,12 @@ def _ceiling(ascending: np.ndarray) -> float | None:
     low, top = ascending[tail if len(ascending) > 2 * tail + 1 else 0], ascending[-tail - 1 :]
     shores = top[:-1][(top[:-1] > low) & (np.diff(top) > _WILD * (top[:-1] - low))]
     return float(2 * shores[0] - low) if len(shores) else None
+
+
+def _on_gaps(name: str, found: Finding) -> str:
+    return Caution(
+        f"{counted(found.counts['gaps'], 'missing value')} in {quoted(name)} took the training median"
+    )
 
 
 @dataclass
@@ -143,24 +151,34 @@ class NumberEncoder:
     def encode(self, reader: ValueReader, column: Column) -> np.ndarray:
         values = reader.read(column, self.role, self.spelling)
         if self.spelling.unit == "%":
-            bare = np.where(reader.readings(column).units == "", values, np.nan)
-            if self._are_fractions(bare):
-                cause = "may be a fraction, but the training data had percentages: write them as text, with %"
-                raise reader.table.error(column, int(np.nanargmax(np.abs(bare))), cause)
+            self._report_fractions(
+                reader.table, column, np.where(reader.readings(column).units == "", values, np.nan)
+            )
         rows = np.flatnonzero(np.isnan(values) & (not self.flags_missing))  # some are noted as unreadable
         if len(rows) and (count := sum(map(is_missing, column.take(rows).texts()))):
-            gaps = f"{counted(count, 'missing value')} in {quoted(column.name)}"
-            reader.table.notes.append(Caution(f"{gaps} took the training median"))
+            reader.table.report((column.name, "gaps"), partial(_on_gaps, column.name), gaps=count)
         return self.features(values)
 
-    def _are_fractions(self, numbers: np.ndarray) -> bool:
+    def _report_fractions(self, table: Table, column: Column, numbers: np.ndarray) -> None:
         """A workbook holds 40% as 0.4. Do these numbers suit a hundredth of the training values better?"""
         sizes = np.abs(numbers[~np.isnan(numbers)])
-        if not sizes.any() or "value" not in self.parts:
-            return False
+        if not len(sizes) or "value" not in self.parts:
+            return
         mean, scale = abs(self.means[0]), self.scales[0]
-        largest_fraction = max(1, (mean + 4 * scale) / 100)
-        return bool(sizes.mean() < math.hypot(mean, scale) / 10 and sizes.max() <= largest_fraction)
+
+        def verdict(found: Finding) -> None:
+            if (
+                0 < found.counts["total"] / found.counts["cells"] < math.hypot(mean, scale) / 10
+                and not found.counts["large"]
+            ):
+                cause = "may be a fraction, but the training data had percentages: write them as text, with %"
+                raise found.error("largest", cause)
+
+        firsts = {"largest": column.at(int(np.nanargmax(np.abs(numbers))))} if sizes.any() else {}
+        n_large = (sizes > max(1, (mean + 4 * scale) / 100)).sum()
+        table.report(
+            (column.name, "fractions"), verdict, firsts, total=sizes.sum(), cells=len(sizes), large=n_large
+        )
 
     @staticmethod
     def written(value: float) -> str:

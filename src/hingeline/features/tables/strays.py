@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +51,9 @@ def without_strays(table: Table, judge: Judge, titles: int = 0) -> Table:
     if table.is_typed:
         return table
     strays = dict.fromkeys(range(titles), "a row above the data")
-    if table.has_header and table.n_rows > 1 and _is_units(table, judge):
+    if table.has_header and table.opens_file and table.n_rows > 1 and _is_units(table, judge):
         strays[0] = "a row of units"
-    if table.n_rows > 2 and _is_total(table, judge):
+    if (table.part.is_last if table.part else table.n_rows > 2) and _is_total(table, judge):
         strays[table.n_rows - 1] = "a row of totals"
     for row, kind in strays.items():
         cells = " ".join(filter(None, (column.cell(row) for column in table.columns)))
@@ -85,10 +86,20 @@ def _is_total(table: Table, judge: Judge) -> bool:
     if not all(is_quantity(column.cell(row)) for column in others):
         return False
     is_no_value = judge.role(opening) in (*_QUANTITIES, "id") and 2 * len(others) < len(table.columns)
-    return is_no_value or any(map(_adds_up, others))
+    return is_no_value or _adds_up(table, others)
 
 
-def _adds_up(column: Column) -> bool:
+def _adds_up(table: Table, columns: list[Column]) -> bool:
+    """Whether the last cell of any of these is the sum of the others."""
+    places, last = [table.columns.index(column) for column in columns], np.array([table.n_rows - 1])
+    totals = np.array([_sums(column.take(last)) for column in columns])
+    parts = chain(table.part.earlier() if table.part and columns else (), [table])
+    sums = sum(np.array([_sums(part.columns[at]) for at in places]) for part in parts if part.n_rows)
+    return bool((np.isclose(sums - totals, totals, 1e-4, 0) & (totals != 0)).any())
+
+
+def _sums(column: Column) -> np.ndarray:
+    """Under each decimal mark."""
     texts, codes = column.distinct
-    numbers = np.nan_to_num(np.array([(read_number(text) or (0, 0))[:2] for text in texts], float))[codes]
-    return bool((np.isclose(numbers[:-1].sum(axis=0), numbers[-1], 1e-4, 0) & (numbers[-1] != 0)).any())
+    numbers = np.nan_to_num(np.array([(read_number(text) or (0, 0))[:2] for text in texts], float))
+    return numbers[codes].sum(axis=0)

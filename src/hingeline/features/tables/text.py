@@ -11,7 +11,8 @@ from hingeline.readers.text.texts import Texts
 
 
 def texts_of(table: Table, column: Column) -> Texts:
-    return Texts.of_arrow(column.text).checked(f"{table.source}: column {quoted(column.name)}, data row")
+    rows = f"after data row {column.origin}, row" if column.origin else "data row"
+    return Texts.of_arrow(column.text).checked(f"{table.source}: column {quoted(column.name)}, {rows}")
 
 
 @dataclass

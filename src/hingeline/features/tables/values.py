@@ -11,11 +11,13 @@ import pyarrow as pa
 from hingeline.base.arguments import require_choice
 from hingeline.base.threads import team
 from hingeline.base.wording import quoted
+from hingeline.errors import InputError
 from hingeline.features.job import Job
 from hingeline.features.tables import DATE_ORDERS, DECIMAL_MARKS
 from hingeline.features.tables.readings import Readings, bare_numbers, date_readings, number_readings
 from hingeline.features.tables.spelling import Spelling, century_of, usual_answer, weigh
 from hingeline.readers.tables.cells import DURATION, POSIX_YEAR, is_missing, read_date
+from hingeline.readers.tables.findings import Finding
 from hingeline.readers.tables.table import Column, Table
 
 YEAR = 365.2425
@@ -30,6 +32,13 @@ _DOUBTS = {
     "date": "has the day or the month first{}; write 2024-01-31, or train with --dates dmy|mdy",
 }
 
+# By a column's name and a doubt. The doubt "" has the spelling of the column as a whole.
+Answers = dict[tuple[str, str], str]
+
+
+class InDoubt(InputError):
+    """The cells at hand do not settle a spelling."""
+
 
 class ValueReader:
     """`decimal` and `dates` are training's options. `roles` lists the columns in use, the only evidence."""
@@ -43,6 +52,9 @@ class ValueReader:
         self.table, self.options, self.training = table, {"number": decimal, "date": dates}, training
         self.roles: dict[Column, str] = {}
         self.job = Job()
+        self.answers: Answers = {}  # that it came to
+        self.given: Answers | None = None  # for a part of a file, those of the whole
+        self.spellings: set[str] = set()  # that any cell showed or was read by
         self.bare, self._readings = cache(bare_numbers), dict[tuple[Column, str, int], Readings]()
         self._pools: dict[tuple[str, bool], Counter[str]] = {}
 
@@ -106,14 +118,16 @@ class ValueReader:
         bare = self.bare(column) if role == "number" and spelling.unit != DURATION else None
         if bare is not None and (column.typed or self._points_hold(column, spelling)):
             values, is_odd = bare, np.abs(bare) > LARGEST
+            self.spellings.add("point")
         else:
             readings = self.readings(column, role, spelling.first_year)
-            values = self._settled(column, role, readings, spelling)
+            values = self.settled(column, role, spelling)
             is_odd = ~(np.abs(values) <= LARGEST) | self._in_other_units(column, readings, spelling)
         if spelling.marks and bare is None:
             is_odd |= column.holds(spelling.marks)
         if is_odd.any():
             values = np.where(is_odd, np.nan, values)
+        if self.table.part or is_odd.any():
             self._report_unreadable(column, role, spelling, values, is_odd)
         return values
 
@@ -123,7 +137,9 @@ class ValueReader:
         return (firm, True) if firm else usual_answer(doubt, self.table.delimiter, spelling.likely)
 
     def _points_hold(self, column: Column, spelling: Spelling) -> bool:
-        """Whether `_settled` would take bare digits as they are, so that they need no closer look."""
+        """Whether `settled` would take bare digits as they are, so that they need no closer look."""
+        if self.given is not None:
+            return "comma" not in (self.given.get((column.name, "point")), self.given.get((column.name, "")))
         expected, is_firm = self._expected("number", "point", spelling)
         if expected is None:
             first = column.take(np.arange(_FIRST_ROWS)) if len(column) > _FIRST_ROWS else column
@@ -138,12 +154,18 @@ class ValueReader:
                     votes.update(self.readings(column, role).votes)
         return self._pools[role, with_bare]
 
-    def _settled(self, column: Column, role: str, readings: Readings, spelling: Spelling) -> np.ndarray:
+    def settled(self, column: Column, role: str, spelling: Spelling) -> np.ndarray:
+        readings, given = self.readings(column, role, spelling.first_year), self.given or {}
+        self.spellings.update(shown for shown, votes in readings.votes.items() if votes)
         usual = max(readings.spellings, key=readings.votes.__getitem__)
         values = readings.under(usual)
         for doubt, rows in readings.doubts.items():
             if rows.any():
-                usual = self._answer(column, role, readings, spelling, doubt)
+                usual = given.get((column.name, doubt)) or self._answer(
+                    column, role, readings, spelling, doubt
+                )
+                self.answers[column.name, doubt] = usual
+                self.spellings.add(usual)
                 values[rows] = readings.under(usual)[rows]
                 if self.training:
                     spelling.settled[doubt] = usual
@@ -151,6 +173,7 @@ class ValueReader:
                     self.table.caution(
                         column, rows, f"is read as {usual}, like this file but unlike training"
                     )
+        usual = self.answers[column.name, ""] = given.get((column.name, ""), usual)
         self.table.caution(column, readings.misfits(usual), f"is not spelled like the other cells ({usual})")
         return values
 
@@ -168,8 +191,10 @@ class ValueReader:
         if answer := own or given or poll(self._pooled(role)):
             return answer
         odd = np.flatnonzero(readings.misfits(expected or readings.spellings[0]))[:1].tolist()
-        rival = "".join(f", given {quoted(column.cell(row))} in data row {row + 1}" for row in odd)
-        raise self.table.error(column, int(rows.argmax()), _DOUBTS[role].format(rival))
+        rival = "".join(
+            f", given {quoted(column.cell(row))} in data row {column.at(row).row + 1}" for row in odd
+        )
+        raise InDoubt(*self.table.error(column, int(rows.argmax()), _DOUBTS[role].format(rival)).args)
 
     def _in_other_units(self, column: Column, readings: Readings, spelling: Spelling) -> np.ndarray:
         """Units are not converted. Where training wrote none, one that is written now is left off."""
@@ -184,11 +209,22 @@ class ValueReader:
     def _report_unreadable(
         self, column: Column, role: str, spelling: Spelling, values: np.ndarray, is_odd: np.ndarray
     ) -> None:
-        odd = column.take(np.flatnonzero(is_odd)).distinct[0]
-        if not (words := {text for text in odd if not is_missing(text)}):
-            return
+        odd = column.take(np.flatnonzero(is_odd)).distinct[0] if is_odd.any() else []
+        words = {text for text in odd if not is_missing(text)}
         fault = f"is not a {role}" + (f" in the unit of training ({spelling.unit})" if spelling.unit else "")
-        new = column.holds(words.difference(spelling.marks)) & is_odd
-        if new.sum() > np.count_nonzero(~np.isnan(values)):
-            raise self.table.error(column, int(new.argmax()), f"{fault}, and nor are most cells there")
-        self.table.caution(column, column.holds(words) & is_odd, f"{fault}, so it is taken as missing")
+
+        def verdict(found: Finding) -> None:
+            if found.counts["new"] > found.counts["values"]:
+                raise found.error("new", f"{fault}, and nor are most cells there")
+
+        new = column.holds(words.difference(spelling.marks)) & is_odd if words else is_odd[:0]
+        firsts = {"new": column.at(int(new.argmax()))} if new.any() else {}
+        self.table.report(
+            (column.name, "unreadable"),
+            verdict,
+            firsts,
+            new=new.sum(),
+            values=np.count_nonzero(~np.isnan(values)),
+        )
+        if words:
+            self.table.caution(column, column.holds(words) & is_odd, f"{fault}, so it is taken as missing")

@@ -37,6 +37,10 @@ def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions |
 
         return read_frame(data)
     path = Path(data)
+    if is_delimited(path):
+        from hingeline.readers.tables.delimited import read_delimited
+
+        return read_delimited(path, expected, options)
     if path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES:
         from hingeline.readers.tables.typed import read_parquet
 
@@ -45,10 +49,12 @@ def read_table(data: Any, expected: Collection[str] = (), options: ReadOptions |
         from hingeline.readers.tables.workbook import read_workbook
 
         return read_workbook(path, expected, options)
-    if plain_suffix(path) in JSON_SUFFIXES:
-        from hingeline.readers.tables.json_lines import read_json_lines
+    from hingeline.readers.tables.json_lines import read_json_lines
 
-        return read_json_lines(path, options)
-    from hingeline.readers.tables.delimited import read_delimited
+    return read_json_lines(path, options)
 
-    return read_delimited(path, expected, options)
+
+def is_delimited(path: Path) -> bool:
+    """Whether a table in this file is read as CSV or one of its relatives."""
+    is_typed = path.is_dir() or path.suffix.lower() in (*PARQUET_SUFFIXES, *_WORKBOOK_SUFFIXES)
+    return not is_typed and plain_suffix(path) not in JSON_SUFFIXES

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -22,14 +22,15 @@ from hingeline.readers.files import is_pipe, open_input
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.encoding import UNICODE, detected
-from hingeline.readers.tables.layout import TOP_ROWS, assemble, expected_counts, find_layout
+from hingeline.readers.tables.layout import TOP_ROWS, Layout, assemble, expected_counts, find_layout
 from hingeline.readers.tables.table import MAX_BYTES, Column, Table, arrow_copy, arrow_strings, check_width
 
 DELIMITERS = ",;\t|"  # the commonest first
 _BY_WIDTH = "\t;,|"  # where several cut a model's columns, a comma is likelier to be inside a cell
-_SAMPLE_CHARACTERS = 8000
+SAMPLE_CHARACTERS = 8000
 _CHUNK_BYTES = 1 << 26
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_LINE_BYTES = re.compile(_LINE.pattern.encode())
 _RAW = re.compile(r"\.(tsv|txt)\b", re.IGNORECASE)  # in one column of these, commas part nothing
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\r?\n', re.IGNORECASE)
 
@@ -40,9 +41,22 @@ class Record(NamedTuple):
     cells: list[str]
 
 
+class Head(NamedTuple):
+    """How to cut a file's rows."""
+
+    layout: Layout
+    start: int  # the first byte of data
+    width: int
+    delimiter: str
+    quoting: bool
+
+
 def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) -> Table:
     text, encoding = _read_text(path, options)
-    delimiter = _find_delimiter(text, expected, options.by_model, "\t" if _RAW.search(path.name) else ",")
+    opening = text[: 4 * SAMPLE_CHARACTERS].decode(errors="ignore")
+    delimiter = find_delimiter(path, opening, expected, options.by_model)
+    if "\r\r\n" in opening[:SAMPLE_CHARACTERS]:  # as Python's csv module may end lines on Windows
+        text = text.replace(b"\r\r\n", b"\n")
     split = partial(_split, path, text, expected, options.by_model, delimiter)
     try:
         table = split(quoting=True)
@@ -52,12 +66,20 @@ def read_delimited(path: Path, expected: Collection[str], options: ReadOptions) 
             raise
         table = unquoted
     else:
-        if '"' in text and text.count("\n") > table.n_rows + table.has_header:
-            table = _likelier(table, split, delimiter)
-    if encoding not in UNICODE and not options.encoding:
+        may_span = b'"' in text and text.count(b"\n") > table.n_rows + table.has_header
+        if may_span and spans_lines(table.columns) and (lines := _unquoted(split)):
+            sizes = len(table.columns), lines.n_rows, table.n_rows
+            table = lines if are_lines_rows(path, delimiter, *sizes, table.notes) else table
+    if notes := encoding_notes(encoding, options):
         table.encoding = encoding
-        table.notes.append(Caution(f"read as {encoding} text; if letters look wrong, train with --encoding"))
+        table.notes += notes
     return table
+
+
+def encoding_notes(encoding: str, options: ReadOptions) -> list[str]:
+    if encoding in UNICODE or options.encoding:
+        return []
+    return [Caution(f"read as {encoding} text; if letters look wrong, train with --encoding")]
 
 
 def _unquoted(split: Callable[..., Table]) -> Table | None:
@@ -66,18 +88,20 @@ def _unquoted(split: Callable[..., Table]) -> Table | None:
     return None
 
 
-def _likelier(table: Table, split: Callable[..., Table], delimiter: str) -> Table:
+def spans_lines(columns: Iterable[Column]) -> bool:
+    return any(pc.any(pc.match_substring(column.text, "\n")).as_py() for column in columns)
+
+
+def are_lines_rows(
+    path: Path, delimiter: str, width: int, n_lines: int, n_rows: int, notes: list[str]
+) -> bool:
     """Where every line is a whole row, a quotation over several of them may be two marks in raw text."""
-    spans_lines = any(pc.any(pc.match_substring(column.text, "\n")).as_py() for column in table.columns)
-    if not spans_lines or (lines := _unquoted(split)) is None:
-        return table
-    doubt = f"quotation marks join {lines.n_rows:,} lines that look like rows into {table.n_rows:,}"
+    doubt = f"quotation marks join {n_lines:,} lines that look like rows into {n_rows:,}"
     if delimiter != "\t":
-        table.notes.append(Caution(doubt))
-        return table
-    if len(table.columns) == 1:
-        raise InputError(f"{table.source}: {doubt}; save it as CSV")
-    return lines
+        notes.append(Caution(doubt))
+    elif width == 1:
+        raise InputError(f"{path}: {doubt}; save it as CSV")
+    return delimiter == "\t"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -92,22 +116,29 @@ def read_bytes(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-def _read_text(path: Path, options: ReadOptions) -> tuple[str, str]:
+def _read_text(path: Path, options: ReadOptions) -> tuple[bytes, str]:
+    """In UTF-8, and the encoding that it had."""
     raw = read_bytes(path) if options.content is None else options.content
     try:
         encoding = options.encoding
         if encoding is None or options.by_model:
             encoding = detected(raw, encoding)
-        return raw.decode(encoding).removeprefix("\ufeff"), encoding
+        is_utf8 = encoding == UNICODE[0] and raw.isascii()
+        return raw if is_utf8 else raw.decode(encoding).removeprefix("\ufeff").encode(), encoding
     except (ValueError, LookupError) as error:
-        advice = "save it as UTF-8" + ("" if options.by_model else ", or give --encoding")
-        raise InputError(f"{path}: not readable as text ({error}); {advice}") from error
+        raise unreadable_text(path, error, options) from error
 
 
-def _find_delimiter(text: str, expected: Collection[str], by_model: bool, usual: str) -> str:
+def unreadable_text(path: Path, error: Exception, options: ReadOptions) -> InputError:
+    advice = "save it as UTF-8" + ("" if options.by_model else ", or give --encoding")
+    return InputError(f"{path}: not readable as text ({error}); {advice}")
+
+
+def find_delimiter(path: Path, text: str, expected: Collection[str], by_model: bool) -> str:
+    usual = "\t" if _RAW.search(path.name) else ","
     if hint := _EXCEL_HINT.match(text):
         return hint[1]
-    lines = _LINE.findall(text[:_SAMPLE_CHARACTERS].replace("\0", ""))[:40]
+    lines = _LINE.findall(text[:SAMPLE_CHARACTERS].replace("\0", ""))[:40]
     sample = "".join(lines)
     # Cut at the right separator, the header gives the names we look for.
     cut = {mark: [line.replace('"', "").split(mark) for line in lines if mark in line] for mark in DELIMITERS}
@@ -128,15 +159,17 @@ def _find_delimiter(text: str, expected: Collection[str], by_model: bool, usual:
     return (dialect and dialect.delimiter) or candidates[0]
 
 
-def _records(path: Path, text: str, delimiter: str, quoting: bool) -> Iterator[Record]:
-    """Every record with its place in the file."""
+def records_of(
+    path: Path, text: bytes, delimiter: str, quoting: bool, lines_before: int = 0, checked: bool = True
+) -> Iterator[Record]:
+    """Every record with its place in the text. Unless it is `checked`, only an open quotation is an error."""
     end, ran_out = 0, False
 
     def lines() -> Iterator[str]:
         nonlocal end, ran_out
-        for line in _LINE.finditer(text):
+        for line in _LINE_BYTES.finditer(text):
             end = line.end()
-            yield line[0]
+            yield line[0].decode()
         ran_out = True
 
     csv.field_size_limit(MAX_BYTES)
@@ -144,10 +177,10 @@ def _records(path: Path, text: str, delimiter: str, quoting: bool) -> Iterator[R
     reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, quoting=style)  # type: ignore[arg-type]
     line = offset = 0
     for cells in reader:
-        spans_lines = reader.line_num > line + 1
-        if ran_out or (spans_lines and not _well_quoted(text[offset:end], delimiter)):
-            raise InputError(f"{path}: line {line + 1}: a quotation mark is opened and never closed")
-        yield Record(line + 1, end, cells)
+        is_suspect, number = checked and reader.line_num > line + 1, lines_before + line + 1
+        if ran_out or (is_suspect and not _well_quoted(text[offset:end].decode(), delimiter)):
+            raise InputError(f"{path}: line {number}: a quotation mark is opened and never closed")
+        yield Record(number, end, cells)
         line, offset = reader.line_num, end
 
 
@@ -169,45 +202,69 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def _split(
-    path: Path, text: str, expected: Collection[str], by_model: bool, delimiter: str, quoting: bool
+    path: Path, text: bytes, expected: Collection[str], by_model: bool, delimiter: str, quoting: bool
 ) -> Table:
-    if "\r\r\n" in text[:_SAMPLE_CHARACTERS]:  # as Python's csv module may end lines on Windows
-        text = text.replace("\r\r\n", "\n")
-    records = _records(path, text, delimiter, quoting)
+    head = find_head(path, text, expected, by_model, delimiter, quoting)
+    body = without_blank_end(text, head.layout.notes)[head.start :] if head.width == 1 else text[head.start :]
+    columns = [Column("", cells) for cells in cut_body(path, body, head, line_count(text[: head.start]))]
+    return assemble(str(path), head.layout, columns, delimiter if head.width > 1 else None)
+
+
+def line_count(text: bytes) -> int:
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+def find_head(
+    path: Path, text: bytes, expected: Collection[str], by_model: bool, delimiter: str, quoting: bool
+) -> Head:
+    records = records_of(path, text, delimiter, quoting)
     top = list(islice((record for record in records if not _is_blank(record.cells)), TOP_ROWS))
     check_width(path, max((len(record.cells) for record in top), default=0))
     layout = find_layout([record.cells for record in top], expected, by_model)
     start = top[layout.start - 1].end if layout.start else 0
     width = len(layout.header or ()) or mode([len(record.cells) for record in top[layout.start :]] or [1])
-    if width == 1:  # a blank line is an empty cell here, unless the rows have ended
-        text, whole = text.rstrip().removesuffix("```").rstrip(), text
-        if whole.startswith(("\n\n", "\r\n\r\n"), len(text)):
-            layout.notes.append(Caution("skipped the blank lines at the end"))
-    if (cells := _split_regular(text[start:].encode(), delimiter, quoting, width)) is None:
-        # A separator at the end of the header alone, or of the rows alone, holds nothing.
-        needed, rows = width - (layout.header is not None and not layout.header[-1]), []
-        for line, end, row in _records(path, text, delimiter, quoting):
-            if end > start and (width == 1 or not _is_blank(row)):
-                if "".join(row[width:]).strip() or (len(row) < needed and "".join(row).strip()):
-                    fields = counted(len(row), "field")
-                    raise InputError(f"{path}: line {line}: {fields} where {width} are expected")
-                rows.append(row + [""] * (width - len(row)))
-        cells = [arrow_strings(column) for column in zip(*rows, strict=False)]
-    return assemble(
-        str(path), layout, [Column("", column) for column in cells[:width]], delimiter if width > 1 else None
-    )
+    return Head(layout, start, width, delimiter, quoting)
 
 
-def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> list[pa.Array] | None:
+def without_blank_end(text: bytes, notes: list[str]) -> bytes:
+    """In a single column a blank line is an empty cell, unless the rows have ended."""
+    rows = text.decode().rstrip().removesuffix("```").rstrip().encode()
+    if text.startswith((b"\n\n", b"\r\n\r\n"), len(rows)):
+        notes.append(Caution("skipped the blank lines at the end"))
+    return rows
+
+
+def cut_body(
+    path: Path, body: bytes, head: Head, lines_before: int, use_threads: bool = True
+) -> list[pa.Array]:
+    """The cells of each column."""
+    layout, _, width, delimiter, quoting = head
+    if (cells := _split_regular(body, delimiter, quoting, width, use_threads)) is not None:
+        return cells
+    # A separator at the end of the header alone, or of the rows alone, holds nothing.
+    needed, rows = width - (layout.header is not None and not layout.header[-1]), []
+    for line, _, row in records_of(path, body, delimiter, quoting, lines_before):
+        if width == 1 or not _is_blank(row):
+            if "".join(row[width:]).strip() or (len(row) < needed and "".join(row).strip()):
+                fields = counted(len(row), "field")
+                raise InputError(f"{path}: line {line}: {fields} where {width} are expected")
+            rows.append(row + [""] * (width - len(row)))
+    return [arrow_strings(column) for column in zip(*rows, strict=False)][:width]
+
+
+def _split_regular(
+    body: bytes, delimiter: str, quoting: bool, width: int, use_threads: bool
+) -> list[pa.Array] | None:
     """Arrow's fast parser, for a body that follows RFC 4180. None for any other."""
     has_quotes = quoting and b'"' in body
-    if has_quotes and not _quotes_enclose_cells(body, delimiter):
+    if has_quotes and not quotes_enclose_cells(body, delimiter):
         return None
+    block_size = max(1 << 20, 8192 * width) if use_threads else len(body) + 1
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(arrow_copy(body)),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 8192 * width)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block_size, use_threads=use_threads),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 quote_char=has_quotes and '"',
@@ -221,7 +278,7 @@ def _split_regular(body: bytes, delimiter: str, quoting: bool, width: int) -> li
     return table.columns
 
 
-def _quotes_enclose_cells(body: bytes, delimiter: str) -> bool:
+def quotes_enclose_cells(body: bytes | memoryview, delimiter: str) -> bool:
     """Arrow would not notice a stray quotation mark that swallows the rows after it."""
     codes = np.frombuffer(body, np.uint8)
     quotes = np.flatnonzero(codes == ord('"'))

@@ -2,9 +2,9 @@
 
 import io
 import re
-from itertools import islice
-
-import chardet
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import BinaryIO
 
 from hingeline.base.wording import quoted
 
@@ -14,15 +14,44 @@ _CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp12
                "cp932", "cp949", "gb18030", "big5", "mac-roman", "cp850")  # fmt: skip
 _WORD = re.compile(rb"[^\x00-\x2f;]+")  # digits and letters can be the second byte of a character
 _SAMPLE = 2_000  # words, or bytes of UTF-16
+_BLOCK = 1 << 20
 _CLOSE, _CLEAR = 2.5, 4  # ratios of confidence: a few accents fit several code pages about equally
 _FAINT = 0.025  # a confidence too low to choose by
 
 
+def is_wide(head: bytes) -> bool:
+    """UTF-16 or UTF-32."""
+    return re.match(rb"\xff\xfe|\xfe\xff|.?\0", head) is not None
+
+
 def detected(raw: bytes, code_page: str | None) -> str:
+    return _named(raw, [] if raw.isascii() else io.BytesIO(raw), code_page)
+
+
+def detected_in(file: BinaryIO, code_page: str | None) -> str:
+    """The same for a file, of which little is held at once."""
+    head = file.read(_SAMPLE)
+    blocks = iter(lambda: file.read(_BLOCK) + file.readline(_BLOCK), b"")
+    texts = chain([head + file.readline(_BLOCK)], blocks)
+    return _named(
+        head, (line for text in texts if not text.isascii() for line in io.BytesIO(text)), code_page
+    )
+
+
+def _named(head: bytes, lines: Iterable[bytes], code_page: str | None) -> str:
     """What chardet makes of the words that are not ASCII, which the rest would drown. Doubt is an error."""
-    lines = () if raw.isascii() else (line for line in io.BytesIO(raw) if not line.isascii())
-    words = (word[0] for line in lines for word in _WORD.finditer(line) if not word[0].isascii())
-    sample = raw[:_SAMPLE] if re.match(rb"\xff\xfe|\xfe\xff|.?\0", raw) else b" ".join(islice(words, _SAMPLE))
+    words = (
+        word[0]
+        for line in lines
+        if not line.isascii()
+        for word in _WORD.finditer(line)
+        if not word[0].isascii()
+    )
+    sample = head[:_SAMPLE] if is_wide(head) else b" ".join(islice(words, _SAMPLE))
+    if not sample:
+        return UNICODE[0]
+    import chardet  # slow to import
+
     pages = [code_page] if code_page else _CODE_PAGES
     ranking = chardet.detect_all(
         sample,

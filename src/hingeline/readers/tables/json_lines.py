@@ -62,7 +62,7 @@ def _records(path: Path, text: str) -> list[dict[str, Any]]:
     for line, written in enumerate([text] if is_array else text.split("\n"), 1):
         try:
             values = [] if not written.strip() else json.loads(written) if is_array else [json.loads(written)]
-            records += [_flat(value) for value in values]
+            records += [flattened(value) for value in values]
         except json.JSONDecodeError as error:
             place = f"line {line + error.lineno - 1}, column {error.colno}"
             raise InputError(f"{path}: {place}: not valid JSON ({error.msg.removesuffix(' at')})") from error
@@ -71,10 +71,10 @@ def _records(path: Path, text: str) -> list[dict[str, Any]]:
     return records
 
 
-def _flat(record: Any, prefix: str = "") -> dict[str, Any]:
+def flattened(record: Any, prefix: str = "") -> dict[str, Any]:
     if not isinstance(record, dict):
         raise ValueError('each row must be an object, such as {"text": "...", "label": "..."}')
     flat: dict[str, Any] = {}
     for key, value in record.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

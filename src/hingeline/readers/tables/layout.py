@@ -12,6 +12,7 @@ from hingeline.base.wording import counted, quoted
 from hingeline.data.labels import list_parts
 from hingeline.errors import Caution
 from hingeline.readers.tables.cells import is_missing, is_quantity
+from hingeline.readers.tables.findings import Finding, Part
 from hingeline.readers.tables.table import (
     Column,
     Table,
@@ -112,7 +113,9 @@ def _counts_off_columns(row: Row) -> bool:
     return len(numbers) > 5 or (steps == {1} and (1900 < numbers[0] < 2100 or numbers[:3] == [0, 1, 2]))
 
 
-def assemble(source: str, layout: Layout, columns: list[Column], delimiter: str | None = None) -> Table:
+def assemble(
+    source: str, layout: Layout, columns: list[Column], delimiter: str | None = None, part: Part | None = None
+) -> Table:
     """Name the columns, and leave out empty rows and columns, and repeats of the header."""
     if layout.header is not None:
         for column, name in zip(columns, layout.header, strict=False):
@@ -122,16 +125,31 @@ def assemble(source: str, layout: Layout, columns: list[Column], delimiter: str 
             columns[0].declared = "index"
     for index, column in enumerate(columns):
         column.name = column.name or position_name(index)
-    table = Table(source, columns, layout.header is not None, delimiter, list(layout.notes))
+    return without_blanks(
+        Table(source, columns, layout.header is not None, delimiter, list(layout.notes), part=part)
+    )
+
+
+def without_blanks(table: Table) -> Table:
+    """Without empty rows, and repeats of the header."""
+    columns = table.columns
     empty = np.full(table.n_rows, len(columns) > 1)  # in a single column, an empty cell is all a row has
     for column in columns:
         if empty.any():
             empty &= ~column.filled
     if empty.any():
-        table.notes.append(Caution(f"skipped {counted(int(empty.sum()), 'row')} of empty cells"))
+        table.report(("empty rows",), _on_empty_rows, rows=int(empty.sum()))
     if repeats := _repeated_headers(columns) if table.has_header else []:
-        table.notes.append(f"skipped {counted(len(repeats), 'repeat')} of the header")
+        table.report(("headers",), _on_repeats, rows=len(repeats))
     return table.without(np.flatnonzero(empty).tolist() + repeats)
+
+
+def _on_empty_rows(found: Finding) -> str:
+    return Caution(f"skipped {counted(found.counts['rows'], 'row')} of empty cells")
+
+
+def _on_repeats(found: Finding) -> str:
+    return f"skipped {counted(found.counts['rows'], 'repeat')} of the header"
 
 
 def _repeated_headers(columns: Sequence[Column]) -> list[int]:
@@ -139,5 +157,6 @@ def _repeated_headers(columns: Sequence[Column]) -> list[int]:
     named = [column for column in columns if column.declared != "index"]
     if len(named) < 2:
         return []
-    suspects = np.flatnonzero(as_numpy(pc.is_in(named[-1].text, arrow_strings([named[-1].name]))))
+    first = named[0]  # whose text the search for empty rows has made
+    suspects = np.flatnonzero(as_numpy(pc.equal(first.text, arrow_strings([first.name])[0])))
     return [row for row in suspects.tolist() if all(column.cell(row) == column.name for column in named)]

@@ -6,7 +6,8 @@ than most tables take to train. `arrow_strings` and `as_numpy` go through buffer
 
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
@@ -19,10 +20,12 @@ import pyarrow.compute as pc
 
 from hingeline.base.wording import counted, quoted
 from hingeline.errors import Caution, InputError
+from hingeline.readers.tables.findings import Cell, Finding, Part
 
 MAX_BYTES = 2_000_000_000  # of text, after decompression; Arrow counts a column's bytes in 31 bits
 MAX_COLUMNS = 100_000
 SECONDS_A_DAY = 86_400
+SPACES = " \t\r\n\0\xa0\u202f\u3000\ufeff"  # round a cell, they are no part of it
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -30,6 +33,11 @@ def arrow_strings(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode(errors="replace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+def arrow_numbers(numbers: np.ndarray) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, buffer])
 
 
 def arrow_copy(content: bytes) -> pa.Buffer:
@@ -83,6 +91,7 @@ class Column:
     cells: pa.Array | pa.ChunkedArray  # left in the parser's chunks, as joining them is a copy
     mixed: dict[str, np.ndarray] = field(default_factory=dict)  # `typed`, where only some cells are
     declared: str | None = None  # "category", "index" or "lists" (spelt out as text), if the source says so
+    origin: int | np.ndarray = 0  # for messages: the file's data row that is its first, or each of its own
 
     def __post_init__(self) -> None:
         if pa.types.is_dictionary(self.cells.type):
@@ -127,7 +136,7 @@ class Column:
             with suppress(pa.ArrowInvalid):  # pandas makes floats of codes as soon as one is missing
                 cells = cells.cast(pa.int64())
         try:
-            return pc.utf8_trim(_joined(cells.cast(pa.string())), " \t\r\n\0\xa0\u202f\u3000\ufeff")
+            return pc.utf8_trim(_joined(cells.cast(pa.string())), SPACES)
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
             name = quoted(self.name)
             raise InputError(f"column {name} holds {cells.type} values; give it the role ignore") from error
@@ -142,6 +151,11 @@ class Column:
 
         Work in Python is done once for each different text, never once for each row.
         """
+        if self.cells.type == pa.string() and "text" not in vars(self):  # trim each different text once
+            raw = _joined(self.cells).dictionary_encode(null_encoding="encode")
+            trimmed = Column(self.name, raw.dictionary).text.dictionary_encode(null_encoding="encode")
+            texts, codes = [text or "" for text in trimmed.dictionary.to_pylist()], as_numpy(raw.indices)
+            return texts, codes if len(texts) == len(trimmed) else as_numpy(trimmed.indices)[codes]
         encoded = self.text.dictionary_encode(null_encoding="encode")
         return [text or "" for text in encoded.dictionary.to_pylist()], as_numpy(encoded.indices)
 
@@ -158,12 +172,16 @@ class Column:
         return [text or "" for text in self.text.to_pylist()]
 
     def take(self, rows: np.ndarray) -> Self:
-        indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows.astype(np.int64))])
+        indices = arrow_numbers(rows.astype(np.int64))
         mixed = {kind: values[rows] for kind, values in self.mixed.items()}
         return replace(self, cells=self.cells.take(indices), mixed=mixed)
 
     def cell(self, row: int) -> str:
         return self.text[row].as_py() or ""
+
+    def at(self, row: int) -> Cell:
+        number = self.origin + row if isinstance(self.origin, int) else self.origin[row]
+        return Cell(self.name, int(number), self.cell(row))
 
 
 @dataclass
@@ -175,15 +193,20 @@ class Table:
     notes: list[str] = field(default_factory=list)
     is_typed: bool = False  # a frame or Parquet: every row is data, and a string is no number
     encoding: str | None = None  # if it was detected, and is not Unicode
+    part: Part | None = None  # if it is not the whole file
 
     def __post_init__(self) -> None:
-        if not self.columns or not self.n_rows:
+        if not self.n_rows and self.opens_file:
             raise InputError(f"{self.source}: the table has no rows of data")
         check_width(self.source, len(self.columns))
 
     @property
     def n_rows(self) -> int:
-        return len(self.columns[0])
+        return len(self.columns[0]) if self.columns else 0
+
+    @property
+    def opens_file(self) -> bool:
+        return self.part is None or self.part.is_first
 
     def without(self, rows: Sequence[int]) -> Self:
         if not rows:
@@ -230,17 +253,30 @@ class Table:
         return names + (f" and {len(self.columns) - 30} more" if len(self.columns) > 30 else "")
 
     def error(self, column: Column, row: int, cause: str) -> InputError:
-        return InputError(f"{self.source}: {_place(column, row)} {cause}")
+        return InputError(f"{self.source}: {column.at(row)} {cause}")
+
+    def report(
+        self,
+        subject: tuple[str, ...],
+        verdict: Callable[[Finding], str | None],
+        firsts: dict[str, Cell] | None = None,
+        **counts: Any,
+    ) -> None:
+        """Note the verdict on these counts or, if this is a part of a file, later on their totals."""
+        finding = Finding(self.source, verdict, Counter(counts), firsts or {})
+        if self.part is not None:
+            self.part.findings[subject] = finding
+        elif note := verdict(finding):
+            self.notes.append(note)
 
     def caution(self, column: Column, rows: np.ndarray, cause: str) -> None:
         """Note the first of the marked rows, if there are any."""
+
+        def verdict(found: Finding) -> str:
+            return Caution(f"{found.cells['first']} {cause}; {counted(found.counts['cells'], 'such cell')}")
+
         if count := int(rows.sum()):
-            first = _place(column, int(rows.argmax()))
-            self.notes.append(Caution(f"{first} {cause}; {counted(count, 'such cell')}"))
-
-
-def _place(column: Column, row: int) -> str:
-    return f"column {quoted(column.name)}, data row {row + 1}: {quoted(column.cell(row))}"
+            self.report((column.name, cause), verdict, {"first": column.at(int(rows.argmax()))}, cells=count)
 
 
 def position_name(index: int) -> str:

@@ -58,15 +58,17 @@ def read_frame(frame: Any) -> Table:
         return frame
     if hasattr(frame, "to_dask_array"):  # once for all columns, as each computation may order the rows anew
         frame = frame.compute()
+    source = FRAME
     if isinstance(frame, list) and is_records(frame) and all(map(is_records, frame)):
+        source = "the records" if frame[1:] else "the record"
         frame = {name: [record.get(name) for record in frame] for name in {n: 0 for r in frame for n in r}}
-    if isinstance(frame, Mapping) and not all(_is_column(values) for values in frame.values()):
+    if isinstance(frame, Mapping) and not all(is_column(values) for values in frame.values()):
         frame = {name: [value] for name, value in frame.items()}
     if isinstance(frame, Mapping) or (hasattr(frame, "iloc") and hasattr(frame, "columns")):
         columns = [_from_values(normalised(str(name)), values) for name, values in frame.items()]
         if len({len(column) for column in columns}) > 1:
             raise InputError(f"{FRAME}: the columns differ in length")
-        return Table(FRAME, columns, is_typed=True)
+        return Table(source, columns, is_typed=True)
     if hasattr(frame, "__arrow_c_stream__") and hasattr(frame, "columns"):
         try:
             return from_arrow(FRAME, pa.table(frame))
@@ -75,7 +77,7 @@ def read_frame(frame: Any) -> Table:
     raise InputError(f"expected a table file or a data frame with named columns, not {type(frame).__name__}")
 
 
-def _is_column(values: Any) -> bool:
+def is_column(values: Any) -> bool:
     is_single = isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0
     return isinstance(values, Iterable) and not is_single
 
@@ -124,7 +126,7 @@ def mixed_column(name: str, values: Sequence[Any]) -> Column:
     if float in (types := set(map(type, values))):  # most of a workbook's typed cells, so all at once
         mixed["number"] = np.array([value if type(value) is float else np.nan for value in values])
     for row, value in enumerate(values) if types - {str, float} else ():
-        if type(value) not in (str, float) and texts[row] and (typed := _typed(value)):
+        if type(value) not in (str, float) and texts[row] and (typed := typed_value(value)):
             if typed[0] not in mixed:
                 mixed[typed[0]] = np.full(len(values), np.nan)
             mixed[typed[0]][row] = typed[1]
@@ -142,7 +144,7 @@ def cell_text(value: Any) -> str:
     return "" if text in ("None", "nan", "NaT", "<NA>") else text.removesuffix(".0")
 
 
-def _typed(value: Any) -> tuple[str, float] | None:
+def typed_value(value: Any) -> tuple[str, float] | None:
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = value.astype(f"{value.dtype.char}8[us]").item()
     if isinstance(value, float | Real | Decimal):
