@@ -12,6 +12,7 @@ from serving_sample import KINDS, RELEASED, hostile, later_customers, model_of, 
 from hingeline import InputError, Model, load
 from hingeline.cli import main
 from hingeline.model.export import onnx as writer
+from hingeline.model.export import onnx_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the rows have new values on purpose
 
@@ -100,7 +101,7 @@ def test_what_it_cannot_reproduce_is_refused_with_the_way_out(case, named, tmp_p
 @pytest.mark.parametrize("fault", ["threshold", "gap"])
 def test_an_export_that_differs_is_not_written(fault, tmp_path, monkeypatch):
     if fault == "gap":
-        monkeypatch.setattr(writer, "_with_gaps", lambda graph, values: graph("Max", values, 0.0))
+        monkeypatch.setattr(onnx_columns, "_GAP", 0.0)
     else:
         original = writer.OnnxModel.__init__
         monkeypatch.setattr(

@@ -21,6 +21,7 @@ from hingeline.features.tables.values import Answers, InDoubt, ValueReader
 from hingeline.features.tables.witnesses import Witnesses, answers_from
 from hingeline.readers.tables.findings import Finding
 from hingeline.readers.tables.parts import Parts, Reread, Run
+from hingeline.readers.tables.table import Table
 from hingeline.recipes.base import Examples
 from hingeline.recipes.table import TableRecipe
 
@@ -88,12 +89,7 @@ class TableStream:
         """In order, with the next few under way. The first run names the columns for the others."""
         runs, ahead = self._parts.runs(), deque[tuple[Run, Future[_Outcome]]]()
         for run in islice(runs, 1):
-            try:
-                self._parts.table(run)
-            except InputError:
-                self._parts.reconsider()
-                raise
-            ahead.append((run, pool.submit(self._read, run)))
+            ahead.append((run, pool.submit(self._applied, self._cut(run, 0))))
         for run in runs:
             ahead.append((run, pool.submit(self._read, run)))
             if len(ahead) > self._n_threads:
@@ -102,19 +98,26 @@ class TableStream:
 
     def _again(self, run: Run, first_row: int) -> _Outcome:
         """A part has failed. Either the whole file settles that, or the error is given its place."""
+        self._cut(run, first_row)
         try:
-            self._parts.table(run)
-        except InputError:
-            self._parts.reconsider()
-        try:
-            return self._read(run, first_row)
+            return self._applied(self._parts.table(run, first_row))
         except InDoubt:
             if self._answers is None:
                 self._weigh_all()
             raise
 
-    def _read(self, run: Run, first_row: int | None = None) -> _Outcome:
-        table = self._parts.table(run, first_row)
+    def _cut(self, run: Run, first_row: int) -> Table:
+        """With the file's own answer to a fault: another way to cut it, or an error with the right line."""
+        try:
+            return self._parts.table(run)
+        except InputError:
+            self._parts.reconsider()
+            return self._parts.table(run, first_row)
+
+    def _read(self, run: Run) -> _Outcome:
+        return self._applied(self._parts.table(run))
+
+    def _applied(self, table: Table) -> _Outcome:
         assert table.part is not None
         findings = table.part.findings
         if not table.n_rows:
@@ -122,7 +125,7 @@ class TableStream:
         table, found = matched(table, self._wanted)
         reader = ValueReader(table)
         reader.job, reader.given = self._job, self._answers
-        content = self._work(self._recipe.later_examples(reader, found), run.number == 0)
+        content = self._work(self._recipe.later_examples(reader, found), table.opens_file)
         return _Outcome(table.n_rows, content, table.notes, findings, reader.spellings)
 
     def _weigh_all(self) -> None:
@@ -134,12 +137,7 @@ class TableStream:
         }
         n_rows = 0
         for run in self._parts.runs():
-            try:
-                table = self._parts.table(run)
-            except InputError:
-                self._parts.reconsider()
-                table = self._parts.table(run, n_rows)
-            if table.n_rows:
+            if (table := self._cut(run, n_rows)).n_rows:
                 table, found = matched(table, self._wanted)
                 for name, each in witnesses.items():
                     each.add(ValueReader(table), found[name], n_rows)

@@ -93,6 +93,10 @@ class CategoryEncoder:
         return len(self.levels) + self.pools_rare
 
     @cached_property
+    def _as_written(self) -> dict[str, int]:
+        return {level: index for index, level in enumerate(self.levels)}
+
+    @cached_property
     def _exact(self) -> dict[str, int]:
         return {level_key(level): index for index, level in enumerate(self.levels)}
 
@@ -110,6 +114,8 @@ class CategoryEncoder:
 
     def place(self, text: str) -> int:
         """Among the levels, or −1."""
+        if (place := self._as_written.get(text)) is not None:
+            return place
         place = self._exact.get(level_key(text))
         return self._loose.get(loose_key(text), -1) if place is None else place
 

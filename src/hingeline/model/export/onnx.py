@@ -10,10 +10,9 @@ import onnxruntime
 from hingeline.base.wording import quoted
 from hingeline.data.labels import label_names
 from hingeline.errors import InputError
-from hingeline.features.tables.values import LARGEST
 from hingeline.fitted import Fitted
-from hingeline.model.export.formulas import spelt_part
-from hingeline.model.export.inputs import number_meaning, spellings
+from hingeline.model.export.inputs import number_meaning
+from hingeline.model.export.onnx_columns import category, quantity_parts
 from hingeline.model.export.onnx_graph import Graph
 from hingeline.model.folded.functions import Lookup
 from hingeline.model.folded.pieces import Columns, Pieces
@@ -21,7 +20,6 @@ from hingeline.readers.tables.table import SECONDS_A_DAY
 
 _OUTPUTS = ("prediction", "probabilities", "scores")
 _MOST_BYTES = 2_000_000_000  # of weights; a Protocol Buffer holds 2 GiB
-_GAP = -10 * LARGEST  # stands for NaN, below every value, in an interval of its own
 _TYPES = {"O": "string", "b": "bool"}
 
 
@@ -65,65 +63,21 @@ class OnnxModel:
         return self._graph("Gemm", self._graph.joined(parts), *operands, transB=1)
 
     def _table_scores(self, columns: Columns) -> str:
-        """Each cell picks a row of `heights`. A quantity picks a slope too, and adds its terms."""
-        graph, heights, picks = self._graph, list[np.ndarray](), list[str]()
-        quantities: list[tuple[str, Pieces]] = []
-        first = sum(len(each.edges) + 2 for each in columns.functions.values() if isinstance(each, Pieces))
+        graph, parts, quantities = self._graph, list[str](), list[tuple[str, Pieces]]()
         for name, function in columns.functions.items():
             if isinstance(function, Lookup):
-                picks.append(self._category(name, function, first))
-                heights.append(function.scores)
-                first += len(function.scores)
+                parts.append(
+                    category(graph, self._input(name, object, 1, "a category; '' is a gap"), function)
+                )
             elif isinstance(function, Pieces):
                 quantities.append((self._quantity(name, function), function))
-        parts = []
-        if quantities:
-            values = _with_gaps(graph, graph.joined([value for value, _ in quantities]))
-            pieces = graph.intervals(values, [np.r_[_GAP, each.edges] for _, each in quantities])
-            picks.append(pieces)
-            heights[:0] = [np.r_[[each.missing], each.at_zero] for _, each in quantities]
-            slopes = np.vstack([np.pad(each.slopes, ((1, 0), (0, 0))) for _, each in quantities])
-            parts.append(self._sum(slopes, pieces, values))
-            parts += [self._terms(value, each) for value, each in quantities if each.terms]
-        table = np.vstack(heights) + columns.intercept / len(columns.functions)
-        scores = self._sum(table, graph.joined(picks))
-        for part in parts:
-            scores = graph("Add", scores, part)
-        return scores
-
-    def _sum(self, table: np.ndarray, picks: str, factors: str | None = None) -> str:
-        """For each row, the sum of its picks from the table, each times its factor."""
-        graph, across = self._graph, np.array([1])
-        if table.shape[1] == 1:  # ONNX Runtime is several times quicker without the third axis
-            picked = graph("Gather", table[:, 0], picks)
-            return graph("ReduceSum", graph("Mul", picked, factors) if factors else picked, across)
-        picked = graph("Gather", table, picks)
-        if factors:
-            return graph("Squeeze", graph("MatMul", graph("Unsqueeze", factors, across), picked), across)
-        return graph("ReduceSum", picked, across, keepdims=0)
-
-    def _category(self, name: str, function: Lookup, first: int) -> str:
-        places = spellings(function.encoder)
-        places = {f" {text}": place for text, place in places.items()} | places  # as after ", " in a CSV
-        return self._graph(
-            "LabelEncoder",
-            self._input(name, object, 1, "a category; '' is a gap"),
-            keys_strings=list(places),
-            values_int64s=[first + place for place in places.values()],
-            default_int64=first + len(function.scores) - 1,
-        )
+        parts += quantity_parts(graph, quantities)
+        return graph("Sum", *parts, columns.intercept[None])
 
     def _quantity(self, name: str, pieces: Pieces) -> str:
         meaning = "a date in seconds since 1970 UTC" if pieces.is_date else number_meaning(pieces)
         value = self._input(name, np.float64, 1, f"{meaning}; NaN is a gap")
         return self._graph("Div", value, float(SECONDS_A_DAY)) if pieces.is_date else value
-
-    def _terms(self, value: str, pieces: Pieces) -> str:
-        """A gap's height has its terms in it already."""
-        graph = self._graph
-        parts = graph.joined([spelt_part(term, value, graph.spell) for term in pieces.terms])
-        scores = graph("MatMul", parts, np.array([term.weights for term in pieces.terms]))
-        return graph("Where", _is_value(graph, value), scores, 0.0)
 
     def _decide(self, scores: str) -> None:
         graph, fitted, n_classes = self._graph, self._fitted, len(self._labels)
@@ -181,14 +135,6 @@ class OnnxModel:
             return predicted, numbers
         places = {label: place for place, label in enumerate(self._labels.tolist())}
         return np.array([places.get(label, -1) for label in predicted.tolist()]), numbers
-
-
-def _is_value(graph: Graph, values: str) -> str:
-    return graph("LessOrEqual", graph("Abs", values), LARGEST)
-
-
-def _with_gaps(graph: Graph, values: str) -> str:
-    return graph("Where", _is_value(graph, values), values, _GAP)
 
 
 def _input_names(columns: list[str]) -> dict[str, str]:

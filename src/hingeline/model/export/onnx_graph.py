@@ -9,8 +9,8 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from hingeline import __version__
 
-_OPSETS = {"": 18, "ai.onnx.ml": 3}  # ONNX 1.13, of 2022
-_IR_VERSION = 8
+_OPSETS = {"": 18, "ai.onnx.ml": 4}  # ONNX 1.15; the latter looks up doubles
+_IR_VERSION = 9
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
 _OPERATORS = {
     "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "floor": "Floor",
@@ -65,12 +65,12 @@ class Graph:
             return self("Mul", self("Sign", *operands), self("Log", self("Add", size, root)))
         return self(_OPERATORS[function], *operands)
 
-    def intervals(self, values: str, edges: list[np.ndarray]) -> str:
-        """For each column of `values`, its interval among its `edges`. All are numbered in one run.
+    def intervals(self, values: str, edges: list[np.ndarray], apart: bool = False) -> str:
+        """Each value's interval among its column's `edges`. If `apart`, no two columns share a number.
 
         ONNX has no search, but it has decision trees.
         """
-        firsts = np.cumsum([0, *(len(own) + 1 for own in edges)])
+        firsts = np.cumsum([0, *(len(own) + 1 for own in edges)]) * apart
         nodes: list[tuple[Any, ...]] = []
         leaves: list[tuple[int, int, float]] = []
 

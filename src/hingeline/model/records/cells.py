@@ -28,7 +28,9 @@ class NotPlain(Exception):
 
 def spellings_of(encoder: NumberEncoder | None) -> frozenset[str]:
     """Those that training showed. A number is otherwise expected to have a point."""
-    shown = frozenset(filter(None, [*encoder.spelling.settled.values(), encoder.spelling.likely] if encoder else []))
+    shown = frozenset(
+        filter(None, [*encoder.spelling.settled.values(), encoder.spelling.likely] if encoder else [])
+    )
     return shown or (frozenset() if encoder and encoder.role == "date" else _POINTS)
 
 
@@ -68,7 +70,9 @@ class QuantityCells:
         self._usual = spellings_of(encoder)
         # The doubts whose answer no other cell of these records can overturn.
         self._answers = set(spelling.settled) | {
-            doubt for doubt in _DOUBTS if is_unanimous and {usual_answer(doubt, None, spelling.likely)[0]} == self._usual
+            doubt
+            for doubt in _DOUBTS
+            if is_unanimous and {usual_answer(doubt, None, spelling.likely)[0]} == self._usual
         }
         # A bare number may be a fraction for a percentage, or any unit of time.
         self.takes_numbers = not self._is_date and spelling.unit not in ("%", DURATION)

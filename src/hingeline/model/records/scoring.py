@@ -30,7 +30,9 @@ class RecordScorer:
             if isinstance(function, Lookup):
                 self._add_category(name, function)
             elif isinstance(function, Pieces):
-                self._add_quantity(name, function, QuantityCells(name, function.encoder, len(shown[function.is_date]) == 1))
+                self._add_quantity(
+                    name, function, QuantityCells(name, function.encoder, len(shown[function.is_date]) == 1)
+                )
             else:
                 self._texts.append((name, function))
         self._table = np.concatenate(self._parts)
@@ -43,7 +45,7 @@ class RecordScorer:
 
     def _add_category(self, name: str, function: Lookup) -> None:
         encoder, rows = function.encoder, self._stacked(function.scores)
-        known = dict(zip(encoder.levels, rows, strict=False))
+        known = dict(zip(encoder.levels, rows, strict=False))  # saves a call for the usual cell
         self._categories.append((name, known, encoder.place, rows, OddCells(name, encoder)))
 
     def _add_quantity(self, name: str, pieces: Pieces, cells: QuantityCells) -> None:

@@ -34,7 +34,7 @@ class Runs:
         decoder, is_first = None, True
         try:
             with self._opened() as file:
-                while block := file.read(size):
+                while block := file.read(size) + file.readline(size // 8):  # most runs then need no cutting
                     if decoder is None and (not block.isascii() or (is_first and is_wide(block))):
                         decoder = codecs.getincrementaldecoder(self._detected)()
                     block = decoder.decode(block).encode() if decoder else block
