@@ -183,11 +183,11 @@ def onnx(folder):
 
 
 def agreement(folder):
-    """Tuned models, without their free text. Adult is scored on its test rows, the rest on their own."""
+    """Models with no free text. Adult is scored on its test rows, the rest on their own."""
     rows = []
     for name, target in TABLES.items():
         roles = {"Name": "ignore"} if name == "titanic.csv" else {}
-        model = hingeline.train(DATA / "tables" / name, target=target, roles=roles)
+        model = hingeline.train(DATA / "tables" / name, target=target, roles=roles, C=1)
         later = name.replace("train", "test")
         frame, path = read(later), DATA / "tables" / later
         labels, chances, runtime = model.predict(path), model.predict_proba(path), our_session(model, folder)
