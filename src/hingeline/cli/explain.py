@@ -76,6 +76,5 @@ def run(args: Namespace) -> None:
     )
     say()
     scored = examples.X.shape[0] - found.left_out
-    say(
-        f"Over {counted(scored, 'row')}, counted from 1, at C = {model.fitted.settings.C:g}: {found.totals()}"
-    )
+    at = "taking C as 1" if model.fitted.is_given else f"at C = {model.fitted.settings.C:g}"
+    say(f"Over {counted(scored, 'row')}, counted from 1, {at}: {found.totals()}")
