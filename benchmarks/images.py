@@ -96,8 +96,8 @@ def caltech():
 
 
 def cached():
-    """The same photos again, with another loss and then with a fixed C."""
-    command = unpacked("caltech101.tar.gz") / "train", "--features", DINO
+    """The same photos again: unchanged, with another loss, and with a fixed C. The smaller split serves."""
+    command = unpacked("caltech101.tar.gz") / "test", "--features", DINO
     with tempfile.TemporaryDirectory() as cache:
         first = _command(*command, cache=cache)[0]
         for more in ([], ["--loss", "squared_hinge"], ["-C", "0.1"]):

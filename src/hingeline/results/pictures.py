@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hingeline.base.threads import team
 from hingeline.base.wording import plain
 from hingeline.data.labels import label_names
 from hingeline.errors import InputError
@@ -44,7 +45,10 @@ def photo(images: Images, row: int, side: int = _PHOTO_SIDE) -> Image.Image:
 def score_grid(model: Model, images: Images, row: int, place: int) -> np.ndarray | None:
     """A grid over the picture that adds up to `class_weights @ features`, or None if they have no places."""
     recipe: Any = model.recipe
-    return score_map(recipe.extractors, _pixels(recipe, images, row), _unscaled(model, place), recipe.mirror)
+    with team(1):  # for products this small, BLAS's threads only wait for one another
+        return score_map(
+            recipe.extractors, _pixels(recipe, images, row), _unscaled(model, place), recipe.mirror
+        )
 
 
 def heat_maps(
@@ -72,7 +76,8 @@ def strongest_words(
         own, every = (examples.X[_some(each, _AVERAGED_ROWS), block].mean(axis=0) for each in (members, rows))
         lifts = words.by_word(class_weights(model, place)[block] * (own - every))
         pixels = [_pixels(recipe, examples.images, row) for row in _some(members, _SEARCHED_PHOTOS).tolist()]
-        found = [words.word_votes(each, _unscaled(model, place)[block]) for each in pixels]
+        with team(1):
+            found = [words.word_votes(each, _unscaled(model, place)[block]) for each in pixels]
         ranked = (word for word in np.argsort(-lifts).tolist() if lifts[word] > 0)
         shown = (Word(word, float(lifts[word]), _patches(word, pixels, found)[:n_patches]) for word in ranked)
         return list(islice((word for word in shown if word.patches), count))
