@@ -163,3 +163,18 @@ def test_rows_that_meet_by_chance_are_validated_on():
     coarse, later = X.round(1)[:, :2], NEW_X[:1000].round(1)[:, :2]
     model = train(coarse, labels=y, validation=later, validation_labels=NEW_Y[:1000], C=1)
     assert model.fitted.provenance["held_out"]["rows"] == 1000
+
+
+def test_a_threshold_among_the_ties_of_the_hinge_flags_as_many_rows_and_warns():
+    weak = X + np.random.default_rng(5).normal(size=X.shape) * 1.5  # the optimum has no weights
+    with pytest.warns(UserWarning, match="ties at its margin"):
+        model = train(weak, labels=y, loss="hinge", C=1, threshold="recall=0.8")
+    assert metrics.recall_score(y, model.predict(weak), pos_label="fraud") == pytest.approx(0.8, abs=0.1)
+
+
+def test_given_folds_count_the_rows_that_have_no_label_too():
+    frame = pd.DataFrame(X[:600], columns=list("abc")).assign(y=np.where(np.arange(600) < 100, None, y[:600]))
+    with pytest.warns(UserWarning, match="left 100 rows out"):
+        model = train(frame, target="y", cv=[(np.arange(300), np.arange(300, 500))], curves=False)
+    held_out = model.fitted.provenance["held_out"]
+    assert (held_out["rows"], held_out["positive_rows"]) == (200, np.sum(y[300:500] == "fraud"))

@@ -49,3 +49,19 @@ def test_a_number_is_every_tags_probability():
     noisy = X + 2 * rng.normal(size=X.shape)
     model = train(noisy, labels=Y, threshold=0.7, time=np.arange(200))
     assert model.predict(noisy).tolist() == (model.predict_proba(noisy) > 0.7).tolist()
+
+
+def test_tags_keep_their_columns_in_the_features_of_later_data(cli):
+    Path("t.csv").write_text(
+        "a,tags\n" + "".join(f"{x[0]},{'|'.join(t)}\n" for x, t in zip(X, LISTS, strict=True))
+    )
+    Path("later.csv").write_text("a,tags\n0.5,rice\n3.5,apple|fish\n")
+    cli("features t.csv --target tags --label-separator | -o t.npz --test later.csv --test-output later.npz")
+    with np.load("later.npz") as saved:
+        assert saved["classes"].tolist() == [*NAMES, "apple"]
+        assert saved["y"].tolist() == [[0, 0, 1, 0], [0, 1, 0, 1]]
+
+
+def test_a_probability_threshold_drops_the_held_out_f1_of_other_thresholds():
+    assert "held_out" in train(X, labels=LISTS).fitted.provenance
+    assert "held_out" not in train(X, labels=LISTS, threshold=0.9).fitted.provenance

@@ -146,3 +146,20 @@ def test_an_explanation_follows_the_threshold_and_the_weights():
     model = identity_model(("a", "b"), thresholds=np.array([-2.0]))
     found = costliest(model, Examples(np.array([[1.0, 0]]), np.array(["a"]), weights=np.array([3.0])), 1)
     assert (found.predicted.tolist(), found.data_loss) == (["b"], pytest.approx(3 * np.log1p(np.exp(-1))))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_hundreds_of_classes_on_threads(dtype, monkeypatch):
+    monkeypatch.setattr("hingeline.model.predicting.reducing._FEW_SCORES", 0)
+    scores = np.random.default_rng(1).normal(size=(5000, 120)).astype(dtype)
+    scores[::7, 1] = scores[::7].max(axis=1) * (1 + 1e-7)  # too close for float32 products to call
+    scores[5, 5] = -500
+    model, y = identity_model(range(120)), np.argsort(-scores)[np.arange(5000), np.arange(5000) % 9]
+    result = evaluate(model, Examples(scores, y, unreadable={0: "cut short"}), 2)
+    exact, y, every = scores[1:].astype(float), y[1:], {"labels": range(120)}
+    assert result.accuracy == pytest.approx(np.mean(exact.argmax(axis=1) == y))
+    assert result.top_5_accuracy == pytest.approx(metrics.top_k_accuracy_score(y, exact, k=5, **every))
+    assert result.log_loss == pytest.approx(metrics.log_loss(y, model.predict_proba(exact), **every))
+    scores[4000, 0] = np.nan
+    with pytest.raises(InputError, match=r"X\[4000\] holds NaN"):
+        evaluate(model, Examples(scores, np.zeros(5000, int)))

@@ -32,22 +32,25 @@ def run(args: Namespace) -> None:
     check_outputs([args.output, args.test_output], inputs)
     options.check_inputs(*inputs)
     from hingeline.cli.loading import learnt_examples, read_examples
+    from hingeline.data.tags import Tags
     from hingeline.model import load
     from hingeline.recipes.base import untuned
     from hingeline.results.feature_file import write_features
 
     if args.model:
-        recipe = load(args.model).recipe
+        model = load(args.model)
+        recipe, tags = model.recipe, model.classes if model.fitted.is_multilabel else None
         examples = read_examples(recipe, args.data, args.labels, args)
     else:
         settings = Settings(n_jobs=args.jobs, random_state=args.seed)
         recipe, examples = learnt_examples(args, settings, labelled=False)
         refinement = untuned(recipe, examples)
         recipe, examples.X = refinement.recipe, refinement(examples.X)
+        tags = examples.y.classes if isinstance(examples.y, Tags) else None
     outputs = {args.output: examples}
     if args.test:
         outputs[args.test_output] = read_examples(recipe, args.test, args.test_labels, args)
     for path, written in outputs.items():
         with atomic_write(path) as file:
-            n_rows = write_features(file, written)
+            n_rows = write_features(file, written, tags)
         say(f"Saved {path}: {counted(n_rows, 'row')} of {counted(written.X.shape[1], 'feature')}")

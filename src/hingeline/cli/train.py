@@ -13,7 +13,8 @@ from hingeline.errors import InputError
 from hingeline.settings import LOSSES, MULTICLASS_FORMS, SOLVERS, Settings
 
 _CLASSES_SHOWN = 12
-_PLANNED = ("data", "cv", "scoring", "positive", "threshold", "weights", "groups", "time", "validation")
+_CHOICES = ("cv", "scoring", "positive", "threshold", "max_columns")
+_SOURCES = ("data", "weights", "groups", "time", "validation")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -90,14 +91,9 @@ def run(args: Namespace) -> None:
     from hingeline.results.evaluation import evaluate
     from hingeline.training import Plan, default_loss, fit_model
 
-    plan = Plan.of(tuned=args.C is None, **{name: getattr(args, name) for name in _PLANNED})
+    plan = Plan.of(tuned=args.C is None, **{name: getattr(args, name) for name in _CHOICES + _SOURCES})
     with connected(args.scheduler) as client:
         recipe, examples = learnt_examples(args, settings, labelled=True, client=client)
-        if args.max_columns:
-            from hingeline.training.scorecard import limit_columns
-
-            with about(args.data):
-                limit_columns(recipe, examples, args.max_columns, settings)
         # Read before fitting, so that a fault in them costs no training time.
         later = {
             name: read_examples(recipe, path, getattr(args, f"{name}_labels"), args, labelled=True)

@@ -116,16 +116,19 @@ def label_names(labels: Any) -> list[str]:
 def class_indices(classes: Any, y: Any) -> np.ndarray:
     """The position in `classes` of each label, matched by name; -1 for a class that is not there."""
     y = np.asarray(y)
-    distinct, inverse = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
-    names = label_names(classes)
+    y = y.astype(str) if y.dtype == object else y
+    # Asked for counts, NumPy sorts and does not hash, which is the quicker way with numbers.
+    distinct = np.unique(y, return_counts=True)[0] if y.dtype.kind in "biuf" else np.unique(y)
+    names, given = label_names(classes), label_names(distinct)
     by_name = {name: index for index, name in enumerate(names)}
-    # Failing that, match by loose form, unless several classes share it (7 and 007).
-    by_form: dict[object, int] = {}
-    for index, name in enumerate(names):
-        form = _loose_form(name)
-        by_form[form] = -1 if form in by_form else index
-    found = [by_name.get(name, by_form.get(_loose_form(name), -1)) for name in label_names(distinct)]
-    return np.array(found, dtype=np.intp)[inverse]
+    found = np.array([by_name.get(name, -1) for name in given], np.intp)
+    if len(unmatched := np.flatnonzero(found < 0)):
+        # Match them by loose form, unless several classes share it (7 and 007).
+        by_form: dict[object, int] = {}
+        for index, form in enumerate(map(_loose_form, names)):
+            by_form[form] = -1 if form in by_form else index
+        found[unmatched] = [by_form.get(_loose_form(given[place]), -1) for place in unmatched]
+    return found[np.searchsorted(distinct, y)]
 
 
 def _loose_form(name: str) -> int | float | str:

@@ -25,7 +25,7 @@ class Tally:
         return cls(
             np.bincount(true, weights, size),
             np.bincount(predicted, weights, size),
-            np.bincount(true[right], None if weights is None else weights[right], size),
+            np.bincount(true, right if weights is None else weights * right, size),
         )
 
     @property
@@ -73,14 +73,28 @@ class Ranking:
     @classmethod
     def of(cls, scores: np.ndarray, is_positive: np.ndarray, weights: np.ndarray) -> "Ranking | None":
         """None unless there is weight on both sides."""
-        if not (weights[is_positive].any() and weights[~is_positive].any()):
+        if len(weights) and weights.min() == weights.max() > 0:
+            return cls._of_equal_weights(scores, is_positive, float(weights[0]))
+        if not (weights @ is_positive and weights @ ~is_positive):
             return None
         order = np.argsort(scores)[::-1]
         order = order[weights[order] > 0]
         scores, is_positive, weights = scores[order], is_positive[order], weights[order]
-        cuts = np.append(np.flatnonzero(scores[1:] != scores[:-1]), len(scores) - 1)
+        cuts = _last_of_ties(scores)
         hits, false_alarms = np.cumsum(weights * is_positive), np.cumsum(weights * ~is_positive)
         return cls(scores[cuts], hits[cuts], false_alarms[cuts])
+
+    @classmethod
+    def _of_equal_weights(cls, scores: np.ndarray, is_positive: np.ndarray, each: float) -> "Ranking | None":
+        """Sorting values is several times as quick as finding their order."""
+        if not 0 < len(positives := np.sort(scores.compress(is_positive))) < len(scores):
+            return None
+        rising = np.sort(scores)
+        hits = np.bincount(np.searchsorted(rising, positives), minlength=len(scores))[::-1].cumsum()
+        cuts = _last_of_ties(falling := rising[::-1])
+        if len(cuts) < len(scores):
+            falling, hits = falling[cuts], hits[cuts]
+        return cls(falling, each * hits, each * (cuts + 1 - hits))
 
     @property
     def precision(self) -> np.ndarray:
@@ -101,13 +115,14 @@ class Ranking:
     @property
     def roc_auc(self) -> float:
         """The chance that a positive row outscores a negative one. A tie counts half."""
-        recall = self.recall
-        heights = recall - np.diff(recall, prepend=0) / 2
-        return float(np.diff(self.false_positive_rate, prepend=0) @ heights)
+        hits, false_alarms = self.hits, self.false_alarms
+        widths = np.diff(false_alarms)
+        twice = false_alarms[0] * hits[0] + np.einsum("i,i", widths, hits[1:] + hits[:-1])
+        return float(twice / 2 / hits[-1] / false_alarms[-1])
 
     @property
     def average_precision(self) -> float:
-        return float(np.diff(self.recall, prepend=0) @ self.precision)
+        return float(np.einsum("i,i", np.diff(self.hits, prepend=0), self.precision) / self.hits[-1])
 
     def thinned(self, count: int) -> "Ranking":
         """At most `count` cuts, evenly spaced along the ROC curve, for drawing."""
@@ -138,14 +153,27 @@ class Reliability(NamedTuple):
 def log_loss(own_probabilities: np.ndarray, weights: np.ndarray) -> float:
     """From the probability given to each row's true class."""
     clipped = np.clip(own_probabilities, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return float(-weights @ np.log(clipped) / weights.sum())
+    return float(-np.einsum("i,i", weights, np.log(clipped, out=clipped)) / weights.sum())
 
 
 def is_in_top(scores: np.ndarray, true: np.ndarray, count: int) -> np.ndarray:
     """Whether each row's class has one of its `count` highest scores. Ties go to the later class."""
     own = scores[np.arange(len(true)), true, None]
-    is_later = np.arange(scores.shape[1]) > true[:, None]
-    return np.count_nonzero((scores > own) | ((scores == own) & is_later), axis=1) < count
+    places = _row_counts(scores >= own)
+    # Only a tie with an earlier class can still bring a row in.
+    rows = np.flatnonzero(places > count)
+    ties = scores[rows] == own[rows]
+    tied = _row_counts(ties) > 1
+    places[rows[tied]] -= _row_counts(ties[tied] & (np.arange(scores.shape[1]) < true[rows[tied], None]))
+    return places <= count
+
+
+def _row_counts(flags: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=np.intp)
+
+
+def _last_of_ties(ordered: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True))
 
 
 def _shares(parts: np.ndarray, totals: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ RECIPE_OPTIONS = {
         *("target", "label_separator", "roles", "sheet", "encoding", "decimal", "dates", "features"),
         *("weights", "groups", "time", "curves"),
     ),
-    "parquet": ("target", "label_separator", "roles"),
+    "parquet": ("target", "label_separator", "roles", "weights", "groups", "time"),
     "image": ("labels", "target", "label_separator", "groups", "features", "bgr", "mirror"),
     "text": ("labels", "label_separator", "features", "encoding"),
 }

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import asdict
+from itertools import repeat
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -17,6 +19,8 @@ from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.labels import later_labels, read_labels, with_gaps
 from hingeline.features.tables.roles import guess_role, is_index, is_named_id
+from hingeline.features.tables.sampling import read_groups, read_times, read_weights
+from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers import arrays, is_records
 from hingeline.readers import parquet_shards as parquet
@@ -29,14 +33,15 @@ from hingeline.recipes.matrix import MatrixRecipe
 _SAMPLED_ROWS = 2_000  # enough to tell an ID from a count
 
 
-def is_streamed(source: Path, target: str | None, streamed: bool) -> bool:
+def is_streamed(source: Path, no_features: Sequence[Any], streamed: bool) -> bool:
     """Whether Parquet data is this recipe's. Other data is a table, which is held in memory."""
     files = shard_files(source)
     sample = _sample(source, files)
-    label = None
-    with suppress(InputError):  # a partition may hold the labels; else the recipe names the fault
-        label = sample.column_for(target)
-    columns = [column for column in sample.columns if column is not label]
+    columns = list(sample.columns)
+    for name in no_features:
+        with suppress(InputError):  # a partition may hold it; else the recipe names the fault
+            named = sample.column_for(name)
+            columns = [column for column in columns if column is not named]
     if streamed or any(is_embedding(column.cells.type) for column in columns):
         return True
     is_plain_folder = source.is_dir() and files[0].parent == source
@@ -59,6 +64,7 @@ class ParquetRecipe:
         self.widths, self.target, self.ids, self.unused = dict(widths), target, list(ids), list(unused)
         self.n_features = sum(widths.values())
         self.label_separator: list[str] | None = None  # None unless the labels are tags
+        self.weights: tuple[str, Spelling] | None = None  # the column that had the rows' weights
 
     @classmethod
     def learn(
@@ -69,18 +75,30 @@ class ParquetRecipe:
         roles: Mapping[str, str] | None = None,
         label_separator: str | None = None,
         n_jobs: int | None = None,
+        **sampling: str | int,
     ) -> tuple[Self, Examples]:
-        """The features are the lists of numbers, or if there are none, the numbers. `roles` overrides."""
+        """The features are the lists of numbers, or if there are none, the numbers. `roles` overrides.
+
+        `sampling` names the columns for the rows' weights, groups or time, which are then no features.
+        """
         if isinstance(data, Path):
             files = shard_files(data)
             sample, partitions = _sample(data, files), list(partition_values(data, files)[0])
         else:
             sample, partitions = data, []
-        label = target if target in partitions else sample.column_for(target).name
+        named = {
+            use: str(name) if name in partitions else sample.column_for(name).name
+            for use, name in {"target": target, **sampling}.items()
+        }
+        label = named.pop("target")
+        for use in (use for use, name in named.items() if name == label):
+            raise InputError(f"{sample.source}: {label!r} is the target, so it cannot give the {use}")
         columns = {column.name: column for column in sample.columns if column.name != label}
         if unknown := [name for name in roles or () if name not in columns]:
             raise InputError(f"{sample.source}: --role names {unknown[0]!r}, which is no column of features")
-        chosen = _roles(sample, list(columns.values())) | dict(roles or {})
+        chosen = _roles(sample, list(columns.values()))
+        chosen |= {name: "ignore" for name in named.values() if chosen.get(name) not in (None, "id")}
+        chosen |= roles or {}
         by_role: dict[str, list[str]] = {"number": [], "id": [], "ignore": []}
         for name, role in chosen.items():
             if role not in by_role:
@@ -98,9 +116,35 @@ class ParquetRecipe:
         else:
             examples = recipe._from_frame(data, read_labels)
         recipe.label_separator = later_separator(examples.y, label_separator)
-        if unasked := [name for name in unused if name not in (roles or ())]:
+        for use, name in named.items():
+            recipe._read_sampling(use, _whole_column(data, name), examples)
+        if unasked := [name for name in unused if name not in (*(roles or ()), *named.values())]:
             examples.notes.append(Caution(f"left out of the features: {', '.join(map(repr, unasked[:8]))}"))
         return recipe, examples
+
+    def _read_sampling(self, use: str, table: Table, examples: Examples) -> None:
+        reader, column, labelled = ValueReader(table, training=True), table.columns[0], _labelled(examples)
+        if use == "weights":
+            spelling, examples.weights = read_weights(reader, column, labelled)
+            self.weights = column.name, spelling
+        elif use == "groups":
+            examples.groups = read_groups(reader, column, labelled)
+        else:
+            examples.times = read_times(reader, column, labelled)
+
+    def _weighted(self, examples: Examples, data: Path | Table) -> Examples:
+        """With the weights of later rows, if they have labels and that column."""
+        if self.weights and examples.y is not None:
+            name, spelling = self.weights
+            try:
+                table = _whole_column(data, name)
+                reader, labelled = ValueReader(table), _labelled(examples)
+                examples.weights = read_weights(reader, table.columns[0], labelled, spelling)[1]
+            except _NoSuchColumn:
+                pass
+            except InputError as error:  # predictions do not depend on it
+                examples.notes.append(Caution(f"{error}; so all rows count alike"))
+        return examples
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
         if isinstance(data, Mapping) and any(
@@ -109,7 +153,7 @@ class ParquetRecipe:
         ):
             data = [data]  # one record, whose list is its embedding
         if is_records(data) or hasattr(data, "columns"):
-            return self._from_frame(read_frame(data), later_labels)
+            return self._weighted(self._from_frame(table := read_frame(data), later_labels), table)
         if not (isinstance(data, str | os.PathLike) and is_parquet(Path(data))):
             names = list(self.widths) if self.n_features == len(self.widths) else None
             matrix = MatrixRecipe(self.n_features, names, label_separator=self.label_separator)
@@ -126,7 +170,7 @@ class ParquetRecipe:
             parts = [parquet.read_column(path, name) for path in files]
             if all(part is not None for part in parts):
                 examples.echo[name] = _Texts(parts)
-        return examples
+        return self._weighted(examples, Path(data))
 
     def _from_frame(self, table: Table, read: Callable[..., Any]) -> Examples:
         found = {
@@ -180,7 +224,9 @@ class ParquetRecipe:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         names = {"target": self.target, "ids": self.ids, "unused": self.unused}
-        return {"widths": list(self.widths.items()), "label_separator": self.label_separator} | names, {}
+        weights = self.weights and [self.weights[0], asdict(self.weights[1])]
+        widths = list(self.widths.items())
+        return {"widths": widths, "label_separator": self.label_separator, "weights": weights} | names, {}
 
     @classmethod
     def from_state(cls, values: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
@@ -191,7 +237,34 @@ class ParquetRecipe:
             widths, str(values["target"]), list(map(str, values["ids"])), list(map(str, values["unused"]))
         )
         recipe.label_separator = stored_separator(values)
+        recipe.weights = (str(kept[0]), Spelling(**kept[1])) if (kept := values.get("weights")) else None
         return recipe
+
+
+class _NoSuchColumn(InputError):
+    """No file has it."""
+
+
+def _whole_column(data: Path | Table, name: str) -> Table:
+    """A table of just this column, from a frame or from all the files."""
+    if isinstance(data, Table):
+        if (column := data.find(name)) is None:
+            raise _NoSuchColumn(f"{data.source}: lacks the column {name!r}")
+        return Table(data.source, [column], is_typed=True)
+    files = shard_files(data)
+    parts = list(map(parquet.read_column, files, repeat(name), partition_values(data, files)))
+    for path in (path for path, cells in zip(files, parts, strict=True) if cells is None):
+        is_odd = any(cells is not None for cells in parts)
+        raise (InputError if is_odd else _NoSuchColumn)(f"{path}: lacks the column {name!r}")
+    tables = [Table(str(data), [Column(name, cells)], is_typed=True) for cells in parts]
+    if (whole := _one_column(str(data), tables)) is None:
+        raise InputError(f"{data}: the files give the column {name!r} different types")
+    return whole
+
+
+def _labelled(examples: Examples) -> np.ndarray:
+    has_gaps = isinstance(examples.y, np.ndarray) and examples.y.dtype == object
+    return np.not_equal(examples.y, np.array(None)) if has_gaps else np.ones(examples.X.shape[0], bool)
 
 
 def _one_column(source: str, tables: Sequence[Table]) -> Table | None:

@@ -1,7 +1,8 @@
 """How well a model does on labelled data, and which features it leans on."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from hingeline.data.labels import class_indices, label_names
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model import Model
-from hingeline.model.answers import check_min_probability, is_confident
-from hingeline.objective.decisions import predicted_indices, probabilities
+from hingeline.model.answers import check_min_probability
+from hingeline.objective.decisions import probabilities
 from hingeline.objective.goals import positive_place
-from hingeline.objective.metrics import Ranking, Reliability, Tally, is_in_top, log_loss
+from hingeline.objective.metrics import Ranking, Reliability, Tally, log_loss
 from hingeline.recipes.base import Examples
+from hingeline.results.row_figures import RowFigures, row_figures
 from hingeline.results.scored import Coverage, Scored, scored_rows, with_nulls
 from hingeline.results.tag_evaluation import evaluate_tags
 
@@ -30,7 +32,6 @@ __all__ = [
 _MOST_MATRIX_CLASSES = 2_000  # their matrix is 12 MB of JSON, nearly all zeros
 _CURVE_POINTS = 400
 _CALIBRATION_BINS = 10
-_TOP = 5
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,19 @@ class Evaluation:
     average_precision: float | None = None
     log_loss: float | None = None
     top_5_accuracy: float | None = None
-    curves: Ranking | None = None  # points of the ROC curve, and of precision against recall
-    calibration: Reliability | None = None  # of the positive class, or else of each row's predicted class
     coverage: Coverage | None = None
+    ranking: Ranking | None = field(default=None, repr=False)
+    reliability: Callable[[], Reliability] | None = field(default=None, repr=False)  # only a chart needs it
+
+    @cached_property
+    def curves(self) -> Ranking | None:
+        """Points of the ROC curve, and of precision against recall."""
+        return self.ranking and self.ranking.thinned(_CURVE_POINTS)
+
+    @cached_property
+    def calibration(self) -> Reliability | None:
+        """Of the positive class, or else of each row's predicted class."""
+        return self.reliability() if self.reliability else None
 
     @property
     def support(self) -> np.ndarray:
@@ -165,10 +176,12 @@ def evaluate(
         place = positive_place(positive, model.classes, np.bincount(true, scored.weights, 2)[:2])
 
     # A cluster's files may be out of this computer's reach, and its workers have no labels.
-    is_remote = getattr(examples.X, "client", None) is not None and min_probability is None
-    rows = {} if is_remote else _row_figures(scored, np.where(known, true, 0), place, min_probability)
-    predicted = model.predicted(examples, n_jobs)[scored.rows] if is_remote else rows["predicted"]
-    pairs, n_pairs = np.unique(true[known] * n_classes + predicted[known], return_counts=True)
+    if getattr(examples.X, "client", None) is not None and min_probability is None:
+        rows = RowFigures(model.predicted(examples, n_jobs)[scored.rows])
+    else:
+        rows = row_figures(scored, true * known, min_probability)
+    predicted = rows.predicted
+    pairs, n_pairs = np.unique((true * n_classes + predicted)[known], return_counts=True)
     result = Evaluation(
         classes=label_names(model.classes),
         pairs=np.c_[*np.divmod(pairs, n_classes), n_pairs],
@@ -179,55 +192,40 @@ def evaluate(
         is_weighted=examples.weights is not None,
         positive=place,
     )
-    return _with_score_measures(result, rows, true, scored.weights, min_probability)
-
-
-def _row_figures(
-    scored: Scored, true: np.ndarray, positive: int | None, min_probability: float | None
-) -> dict[str, np.ndarray]:
-    """The few numbers of each row that the measures need, so that rows × classes is never held."""
-    fitted, parts = scored.model.fitted, []
-    for part, scores in scored.batches():
-        predicted, each = predicted_indices(scores, fitted.thresholds), np.arange(len(scores))
-        figures = {"predicted": predicted}
-        if positive is not None:
-            figures["score"] = scores[:, 0] if positive else -scores[:, 0]
-        if len(fitted.classes) > _TOP:
-            figures["in_top"] = is_in_top(scores, true[part], _TOP)
-        if fitted.sharpness is not None:
-            chances = probabilities(scores, fitted)
-            figures["own"] = chances[each, true[part]]
-            figures["promised"] = chances[each, predicted if positive is None else positive]
-            if min_probability is not None:
-                figures["answered"] = is_confident(chances, predicted, min_probability)
-        parts.append(figures)
-    return {name: np.concatenate([figures[name] for figures in parts]) for name in parts[0]}
+    return _with_score_measures(result, rows, true, scored, min_probability)
 
 
 def _with_score_measures(
-    result: Evaluation,
-    rows: dict[str, np.ndarray],
-    true: np.ndarray,
-    weights: np.ndarray,
-    min_probability: float | None,
+    result: Evaluation, rows: RowFigures, true: np.ndarray, scored: Scored, min_probability: float | None
 ) -> Evaluation:
     """A new class has no score, so its rows are left out of the log loss and the curves."""
-    known = weights * (true < len(result.classes))
+    weights = scored.weights
+    known = weights * (true < len(result.classes)) if result.new_classes else weights
     found: dict[str, Any] = {}
-    if "score" in rows and (ranking := Ranking.of(rows["score"], true == result.positive, known)):
-        found |= {"roc_auc": ranking.roc_auc, "average_precision": ranking.average_precision}
-        found["curves"] = ranking.thinned(_CURVE_POINTS)
-    if "in_top" in rows:
-        found["top_5_accuracy"] = float(known @ rows["in_top"] / weights.sum())
-    if "own" in rows and known.any():
-        found["log_loss"] = log_loss(rows["own"], known)
-        came_true = true == (rows["predicted"] if result.positive is None else result.positive)
-        found["calibration"] = Reliability.of(rows["promised"], came_true, known, _CALIBRATION_BINS)
+    if rows.score is not None:
+        score = rows.score if result.positive else -rows.score
+        if ranking := Ranking.of(score, true == result.positive, known):
+            found = {"roc_auc": ranking.roc_auc, "average_precision": ranking.average_precision}
+            found["ranking"] = ranking
+    if rows.in_top is not None:
+        found["top_5_accuracy"] = float(known @ rows.in_top / weights.sum())
+    if rows.own is not None and known.any():
+        found["log_loss"] = log_loss(rows.own, known)
+        found["reliability"] = partial(_reliability, rows, true, known, scored.model.fitted, result.positive)
     if min_probability is not None:
-        answered = weights * rows["answered"]
-        right = float(answered @ (true == rows["predicted"]) / answered.sum()) if answered.any() else None
+        answered = weights * rows.answered
+        right = float(answered @ (true == rows.predicted) / answered.sum()) if answered.any() else None
         found["coverage"] = Coverage(min_probability, float(answered.sum() / weights.sum()), right)
     return replace(result, **found)
+
+
+def _reliability(
+    rows: Any, true: np.ndarray, weights: np.ndarray, fitted: Fitted, positive: int | None
+) -> Reliability:
+    if positive is None:
+        return Reliability.of(rows.highest, true == rows.predicted, weights, _CALIBRATION_BINS)
+    promised = probabilities(rows.score[:, None], fitted)[:, positive]
+    return Reliability.of(promised, true == positive, weights, _CALIBRATION_BINS)
 
 
 def held_out_score(fitted: Fitted) -> float | None:

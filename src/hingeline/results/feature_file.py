@@ -4,17 +4,21 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from hingeline.data.labels import class_indices, joined_labels
 from hingeline.data.shards import Shards
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.recipes.base import Examples
-from hingeline.results.scored import scored_rows
+from hingeline.results.scored import scored_rows, tags_of
 
 _MOST_TAG_CELLS = 1 << 30  # a byte each, as `y` is a plain array
 
 
-def write_features(file: BinaryIO, examples: Examples) -> int:
-    """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are."""
+def write_features(file: BinaryIO, examples: Examples, known: np.ndarray | None = None) -> int:
+    """Write the readable rows' `X`, `y` and echoed IDs or file names, and return how many there are.
+
+    The `known` tags keep their columns of `y`, whichever of them these rows have.
+    """
     rows = scored_rows(examples)
     X = examples.X.settled() if isinstance(examples.X, Shards) else examples.X
     if isinstance(X, Shards):
@@ -31,8 +35,11 @@ def write_features(file: BinaryIO, examples: Examples) -> int:
             "indices": X.indices,
             "indptr": X.indptr,
         }
-    if isinstance(examples.y, Tags):
-        tags = examples.y[rows]
+    if isinstance(examples.y, Tags) or (known is not None and examples.y is not None):
+        tags = tags_of(examples, rows)
+        if known is not None:
+            new = tags.classes[class_indices(known, tags.classes) < 0]
+            tags = tags.among(joined_labels([known, new]))
         if len(tags) * len(tags.classes) > _MOST_TAG_CELLS:
             raise InputError(
                 f"{len(tags):,} rows by {len(tags.classes):,} labels are too many for a file of features; "

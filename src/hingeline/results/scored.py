@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.model import Model
+from hingeline.model.predicting.reducing import in_turn, reduced_scores
 from hingeline.recipes.base import Examples
+
+Result = TypeVar("Result")
 
 
 class Coverage(NamedTuple):
@@ -72,7 +77,7 @@ class Scored:
     def n_left_out(self) -> int:
         return self.examples.X.shape[0] - len(self.rows)
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         weights = self.examples.weights
         return np.ones(len(self.rows)) if weights is None else weights[self.rows]
@@ -83,15 +88,30 @@ class Scored:
     def tags(self) -> Tags:
         return tags_of(self.examples, self.rows)
 
+    def reduced(self, reduce: Callable[[slice, np.ndarray], Result]) -> list[Result]:
+        """`reduce(places among these rows, their scores)` for consecutive runs of them, on many threads."""
+
+        def of_run(start: int, scores: np.ndarray) -> list[Result]:
+            return [reduce(*run) for run in self._own(start, scores)]
+
+        model = self.model
+        if hasattr(model, "held"):  # it stands in for a model, with scores of its own
+            return list(chain(*in_turn(of_run, model.score_batches(self.examples))))
+        X = model._operands(self.examples)[0]
+        return list(chain(*reduced_scores(of_run, X, model.fitted, self.n_jobs)))
+
     def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """The scores of consecutive runs of these rows, with their places among them."""
+        """The exact scores of consecutive runs of these rows, with their places among them."""
         start = 0
         for scores in self.model.score_batches(self.examples, self.n_jobs):
-            first, last = np.searchsorted(self.rows, [start, start + len(scores)]).tolist()
-            if first < last:
-                is_whole = last - first == len(scores)
-                yield slice(first, last), scores if is_whole else scores[self.rows[first:last] - start]
+            yield from self._own(start, scores)
             start += len(scores)
+
+    def _own(self, start: int, scores: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+        """Of the scores of a run of all the rows, those that belong to these, if any do."""
+        first, last = np.searchsorted(self.rows, [start, start + len(scores)]).tolist()
+        own = scores if last - first == len(scores) else scores[self.rows[first:last] - start]
+        return [(slice(first, last), own)] if first < last else []
 
     def costliest(
         self, cost: Callable[[slice, np.ndarray], np.ndarray], count: int

@@ -82,11 +82,12 @@ def evaluate_tags(scored: Scored, min_probability: float | None = None) -> TagEv
     fitted, given, weights = scored.model.fitted, scored.tags(), scored.weights
     true = given.among(fitted.classes)
     surer = None if min_probability is None else with_surer_tags(fitted, min_probability)
-    runs, surer_runs, best = [], [], []
-    for _, scores in scored.batches():
-        runs.append(predicted_tags(scores, fitted))
-        surer_runs += [predicted_tags(scores, surer)] if surer else []
-        best.append(top_indices(scores, min(max(RANKS), scores.shape[1])).copy())
+
+    def answers(_: slice, scores: np.ndarray) -> tuple[Tags, Any, np.ndarray]:
+        best = top_indices(scores, min(max(RANKS), scores.shape[1])).copy()
+        return predicted_tags(scores, fitted), surer and predicted_tags(scores, surer), best
+
+    runs, surer_runs, best = zip(*scored.reduced(answers), strict=True)
     predicted = joined_tags(runs)
     is_right = _are_among(true, predicted.rows, predicted.indices)
     hits_by_rank = weights @ _are_among(true, np.arange(len(true))[:, None], np.concatenate(best))

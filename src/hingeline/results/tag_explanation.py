@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.data.checks import class_factors
 from hingeline.data.labels import label_names
+from hingeline.data.tags import Tags
 from hingeline.model import Model
 from hingeline.objective.decisions import predicted_tags
 from hingeline.objective.losses import make_loss
@@ -24,7 +26,7 @@ class TagExplanation(Totals):
     blamed: list[str]  # the label, present or absent, that costs each row most
     blamed_scores: np.ndarray
     losses: np.ndarray  # summed over the labels
-    data_loss: float  # without class weights
+    data_loss: float
     penalty: float
     left_out: int
 
@@ -58,7 +60,16 @@ def costliest_tagged(
         excess[tags.rows, tags.indices] *= -1
         return shape.at(excess)[0]
 
-    losses, worst, scores = scored.costliest(lambda part, scores: costs(part, scores).sum(axis=1), count)
+    factors = _side_factors(true, scored.weights, fitted.settings.class_weight)
+    weighted = np.zeros(len(true))
+
+    def row_costs(part: slice, scores: np.ndarray) -> np.ndarray:
+        tags, each = true[part], costs(part, scores)
+        extras = each[tags.rows, tags.indices] * (factors[tags.indices, 1] - factors[tags.indices, 0])
+        weighted[part] = each @ factors[:, 0] + np.bincount(tags.rows, extras, len(each))
+        return each.sum(axis=1)
+
+    losses, worst, scores = scored.costliest(row_costs, count)
     blamed = costs(worst, scores).argmax(axis=1)
     return TagExplanation(
         rows=scored.rows[worst],
@@ -67,7 +78,16 @@ def costliest_tagged(
         blamed=label_names(fitted.classes[blamed]),
         blamed_scores=scores[np.arange(len(worst)), blamed],
         losses=losses[worst],
-        data_loss=fitted.settings.C * float(scored.weights @ losses),
+        data_loss=fitted.settings.C * float(scored.weights @ weighted),
         penalty=penalty_of(fitted),
         left_out=scored.n_left_out,
     )
+
+
+def _side_factors(tags: Tags, weights: np.ndarray, class_weight: Any) -> np.ndarray:
+    """For each label, the class weights of the rows where it is off, and on."""
+    if class_weight is None:
+        return np.ones((len(tags.classes), 2))
+    on, is_ever_off = tags.counts(weights), tags.counts(weights > 0) < np.count_nonzero(weights)
+    totals = np.c_[(weights.sum() - on) * is_ever_off, on]
+    return np.array([class_factors(class_weight, np.arange(2), sides) for sides in totals])

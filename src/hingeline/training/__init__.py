@@ -66,16 +66,19 @@ def train(
     settings = Settings(**{name: value for name, value in given.items() if value is not None})
     by_row = {"weights": weights, "groups": groups, "time": time}
     choices = {"cv": cv, "scoring": scoring, "positive": positive, "threshold": threshold}
-    plan = Plan.of(tuned=given["C"] is None, **choices, data=data, validation=validation, **by_row)
+    plan = Plan.of(
+        tuned=given["C"] is None,
+        **choices,
+        max_columns=max_columns,
+        data=data,
+        validation=validation,
+        **by_row,
+    )
     options |= {name: value for name, value in by_row.items() if is_column(value)}
     with connected(scheduler) as client, feature_cache(cache):
         recipe, examples = learn_recipe(data, settings, client=client, device=device, **options)
         attach(examples, **{name: None if is_column(value) else value for name, value in by_row.items()})
         examples.warn("left {} out of training")
-        if max_columns is not None:
-            from hingeline.training.scorecard import limit_columns
-
-            limit_columns(recipe, examples, max_columns, settings)
         if validation is not None:
             reading: dict[str, Any] = {
                 "n_jobs": settings.n_jobs,

@@ -51,7 +51,14 @@ def fit_model(
         for each in [*others, *([validation] if validation else [])]:
             each.X = refinement(each.X)
 
+    def narrow(y: Any, weights: np.ndarray | None) -> None:
+        if plan.max_columns is not None:
+            from hingeline.training.scorecard import limit_columns
+
+            limit_columns(recipe, examples, plan.max_columns, settings, y, weights)
+
     if not plan.holds_out:
+        narrow(examples.y, examples.weights)
         adopt(untuned(recipe, examples))
     given = TrainingRows.of(examples)
     positive = _positive_class(given, plan, settings)
@@ -63,6 +70,7 @@ def fit_model(
     if plan.holds_out:
         from hingeline.tuning import tune
 
+        narrow(y, weights)
         fitted = tune(
             X,
             y,
@@ -115,6 +123,8 @@ def _with_goal(fitted: Fitted, goal: Goal) -> Fitted:
     if not goal.needs_held_out_rows:
         score = score_at(goal.value, fitted) * (-1 if fitted.positive == 0 else 1)
         fitted = replace(fitted, thresholds=np.full(len(fitted.intercept), score))
+        if fitted.is_multilabel:  # its held-out F1 was that of other thresholds
+            fitted.provenance.pop("held_out", None)
     if fitted.positive is not None and fitted.thresholds is not None:
         record["probability"] = float(probabilities(fitted.thresholds[None], fitted)[0, fitted.positive])
         held_out = fitted.provenance.get("held_out", {})

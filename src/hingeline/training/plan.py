@@ -1,6 +1,7 @@
 """What a user asks of training beyond the fit's settings: how to validate, and how to decide."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.arguments import require_count
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.objective.goals import Goal
@@ -23,17 +25,30 @@ class Plan:
     scoring: Any = None
     positive: Any = None  # a label
     goal: Goal | None = None
+    max_columns: int | None = None
     # The file or column given as the "data", "weights", "groups", "time" or "validation"; None for an array.
     sources: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, *, tuned: bool, cv: Any, scoring: Any, positive: Any, threshold: Any, **given: Any) -> "Plan":
+    def of(
+        cls,
+        *,
+        tuned: bool,
+        cv: Any,
+        scoring: Any,
+        positive: Any,
+        threshold: Any,
+        max_columns: Any,
+        **given: Any,
+    ) -> "Plan":
         """Checked as far as it can be before the data is read."""
         goal = None if threshold is None else Goal.parse(threshold)
         sources = {name: _name(name, value) for name, value in given.items() if value is not None}
-        return cls(tuned, cv, scoring, positive, goal, sources)
+        return cls(tuned, cv, scoring, positive, goal, max_columns, sources)
 
     def __post_init__(self) -> None:
+        if self.max_columns is not None:
+            require_count("max_columns", self.max_columns)
         if len(ways := [name for name in _WAYS_TO_VALIDATE if name in self.sources]) > 1:
             raise InputError(f"{' and '.join(ways)} are different ways to hold rows out: give one of them")
         if not self.holds_out and (self.cv is not None or self.scoring is not None):
@@ -70,6 +85,8 @@ class Plan:
             return ByTime(examples.times[rows], self.cv)
         if examples.groups is not None and (self.cv is None or isinstance(self.cv, Integral)):
             return ByGroup(examples.groups[rows], None if self.cv is None else int(self.cv))
+        if len(rows) < examples.X.shape[0] and isinstance(self.cv, Iterable) and not isinstance(self.cv, str):
+            return _among(rows, self.cv, examples.X.shape[0])
         return self.cv
 
     def provenance(self, fitted: Fitted, target: str | None, n_rows: int) -> dict[str, Any]:
@@ -87,6 +104,14 @@ class Plan:
         if fitted.positive is not None:
             record["positive"] = "rarer" if self.positive is None else "named"
         return record
+
+
+def _among(rows: np.ndarray, pairs: Iterable[Any], n_rows: int) -> list[list[np.ndarray]]:
+    """A user's indices count all the data's rows, and tuning's only those that it is given."""
+    from hingeline.tuning.folds import given_split
+
+    places = np.arange(len(rows))
+    return [[places.repeat(counts[rows]) for counts in given_split(pair, n_rows)] for pair in pairs]
 
 
 def is_column(value: Any) -> bool:

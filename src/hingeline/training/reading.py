@@ -116,7 +116,8 @@ def _input_kind(data: Any, options: dict[str, Any], *, streamed: bool) -> str:
     if is_parquet(data):
         from hingeline.recipes.parquet import is_streamed
 
-        return "parquet" if is_streamed(data, target, streamed) else "table"
+        no_features = [options.get(use) for use in ("target", "weights", "groups", "time")]
+        return "parquet" if is_streamed(data, no_features, streamed) else "table"
     kind = file_kind(data, fallback="libsvm" if target is None else "table")
     if kind == "text" and target is not None:  # a table whose cells happen to hold a __label__
         return "table"

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_matrix, diags
 
-from hingeline.base.arguments import require_count
 from hingeline.base.arrays import to_host
+from hingeline.data.checks import weighted_labels
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.recipes.base import Examples, Recipe, Refinement, Variant
@@ -22,16 +22,19 @@ _STEP, _STEPS_AT_ONCE, _MOST_STEPS = 1.5, 3, 18  # of C; the last is a thousand 
 _ROUGH = 1e-3  # the path only ranks columns; the model's own fit has the user's tolerance
 
 
-def limit_columns(recipe: Recipe, examples: Examples, most: int, settings: Settings) -> None:
-    """Make each of the examples' variants keep at `most` so many of the table's columns."""
-    require_count("max_columns", most)
+def limit_columns(
+    recipe: Recipe, examples: Examples, most: int, settings: Settings, y: Any, weights: Any
+) -> None:
+    """Make each variant keep at `most` so many columns. It will meet rows with these labels and weights."""
     if recipe.kind != "table":
         raise InputError("max_columns applies to a table; for few features of other data, use l1_ratio=1")
     if isinstance(examples.y, Tags):
         raise InputError("max_columns needs one label a row, and these are tags")
     table: Any = recipe
     if len(table.placed) > most:
-        chooser = _Chooser(table, examples.variants[0] if examples.variants else None, most, settings)
+        weights = weighted_labels(y, len(y), weights, settings.class_weight)[2]
+        first = examples.variants[0] if examples.variants else None
+        chooser = _Chooser(table, first, most, settings, weights)
         examples.variants = [chooser.after(variant) for variant in examples.variants or [None]]
 
 
@@ -43,6 +46,7 @@ class _Chooser:
     first: Variant | None
     most: int
     settings: Settings
+    weights: np.ndarray  # of the rows, with their classes'
     chosen: dict[int, set[str]] = field(default_factory=dict)
 
     def after(self, variant: Variant | None) -> Variant:
@@ -64,8 +68,8 @@ class _Chooser:
 
         The order of entry alone would favour a column that is good by itself over one that adds more.
         """
-        whole, (rows, weights) = self._learnt(self.first, X, labels), _sample(labels, self.settings)
-        features, y = _standardised(csr_matrix(whole(X[rows]), dtype=float)), labels[rows]
+        whole, (rows, weights) = self._learnt(self.first, X, labels), _sample(labels, self.weights)
+        features, y = _standardised(csr_matrix(whole(X[rows]), dtype=float), weights), labels[rows]
         names = [column.name for _, column in whole.recipe.placed]
         places = {name: place for place, name in enumerate(names)}
         owners = np.concatenate([np.full(width, places[name]) for name, width in whole.recipe.spans])
@@ -89,18 +93,21 @@ def _taking(columns: np.ndarray) -> Callable[[Any], Any]:
     return lambda X: X[:, columns]
 
 
-def _sample(labels: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """Rows from all through each class, and the weights that make up for the rest."""
-    rows, weights = [], []
-    for label in np.unique(labels[labels >= 0]):
-        own = np.flatnonzero(labels == label)
-        rows.append(own[:: -(-len(own) // _ROWS_A_CLASS)])
-        total = 1 if settings.class_weight == "balanced" else len(own)
-        weights.append(np.full(len(rows[-1]), total / len(rows[-1])))
-    return np.concatenate(rows), np.concatenate(weights) / np.concatenate(weights).mean()
+def _sample(labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows from all through each class, and weights that make up for the rest.
+
+    A large class's are taken at even steps of its weight, so that no heavy row is missed.
+    """
+    kept = np.where(labels >= 0, weights, 0.0)
+    for label in np.flatnonzero(np.bincount(labels[labels >= 0]) > _ROWS_A_CLASS):
+        running = np.cumsum(kept[own := labels == label])
+        step = running[-1] / _ROWS_A_CLASS
+        kept[own] = step * np.diff(np.rint(running / step), prepend=0)
+    rows = np.flatnonzero(kept)
+    return rows, kept[rows] / kept[rows].mean()
 
 
-def _standardised(X: Any) -> Any:
+def _standardised(X: Any, weights: np.ndarray) -> Any:
     """So that the penalty treats a rare value of a category like a number."""
-    variance = np.asarray(X.multiply(X).mean(axis=0) - np.square(X.mean(axis=0))).ravel()
+    variance = (shares := weights / weights.sum()) @ X.multiply(X) - np.square(shares @ X)
     return X @ diags(np.where(variance > 1e-12, variance, np.inf) ** -0.5)

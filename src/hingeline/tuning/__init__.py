@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +21,8 @@ from hingeline.fitting.fit import fitted_from
 from hingeline.objective.goals import Goal
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
-from hingeline.tuning.deciding import decided
+from hingeline.tuning.deciding import carried_over, decided
+from hingeline.tuning.fold_fits import scores_of_weighted_rows
 from hingeline.tuning.folds import Census, Split, make_splits
 from hingeline.tuning.holding import ByGroup, Holding, SetApart, require_two_classes
 from hingeline.tuning.ladder import Range, rung
@@ -126,6 +128,13 @@ def tune(
         # A variant may learn more columns from all the rows than from a fold's.
         fits = start is not None and start.point.W.shape == workspace.problem.shape
         solution, _ = workspace.refit(best.C, settings, start if fits else None, callback, saved)
+        if goal is not None and goal.needs_held_out_rows and settings.loss in ("hinge", "crammer_singer"):
+            score = partial(scores_of_weighted_rows, point := solution.state.point)
+            rows = workspace.original.rows
+            final = np.vstack([rows.reweighted(census.weights * each.scored).each(score) for each in splits])
+            found["thresholds"][0] = carried_over(
+                found["thresholds"][0], winner.held_out, final[:, 0], len(point.W) + 1
+            )
     if not (untuned or best.beats_baseline):
         warnings.warn(
             "the model is no better than the majority baseline: on held-out rows, chance could explain all "

@@ -1,5 +1,6 @@
 """For two classes: the threshold that meets a goal on held-out rows, and how those rows then fare."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,8 @@ from hingeline.errors import InputError
 from hingeline.objective.goals import Goal
 from hingeline.objective.metrics import Ranking, Tally
 from hingeline.tuning.calibration import HeldOut
+
+_MANY_CROSSED = 0.1  # of the rows on the threshold's smaller side: rough fits alone move far fewer
 
 
 def decided(
@@ -46,3 +49,23 @@ def decided(
     counts = {"rows": len(scores), "positive_rows": int(is_positive.sum())}
     thresholds = None if goal is None else np.array([threshold if positive else -threshold])
     return thresholds, counts | {name: None if np.isnan(value) else value for name, value in measures.items()}
+
+
+def carried_over(threshold: float, folds: Sequence[HeldOut], final: np.ndarray, n_weights: int) -> float:
+    """The folds' threshold, for a fit of the hinge that gives their held-out rows the `final` scores.
+
+    Its optimum can put a great many rows on the margin, where the folds' rough fits leave them spread about
+    it. Learning from the rows could carry about one over the threshold for each weight. If more have crossed,
+    the threshold moves to flag as many as it did.
+    """
+    n_above = sum(np.count_nonzero(fold.scores_for(1) > np.float64(threshold)) for fold in folds)
+    n_crossed = abs(np.count_nonzero(final > threshold) - n_above)
+    if n_crossed <= n_weights or n_above in (0, len(final)):
+        return threshold
+    if n_crossed > _MANY_CROSSED * min(n_above, len(final) - n_above):
+        warnings.warn(
+            "the threshold may miss its goal on new rows: it falls among many that the hinge loss ties at "
+            "its margin. The softmax and squared_hinge losses have no such ties",
+            stacklevel=5,
+        )
+    return float(np.sort(final)[::-1][n_above - 1 : n_above + 1].mean())

@@ -78,7 +78,7 @@ def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Sp
     elif cv is None or isinstance(cv, Integral):
         splits = dealt_splits(census, problem, None if cv is None else int(cv), seed)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
-        splits = [_given(pair, len(census.labels)) for pair in cv]
+        splits = [given_split(pair, len(census.labels)) for pair in cv]
         if not any(census.totals(split.scored).any() for split in splits):
             raise InputError("cv holds out no row that has any weight")
     else:
@@ -146,7 +146,7 @@ def cards_of(kinds: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return cards
 
 
-def _given(pair: Any, n_rows: int) -> Split:
+def given_split(pair: Any, n_rows: int) -> Split:
     try:
         train, validation = (np.arange(n_rows)[np.asarray(part) if len(part) else []] for part in pair)
         counts = [np.bincount(rows, minlength=n_rows) for rows in (train, validation)]
