@@ -178,3 +178,9 @@ def test_given_folds_count_the_rows_that_have_no_label_too():
         model = train(frame, target="y", cv=[(np.arange(300), np.arange(300, 500))], curves=False)
     held_out = model.fitted.provenance["held_out"]
     assert (held_out["rows"], held_out["positive_rows"]) == (200, np.sum(y[300:500] == "fraud"))
+
+
+def test_with_a_threshold_the_log_loss_chooses_c():
+    fitted, named = (train(X, labels=y, threshold="f1", scoring=rule).fitted for rule in (None, "log_loss"))
+    assert (fitted.curve.scoring, fitted.settings.C) == ("neg_log_loss", named.settings.C)
+    assert (fitted.probabilities, named.probabilities) == ("calibrated", "uncalibrated")

@@ -101,13 +101,16 @@ def tune(
             values = [rung(span.first + _UNTUNED_STEPS) if isinstance(values, int) else values[-1]]
             splits = [Split(*[np.ones(len(census.labels), bool)] * 2)]
             warnings.warn(f"no row could be held out, so C={values[0]:.3g} is not tuned", stacklevel=4)
+        has_threshold = goal is not None and not is_fixed
         job = checkpoint and [
             "tuning",
-            str(scoring),
+            str(scoring) + " with a threshold" * has_threshold,
             [zlib.crc32(part.data) for split in splits for part in split],
         ]
         saved = stack.enter_context(checkpointed(checkpoint, problem, job))
-        search = Search(data, problem, census, splits, scoring, values, callback, saved, positive)
+        search = Search(
+            data, problem, census, splits, scoring, values, callback, saved, positive, has_threshold
+        )
         winner = search.best_of(variants[: 1 if untuned else None] or [None], span)
         best, workspace, start = winner.trial, winner.workspace, winner.start
         sharpness = 1.0 if is_fixed and settings.loss == "softmax" else best.sharpness

@@ -37,7 +37,9 @@ RULES: dict[str, Rule] = {
 TWO_CLASS_RULES = ("roc_auc", "average_precision", "f1")
 
 
-def default_rule(class_totals: np.ndarray, class_weight: object) -> str:
+def default_rule(class_totals: np.ndarray, class_weight: object, has_threshold: bool = False) -> str:
+    if has_threshold:  # the likelier class is not what will be predicted, and noise can raise its recall
+        return "neg_log_loss"
     if class_weight == "balanced" or class_totals.min() < _RARE * class_totals.max():
         return "balanced_accuracy"
     return "accuracy"

@@ -36,12 +36,14 @@ class Trials:
         splits: list[Split],
         scoring: Any,
         positive: int | None = None,
+        has_threshold: bool = False,
     ) -> None:
         """With a `positive` class, the held-out scores are kept, for a threshold to be chosen on."""
         self._settings, self._census, self._positive = settings, census, positive
         self._kept: dict[float, list[HeldOut]] = {}
         self._by_default = scoring is None
-        scoring = default_rule(census.totals(1), settings.class_weight) if scoring is None else scoring
+        if scoring is None:
+            scoring = default_rule(census.totals(1), settings.class_weight, has_threshold)
         scoring = "neg_log_loss" if isinstance(scoring, str) and scoring == "log_loss" else scoring
         self._name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         self._scorers = [self._scorer(scoring, workspace) for workspace in workspaces]
@@ -93,7 +95,8 @@ class Trials:
         held_out = [fold.held_out for fold in folds]
         self._sharpness = sharpness = best_sharpness(held_out, unit_weight, guess=self._sharpness)
         # The default rule judges calibrated probabilities, so with it even softmax must give those.
-        offered = 1.0 if self._settings.loss == "softmax" and not self._by_default else sharpness
+        own = 1.0 if self._settings.loss == "softmax" else sharpness
+        offered = sharpness if self._by_default else own
         log_loss, variance = np.mean(
             [fold.log_loss_and_variance(sharpness) for fold in held_out], axis=0
         ).tolist()
@@ -102,16 +105,19 @@ class Trials:
         gain = float(np.mean([fold.entropy for fold in held_out])) - log_loss
         # A weight above 1 stands for repeated rows.
         negligible = _LEAST_EVIDENCE / sum(np.maximum(fold.weights, 1).sum() for fold in held_out)
-        score_margin = negligible if self._name == "neg_log_loss" else 1e-12
+        if self._name == "neg_log_loss":
+            score_margin = negligible
+        else:
+            score_margin = tie_margin(self._name, held_out, unit_weight) if self._by_default else 1e-12
         plateau = _PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss))
         return Trial(
             C,
-            score_margin=tie_margin(self._name, held_out, unit_weight) if self._by_default else score_margin,
+            score_margin=score_margin,
             log_loss=log_loss,
             loss_margin=max(plateau, negligible),
             sharpness=offered,
             scores=np.array(
-                [score(fold, offered) for (score, _), fold in zip(self._scorers, folds, strict=True)]
+                [score(fold, own) for (score, _), fold in zip(self._scorers, folds, strict=True)]
             ),
             beats_baseline=beats_baseline(held_out),
             loss_error=float(np.sqrt(variance / n_rows)),

@@ -79,6 +79,7 @@ class Search:
     callback: Callback
     saved: Checkpoint | None
     positive: int | None = None
+    has_threshold: bool = False
 
     def best_of(self, variants: Sequence[Variant | None], span: Range) -> Outcome:
         first = self._outcome(variants[0], span, alone=len(variants) == 1)
@@ -112,7 +113,8 @@ class Search:
         )
 
     def _tried(self, workspaces: list[Workspace], span: Range, name: str) -> Outcome:
-        trials = Trials(workspaces, self.data.settings, self.census, self.splits, self.scoring, self.positive)
+        judging = self.scoring, self.positive, self.has_threshold
+        trials = Trials(workspaces, self.data.settings, self.census, self.splits, *judging)
         attempt = partial(trials.attempt, self.callback, self.saved, name)
         if isinstance(self.values, int):
             walk(attempt, span, self.values)
