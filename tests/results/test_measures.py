@@ -13,7 +13,7 @@ from hingeline import InputError
 from hingeline.data.tags import Tags
 from hingeline.recipes.base import Examples
 from hingeline.results.evaluation import evaluate, strongest_features
-from hingeline.results.explanation import costliest
+from hingeline.results.explanation import costliest, penalty_of
 from hingeline.results.tag_explanation import costliest_tagged
 
 rng = np.random.default_rng(0)
@@ -163,3 +163,9 @@ def test_hundreds_of_classes_on_threads(dtype, monkeypatch):
     scores[4000, 0] = np.nan
     with pytest.raises(InputError, match=r"X\[4000\] holds NaN"):
         evaluate(model, Examples(scores, np.zeros(5000, int)))
+
+
+def test_the_penalty_of_float32_weights_is_summed_in_float64():
+    coef = sparse.csc_array(np.full((6, 50_000), 0.1, np.float32))
+    expected = coef.nnz * float(coef.data[0]) ** 2 / 2
+    assert penalty_of(tag_model(coef=coef).fitted) == pytest.approx(expected, rel=1e-10)

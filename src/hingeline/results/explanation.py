@@ -143,7 +143,9 @@ def costliest(model: Model, examples: Examples, count: int, n_jobs: int | None =
 
 def penalty_of(fitted: Fitted) -> float:
     coef, ratio = fitted.coef, fitted.settings.l1_ratio
-    return Penalty(1 - ratio, ratio).value(coef if isinstance(coef, np.ndarray) else coef.data[:, None])
+    return Penalty(1 - ratio, ratio).value(
+        coef if isinstance(coef, np.ndarray) else coef.data.astype(float)[:, None]
+    )
 
 
 def cost_text(value: float) -> str:
