@@ -96,7 +96,10 @@ def test_the_terminal_and_the_report_name_class_weighted_results(tmp_path, capsy
     np.savez("data.npz", X=X, y=y)
     assert main(["train", "data.npz", "-o", "m.hl", "--class-weight", "balanced", "--report", "r.html"]) == 0
     printed, page = capsys.readouterr().out, (tmp_path / "r.html").read_text()
-    assert "Tuning       balanced_accuracy" in printed and "held-out balanced accuracy" in page
+    assert (
+        "Tuning       balanced_accuracy" in printed
+        and "balanced accuracy" in page.partition('id="tuning"')[2]
+    )
     assert "class-weighted, not calibrated" in printed and "class-weighted, not calibrated" in page
     assert main(["inspect", "m.hl", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["probabilities"] == "class-weighted"

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from tags_sample import tagged
 
-from hingeline import ConvergenceWarning, InputError, LinearClassifier, load, path
+from hingeline import ConvergenceWarning, InputError, LinearClassifier, load, path, train
 from hingeline.data.shards import Held, Shards
 from hingeline.fitting.fit import fit
 from hingeline.settings import Settings
@@ -187,3 +187,7 @@ def test_on_a_device():
     clf = LinearClassifier("squared_hinge").fit(torch.asarray(X.toarray()), torch.asarray(Y))
     assert clf.gap_ <= clf.tol
     assert clf.objective_ == pytest.approx(clone(clf).fit(X, Y).objective_, rel=1e-4)
+
+
+def test_no_rows_get_no_tags():
+    assert train(["a b", "b c"] * 3, labels=[["x"], ["x", "y"]] * 3, C=1).predict([]) == []

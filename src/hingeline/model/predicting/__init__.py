@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,8 @@ def predicted_probabilities(X: Any, fitted: Fitted, n_jobs: int | None = None) -
 def predicted_tag_rows(X: Any, fitted: Fitted, n_jobs: int | None = None) -> Tags:
     """`predicted_tags` of X's scores, in bounded memory."""
     batches = score_batches(X, fitted.coef, fitted.intercept, n_jobs)
-    return joined_tags([predicted_tags(scores, fitted) for scores in batches])
+    no_rows = np.zeros((0, len(fitted.intercept)))
+    return joined_tags([predicted_tags(scores, fitted) for scores in chain([no_rows], batches)])
 
 
 def _scores(X: Any, W: Any, intercept: np.ndarray, first_row: int) -> np.ndarray:
