@@ -1,10 +1,8 @@
 """The convolutional network in PyTorch. Hingeline's own loss supplies the gradient at the scores."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +23,6 @@ _PEAK_STEP = 4e-3
 _WEIGHT_DECAY = 0.05
 _SCORE_SCALE = 0.25  # keeps the first steps of the wide top layer from overshooting
 _CACHED_PIXELS = 1 << 14  # at once on a CPU, so that the first layer's output stays in the cache
-_STEPS_BEFORE_CAPTURE = 3
 _EPSILON = 1e-5
 _EPOCHS_BEFORE_SHIFTS = 8  # shorter courses do not overfit, and shifted pictures only slow them
 
@@ -85,9 +82,7 @@ class _Student:
             {"params": [self._offsets, *(layer.bias for layer in self.layers)], "weight_decay": 0.0},
         ]
         self.step_size, is_fused = torch.zeros((), device=device), device.type in ("cpu", "cuda")
-        self._optimiser = torch.optim.AdamW(
-            groups, self.step_size, fused=is_fused, capturable=device.type == "cuda"
-        )
+        self._optimiser = torch.optim.AdamW(groups, self.step_size, fused=is_fused)
 
     def step(self, lesson: Any) -> None:
         """`lesson` has a row for each picture of the batch: its place, its shifts and its direction."""
@@ -109,47 +104,13 @@ class _Student:
         return self._pictures[lesson[:, :1, None], rows[:, :, None], columns[:, None, :]]
 
 
-class _Replayed:
-    """A step as one CUDA graph. Its hundred kernels take Python far longer to launch than a GPU to run."""
-
-    def __init__(self, student: _Student) -> None:
-        self._student, self._n_plain = student, 0
-        self._lesson: Any = None  # where the graph reads its input
-        self._graph: Any = None
-
-    def __call__(self, lesson: Any) -> None:
-        with torch.cuda.device(self._student.device):
-            if self._n_plain < _STEPS_BEFORE_CAPTURE:
-                self._plain_step(lesson)
-                return
-            if self._graph is None:  # capturing runs nothing
-                self._lesson, self._graph = lesson.clone(), torch.cuda.CUDAGraph()
-                with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
-                    self._student.step(self._lesson)
-            self._lesson.copy_(lesson)
-            self._graph.replay()
-
-    @cached_property
-    def _stream(self) -> Any:
-        return torch.cuda.Stream(self._student.device)
-
-    def _plain_step(self, lesson: Any) -> None:
-        """On the stream that will be captured, for which the libraries must first make their workspaces."""
-        self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*capturable=True")
-            self._student.step(lesson)
-        torch.cuda.current_stream().wait_stream(self._stream)
-        self._n_plain += 1
-
-
 def train(pictures: np.ndarray, labels: np.ndarray, shapes: Kernels, course: Course, job: Job) -> np.ndarray:
     """AdamW with one rise and fall of the step size. The top layer is thrown away afterwards."""
     per_epoch = max(1, len(labels) // min(128, max(16, len(labels) // 32)))
     steps = course.epochs * per_epoch
     with torch_settings(thread_count(job.n_jobs)), torch.enable_grad():
         student = _Student(pictures, labels, shapes, course, job)
-        step = _Replayed(student) if student.device.type == "cuda" else student.step
+        step = student.step
         for done, lesson in enumerate(_lessons(pictures.shape, per_epoch, course, student.device)):
             student.step_size.fill_(
                 _PEAK_STEP * float(np.interp(done + 0.5, [0, 0.2 * steps, steps], [0, 1, 0]))
