@@ -152,6 +152,13 @@ def test_what_was_used_longest_ago_makes_room(cache):
     assert sum(entry.stat().st_size for entry in cache.iterdir()) <= 100_000
 
 
+def test_making_room_spares_the_users_own_files(cache):
+    cache.mkdir()
+    (own := cache / "train.features.npz").write_bytes(bytes(200_000))
+    FeatureCache(100_000).remembered(["a"], lambda: ({}, {}))
+    assert own.exists() and len(list(cache.iterdir())) == 2
+
+
 def test_the_switches_and_prediction_leave_no_trace(folder, cache, tmp_path, monkeypatch):
     train(folder, features="hog", C=1, cache=False).save(tmp_path / "off.hl")
     load(tmp_path / "off.hl").predict(folder)

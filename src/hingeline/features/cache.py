@@ -6,6 +6,7 @@ An entry's name is a digest of everything that it depends on, so an entry is nev
 import hashlib
 import json
 import os
+import re
 import shutil
 import threading
 import time
@@ -24,7 +25,9 @@ from hingeline.errors import InputError
 
 DEFAULT_MB = 10_000
 _SPARE_BYTES = 1_000_000_000  # of the disk, left for the model and for everything else
-_SUFFIX = ".features.npz"
+_SUFFIX = ".hingeline-cache.npz"
+# The folder may be one of the user's, and nothing else in it may be deleted.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}(-[0-9a-f]{32})?" + re.escape(_SUFFIX))
 _ENTRY_BYTES = 1 << 26
 _ENTRY_SECONDS = 10  # an interrupted run loses no more than this
 _DIGEST_BYTES = 16
@@ -128,7 +131,7 @@ class FeatureCache:
 
     def entries(self, start: str = "") -> list[Path]:
         with suppress(OSError):
-            return sorted(self.folder.glob(f"{start}*{_SUFFIX}"))
+            return sorted(path for path in self.folder.glob(f"{start}*") if _ENTRY_NAME.fullmatch(path.name))
         return []
 
     def read(self, path: Path, names: Sequence[str] | None = None) -> dict[str, np.ndarray] | None:
