@@ -55,7 +55,19 @@ def test_a_table_scores_as_in_the_model(kind, scored):
 def test_columns_of_text_as_a_csv_file_is_imported(scored):
     frame = later_customers().replace(np.inf, 5.0).astype(str).fillna("NA")
     frame.loc[3:6, "since"] = ["2023-05-06T23:30:00-05:00", "2023-05-06", "2023-05-06 10:00:00Z", ""]
+    frame.loc[3:6, "plan"] = ["plus\r", "\tbasic ", "plus\n", "\r"]
     assert_agree(scored(model_of("two"), frame), model_of("two"), frame)
+
+
+def test_a_category_of_numbers_in_a_decimal_column(scored):
+    frame = later_customers()[3:].astype({"zip": int})
+    assert_agree(scored(model_of("two"), frame, types={"zip": "DECIMAL(10, 2)"}), model_of("two"), frame)
+
+
+def test_integers_of_over_53_bits(scored):
+    model = Model.from_weights([1e-18], -1.7, feature_names=["nanoseconds"])
+    frame = pd.DataFrame({"nanoseconds": [1_600_000_000_123_456_789, 1_800_000_000_123_456_789]})
+    assert_agree(scored(model, frame), model, frame)
 
 
 def test_instants_do_not_depend_on_the_sessions_zone(scored):

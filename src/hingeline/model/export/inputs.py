@@ -1,11 +1,18 @@
 """What an export takes for each column."""
 
+from typing import Any
+
 from hingeline.features.tables.categories import CategoryEncoder
 from hingeline.features.tables.quantities import DateEncoder
 from hingeline.model.folded.pieces import Pieces
 from hingeline.readers.tables.cells import DURATION, is_missing, read_date, read_number
 
 USUAL_GAPS = ("", "?", "NA", "N/A", "NaN", "null", "None", "-")
+
+
+def written_name(recipe: Any, name: str) -> str:
+    """A model knows `area m²` as `area m2`, but a database and a caller do not."""
+    return getattr(recipe, "written_names", {}).get(name, name)
 
 
 def spellings(encoder: CategoryEncoder) -> dict[str, int]:

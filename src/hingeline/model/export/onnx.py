@@ -11,7 +11,7 @@ from hingeline.base.wording import quoted
 from hingeline.data.labels import label_names
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
-from hingeline.model.export.inputs import number_meaning
+from hingeline.model.export.inputs import number_meaning, written_name
 from hingeline.model.export.onnx_columns import category, quantity_parts
 from hingeline.model.export.onnx_graph import Graph
 from hingeline.model.folded.functions import Lookup
@@ -30,7 +30,7 @@ class OnnxModel:
             advice = "" if float32 else "; float32 halves that"
             raise InputError(f"the weights take {size / 1e9:.1f} GB, and an ONNX file holds 2 GB{advice}")
         self._widths = {} if columns else getattr(recipe, "widths", {"X": recipe.n_features})
-        self._names = _input_names(list(columns.functions if columns else self._widths))
+        self._names = _input_names(list(columns.functions if columns else self._widths), recipe)
         self._graph = Graph({*self._names.values(), *_OUTPUTS})
         self._labels = _labels(fitted.classes)
         self.inputs: list[tuple[str, str]] = []
@@ -137,9 +137,9 @@ class OnnxModel:
         return np.array([places.get(label, -1) for label in predicted.tolist()]), numbers
 
 
-def _input_names(columns: list[str]) -> dict[str, str]:
+def _input_names(columns: list[str], recipe: Any) -> dict[str, str]:
     """Inputs and outputs share one set of names."""
-    names = {name: f"input {name}" if name in _OUTPUTS else name for name in columns}
+    names = {name: f"input {name}" if name in _OUTPUTS else written_name(recipe, name) for name in columns}
     for name in (name for name in columns if names[name] != name and names[name] in names):
         raise InputError(
             f"{quoted(name)} is the name of an output in ONNX; rename the column and train again"

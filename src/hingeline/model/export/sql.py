@@ -13,7 +13,7 @@ from hingeline.data.labels import label_names
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.export import sql_scores
-from hingeline.model.export.inputs import number_meaning
+from hingeline.model.export.inputs import number_meaning, written_name
 from hingeline.model.export.sql_dialects import DIALECTS
 from hingeline.model.export.sql_scores import GROUP, Lines, chained, indented
 from hingeline.model.folded.functions import Lookup
@@ -33,7 +33,8 @@ class Query:
         self._sql, self.names = DIALECTS[dialect], label_names(fitted.classes)
         self._check_size()
         known = [column.name for column in getattr(recipe, "columns", ())] or list(columns.functions)
-        self.stored = self._sql.column_names(list(columns.functions))
+        stored = self._sql.column_names([written_name(recipe, name) for name in columns.functions])
+        self.stored = dict(zip(columns.functions, stored.values(), strict=True))
         self._taken = {name.lower() for name in (*known, *self.stored.values())}
         self.scores = self._new_names("score", self.names)[-len(fitted.intercept) :]
         self.chances = [] if fitted.sharpness is None else self._new_names("p", self.names)
@@ -63,7 +64,7 @@ class Query:
 
     def _cell(self, name: str) -> str:
         """With its table, or SQLite would take the name of an absent column for a text."""
-        return f"t.{self._sql.name(self.stored.get(name, name))}"
+        return f"t.{self._sql.name(self.stored.get(name, written_name(self.recipe, name)))}"
 
     def _score_layers(self) -> list[Layer]:
         sql, functions, n_scores = self._sql, self.columns.functions, len(self.scores)

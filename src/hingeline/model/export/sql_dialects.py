@@ -29,6 +29,8 @@ class Dialect:
     exponent: str = ""  # on every number, where it would otherwise be a DECIMAL
     casts_anything: bool = False  # a word to 0, with no error
     escapes: bool = False  # a setting can make a backslash in plain quotes an escape
+    spaces: str = r"E' \t\n\r'"  # round a category; a file's line ends are often imported with it
+    is_decimal: str = ""  # of a cell's type, if the database has one with a fixed number of places
     longest_name: int = 1 << 16  # bytes
     folds_names: bool = True  # quoted names that differ in case are the same
 
@@ -74,13 +76,17 @@ DIALECTS = {
         "LIMIT -1 OFFSET 0",
         " COLLATE BINARY",
         casts_anything=True,
+        spaces="CHAR(32, 9, 10, 13, 160)",
     ),
-    "duckdb": Dialect("DOUBLE", exponent="e0"),
+    "duckdb": Dialect(
+        "DOUBLE", exponent="e0", spaces=r"E' \t\n\r' || CHR(160)", is_decimal="TYPEOF({0}) LIKE 'DECIMAL%'"
+    ),
     "postgresql": Dialect(
         "DOUBLE PRECISION",
         fence="OFFSET 0",
         collation=' COLLATE "C"',
         escapes=True,
+        is_decimal="CAST(PG_TYPEOF({0}) AS TEXT) = 'numeric'",
         longest_name=63,
         folds_names=False,
     ),

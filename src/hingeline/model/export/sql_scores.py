@@ -10,6 +10,7 @@ from hingeline.model.export.inputs import USUAL_GAPS, spellings
 from hingeline.model.export.sql_dialects import Dialect
 from hingeline.model.folded.functions import Lookup
 from hingeline.model.folded.pieces import Pieces
+from hingeline.readers.tables.cells import read_number
 
 Lines = list[str]
 GROUP = 30  # operands in one bracket; databases limit the depth of an expression, and a function's arguments
@@ -74,7 +75,8 @@ def quantity(sql: Dialect, pieces: Pieces, cell: str, as_days: str | None, outpu
     if as_days:
         cases.append(f"WHEN {x} IS NULL THEN NULL")
     else:
-        cases += [f"WHEN {x} <> {cell} THEN NULL"] * sql.casts_anything
+        # A REAL would differ from an integer of over 53 bits.
+        cases += [f"WHEN CAST({cell} AS NUMERIC) <> {cell} THEN NULL"] * sql.casts_anything
         cases.append(f"WHEN ABS({x}) > {sql.number(LARGEST)} THEN {gap}")
     first, *rest = curve(sql, pieces, x, output)
     terms = [
@@ -86,7 +88,11 @@ def quantity(sql: Dialect, pieces: Pieces, cell: str, as_days: str | None, outpu
 def category(sql: Dialect, lookup: Lookup, cell: str) -> list[Lines]:
     """For each output."""
     places = spellings(lookup.encoder)
-    key = f"COALESCE({_as_text(cell)}, ''){sql.collation}"
+    key = f"TRIM(CAST({cell} AS TEXT), {sql.spaces})"
+    if sql.is_decimal and any(map(read_number, places)):  # DECIMAL(5, 2) writes 3 as 3.00
+        is_padded = f"{sql.is_decimal.format(cell)} AND {key} LIKE '%.%'"
+        key = f"CASE WHEN {is_padded} THEN RTRIM(RTRIM({key}, '0'), '.') ELSE {key} END"
+    key = f"COALESCE({key}, ''){sql.collation}"
     lowered = {text.lower(): place for text, place in places.items()}
     # Beyond ASCII, each database has its own idea of a small letter.
     if all(text.isascii() and lowered[text.lower()] == place for text, place in places.items()):
