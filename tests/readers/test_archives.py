@@ -67,6 +67,13 @@ def test_a_member_outside_is_refused(tmp_path, name):
         open_images(tmp_path / "a.zip")
 
 
+def test_endless_folders_are_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a/" * 3000 + "1.png", b"")
+    with pytest.raises(InputError, match="over 100 folders deep"):
+        open_images(tmp_path / "a.zip")
+
+
 def test_a_link_outside_is_refused(folder):
     (folder / "down/1.png").symlink_to("../../../mine.png")
     with pytest.raises(InputError, match=r"1\.png' points outside"):

@@ -107,10 +107,25 @@ def test_a_name_that_fits_two_photos_is_refused():
         learnt(table("id,label", "{row},{label}"))
 
 
-def test_a_training_photos_label_is_not_given_to_its_namesake_in_test():
-    shutil.move("photos", "test")
+@pytest.mark.parametrize(("listed", "found"), [("train", "test"), ("data/train_images", "val2017")])
+def test_a_training_photos_label_is_not_given_to_its_namesake_in_test(listed, found):
+    shutil.move("photos", found)
     with pytest.raises(InputError, match="no column names the photos"):
-        learnt(table("file,label", "train/{row}.png,{label}"), "test")
+        learnt(table("file,label", listed + "/{row}.png,{label}"), found)
+
+
+def test_numbers_that_are_all_out_by_one_are_refused():
+    shutil.move("photos/0.png", "photos/12.png")
+    with pytest.raises(InputError, match="count from 0, and the photos from 1"):
+        learnt(table(",label", "{row},{label}", range(12)))
+
+
+def test_an_array_for_the_tables_rows_follows_them_to_the_photos():
+    shutil.move("photos/3.png", "3.png")
+    examples = learnt(table("file,label", "{row}.png,{label}"))
+    assert examples.images.by_photo("weights", ORDER).tolist() == rows_of(examples)
+    with pytest.raises(InputError, match="each of the 12 rows of the table"):
+        examples.images.by_photo("weights", ORDER[1:])
 
 
 @pytest.mark.parametrize("line", ["{row},{label}|striped", "{row},{label}\n{row},striped"])

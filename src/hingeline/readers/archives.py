@@ -27,6 +27,7 @@ from hingeline.readers.files import is_clutter
 MAX_GROWTH = 100
 ALWAYS_ALLOWED_BYTES = 200_000_000
 MAX_MEMBER_BYTES = 1_000_000_000
+MAX_DEPTH = 100  # folders, one within another
 _LEAST_MEMBER_BYTES = 4096  # a disk's block, so that empty members count too
 _CHUNK_BYTES = 1 << 22
 _SPOOLED_BYTES = 1 << 28  # a compressed tar cannot be read out of order, so its copy is kept
@@ -89,6 +90,8 @@ class Archive:
         for member in members:
             if _leaves(member.name) or (member.link is not None and _leaves(member.link)):
                 raise InputError(f"its member {quoted(member.name, 80)} points outside the archive")
+            if member.name.count("/") > MAX_DEPTH:
+                raise InputError(f"its member {quoted(member.name, 80)} lies over {MAX_DEPTH} folders deep")
             if member.size > MAX_MEMBER_BYTES:
                 name = quoted(member.name, 80)
                 raise InputError(f"its member {name} is over the limit of {MAX_MEMBER_BYTES:,} bytes")

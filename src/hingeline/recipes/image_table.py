@@ -1,6 +1,7 @@
 """A table of file names and labels, matched with the photos by name."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,10 +14,11 @@ from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.labels import check_classes, later_labels, read_labels
 from hingeline.readers.images.file_names import NO_PHOTO, SEVERAL_PHOTOS, PhotoIndex, has_image_suffix
-from hingeline.readers.images.sources import Images
+from hingeline.readers.images.sources import Images, TableRows
 from hingeline.readers.tables.table import Column, Table, arrow_strings, position_name
 
 _NAMED = 3  # of the files in a note
+_MOST_DIGITS = 18  # of a row's number
 _SAMPLED_NAMES = 2000  # enough to tell which column names the photos
 
 
@@ -28,17 +30,19 @@ class LabelTable:
     target: Column | None
     names: Column | None  # the column that names the photos
     is_later: bool
+    is_folder: bool  # or an archive; a list of photos has an order of its own
 
     @classmethod
     def of(cls, table: Table, images: Images, data: Any, target: str | int | None, is_later: bool) -> Self:
         paths = [item if isinstance(item, str) else "" for item in images.items] if images.has_files else []
-        index = PhotoIndex(paths, os.fspath(data) if isinstance(data, str | os.PathLike) else "")
+        is_folder = isinstance(data, str | os.PathLike)
+        index = PhotoIndex(paths, os.fspath(data) if is_folder else "")
         table = _with_first_row(table, index)
         is_known = target is not None and not (
             is_later and len(table.columns) == 2 and not table.find(str(target))
         )
         column = table.column_for(target) if is_known else None
-        return cls(table, images, index, column, _naming_column(table, index, column), is_later)
+        return cls(table, images, index, column, _naming_column(table, index, column), is_later, is_folder)
 
     def names_photos(self, surely: bool) -> bool:
         """`surely` wants more than a few numbers that happen to be files' names."""
@@ -83,6 +87,8 @@ class LabelTable:
         unlabelled = [
             self.images.name(row) for row in np.delete(np.arange(len(self.images)), photos).tolist()
         ]
+        if len(missing) == len(unlabelled) == 1:
+            self._refuse_shift(names)
         notes = (
             *table.notes,
             *slips,
@@ -91,7 +97,21 @@ class LabelTable:
         )
         codes = None if groups is None else _groups(table, table.column_for(groups), rows)[rows[first]]
         images = replace(self.images.take(photos), labels=labels, groups=codes, notes=notes)
+        if self.is_folder:
+            images = replace(images, table_rows=TableRows(rows[first], table.n_rows))
         return images, target.name if table.has_header else None
+
+    def _refuse_shift(self, names: Sequence[str]) -> None:
+        """Row numbers from 0, with photos from 1, would give each photo its neighbour's label."""
+        if not all(name.isdecimal() and len(name) <= _MOST_DIGITS for name in names):
+            return
+        numbers = list(map(int, names))
+        for step in (1, -1):
+            if (self.index.places([str(number + step) for number in numbers]) >= 0).all():
+                raise InputError(
+                    f"{self.table.source}: its numbers count from {min(numbers)}, and the photos from "
+                    f"{min(numbers) + step}, so each label may be a neighbour's: give the files' full names"
+                )
 
     def _target(self, groups: str | int | None) -> Column:
         """The only column left needs no naming."""

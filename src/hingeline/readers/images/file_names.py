@@ -1,6 +1,7 @@
 """Which photo each row of a table names: with or without its suffix and its folders."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -39,11 +40,11 @@ class PhotoIndex:
             listed = shorter
 
     def _without_first_folder(self, parts: Parts) -> Parts:
-        """`train/1.jpg` is never `test/1.jpg`."""
-        is_other_split = len(parts) > 1 and {parts[0].lower(), *map(str.lower, self._top[-1:])} <= set(
-            SPLIT_ROLES
-        )
-        return parts[1:] if len(parts) > 1 and not is_other_split else parts
+        """`train/1.jpg` is never `test/1.jpg`, nor `train_images/1.jpg` a photo of `test.zip`."""
+        if len(parts) < 2:
+            return parts
+        listed, found = _splits_in(parts[0]), _splits_in("".join(self._top[-1:]))
+        return parts if listed and found and listed.isdisjoint(found) else parts[1:]
 
     def _matches(self, parts: Parts) -> list[int]:
         for spell in (tuple, _loosely) if parts else ():
@@ -62,6 +63,10 @@ class PhotoIndex:
 
 def has_image_suffix(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _splits_in(folder: str) -> set[str]:
+    return {SPLIT_ROLES[word] for word in re.findall("[a-z]+", folder.lower()) if word in SPLIT_ROLES}
 
 
 def _only(match: list[int]) -> int:

@@ -35,6 +35,13 @@ class Identity(NamedTuple):
     stamp: tuple[int, ...] | None = None  # what the file system said of a file just before
 
 
+class TableRows(NamedTuple):
+    """Where a folder's photos stand in the table of their labels."""
+
+    rows: np.ndarray
+    n_rows: int
+
+
 @dataclass(frozen=True)
 class Images:
     """Each item is a file's path or a picture in memory. Nothing is decoded until `pixels` is called."""
@@ -48,6 +55,7 @@ class Images:
     is_mirrored: bool = False
     identities: list[Identity] | None = None  # once they have been worked out
     groups: np.ndarray | None = None  # a code shared by images that must stay in one fold
+    table_rows: TableRows | None = None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -80,7 +88,22 @@ class Images:
         labels, groups = (None if each is None else each[rows] for each in (self.labels, self.groups))
         identities = self.identities and [self.identities[row] for row in rows]
         items = self.items[rows] if isinstance(self.items, np.ndarray) else [self.items[row] for row in rows]
-        return replace(self, items=items, labels=labels, groups=groups, identities=identities)
+        listed = self.table_rows and self.table_rows._replace(rows=self.table_rows.rows[rows])
+        return replace(
+            self, items=items, labels=labels, groups=groups, identities=identities, table_rows=listed
+        )
+
+    def by_photo(self, name: str, values: Any) -> Any:
+        """A user's array, such as the weights. Beside a table of labels, it is in that table's order."""
+        if values is None or self.table_rows is None:
+            return values
+        rows, n_rows = self.table_rows
+        if np.shape(values) != (n_rows,):
+            raise InputError(
+                f"{name} must have one entry for each of the {n_rows:,} rows of the table of labels, "
+                f"not the shape {np.shape(values)}"
+            )
+        return np.asarray(values)[rows]
 
 
 def mirror_of(pixels: np.ndarray) -> np.ndarray:
