@@ -48,6 +48,7 @@ def rows_of(examples):
         ("file,label", "{row}.png,{label}", None),
         ("label;id", "{label};{row}", None),
         ("id,label", "{row:04},{label}", None),
+        ("id,label", "{row}.0,{label}", None),
         ("", "{row}.png,{label}", None),
         ("", "{row},{label}", None),
         ("file,label", "{row}.JPG,{label}", None),

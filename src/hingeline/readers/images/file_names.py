@@ -79,6 +79,8 @@ def _parts(path: str) -> Parts:
 
 
 def _loosely(parts: Parts) -> Parts:
-    """Without case, the suffix, or the zeros that a spreadsheet drops from the front of a number."""
+    """Without case, the suffix, or the zeros round a whole number, which spreadsheets drop and frames add."""
     stem = parts[-1].rpartition(".")[0] if has_image_suffix(parts[-1]) else parts[-1]
-    return tuple(part.casefold() for part in (*parts[:-1], stem.lstrip("0") if stem.isdecimal() else stem))
+    if (digits := stem.removesuffix(".0")).isdecimal():
+        stem = digits.lstrip("0")
+    return tuple(part.casefold() for part in (*parts[:-1], stem))
