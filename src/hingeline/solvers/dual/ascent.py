@@ -21,7 +21,8 @@ from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.costs import pass_cost
 from hingeline.solvers.dual import CHEAP_BLOCK, stiffness
-from hingeline.solvers.dual.part import Part, Walk
+from hingeline.solvers.dual.part import Part
+from hingeline.solvers.dual.walk import Walk
 from hingeline.solvers.state import State
 
 _FINEST_FLOAT32_GAP = 5e-6  # rounding builds up in W, which is never worked out afresh

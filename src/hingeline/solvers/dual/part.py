@@ -1,7 +1,6 @@
 """One thread's share of dual coordinate ascent: its columns of W, and which rows it visits when."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,20 +8,15 @@ import numpy as np
 from hingeline.base.arrays import soft_threshold
 from hingeline.base.lanes import aligned_zeros, width_for
 from hingeline.data import matrix
-from hingeline.data.block import Block
 from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal
 from hingeline.solvers.dual import stiffness
 from hingeline.solvers.dual.polish import polish
 from hingeline.solvers.dual.steps import step_for
-from hingeline.solvers.dual.sweep import shuffle, sweep, write_squared_norms
+from hingeline.solvers.dual.sweep import shuffle, sweep
+from hingeline.solvers.dual.walk import Walk, goes_by_pairs
 
-# The square of the constant column that carries the intercept, over a row's: small, lest rows grow parallel.
-_BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
-_LEAST_BIAS = 0.05  # over the rows' mean step, so that the intercept still moves when C is small
-# Over a tag's rows, which its loss bends in the intercept by; and at most this many times a row's square.
-_RARE_BIAS, _MOST_BIAS = 4, 3
 _SETTLED_GAP = 0.03  # below it the penalty barely moves, and working it out reads all of W
 _FASTEST_TREND, _STALENESS = 0.1, 0.7  # a row's gap is measured before its update: most of a sweep ago
 _FEW_ROWS = 0.1  # a smooth loss's gap is spread evenly, so revisits pay only if so few rows hold it
@@ -30,8 +24,6 @@ _FREE_WORK, _VISIT_WORK = 1e7, 1_000  # in multiply-adds: what Python's calls co
 _MOST_REPEATS, _DONE_SHARE = 30, 0.02  # of the same rows, and of the gap: beyond these, others matter more
 _ROUND_MEMORY = 0.1  # of its priority, which keeps in the next round a row whose gap has only just closed
 _POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pair; and of a sweep's visits
-# Short sparse rows go in runs of neighbours: fetching one at random takes longer than working on it.
-_RUN_PRODUCTS, _LONGEST_RUN = 1_000, 8
 _SPARSE_VISITS = 40  # a sweep of short rows is mostly their own cost, so longer spells between sweeps pay
 _BRISK = 6  # the `stiffness` up to which a sweep more than halves the gap
 _COPY_VISITS = 2  # to each weight in a round, from which a copy of W with each class's together is repaid
@@ -47,62 +39,6 @@ class _Revisits(NamedTuple):
 
 # One pair cannot take a share from another, so Crammer-Singer with many in use relies on revisits alone.
 _BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
-
-
-@dataclass(frozen=True)
-class Walk:
-    """The rows as the kernels walk them. Dense rows are a centred copy."""
-
-    block: Block
-    arrays: tuple[Any, Any, Any]
-    centre: np.ndarray | None
-    squared_norms: np.ndarray
-    bias: float  # the square of the constant column that carries the intercept
-    dtype: Any
-    run_length: int  # so many neighbours are visited in a row
-    first_intercepts: np.ndarray
-
-    @classmethod
-    def of(cls, problem: Problem, bits: int) -> "Walk":
-        X, arrays, centre = matrix.walkable(problem.in_memory.X, lambda: problem.centre, bits)
-        norms = np.empty(X.shape[0])
-        write_squared_norms(arrays[0], arrays[2], norms)
-        share = _DENSE_MARGIN_BIAS if _goes_by_pairs(problem) and not problem.is_sparse else _BIAS
-        least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
-        bias = max(share * float(norms.mean()), least) * problem.fit_intercept
-        intercepts = np.zeros(problem.shape[1])
-        if problem.loss.packed and problem.fit_intercept:
-            # Most tags are rare. From an intercept of 0 the first sweep would find every row wrong.
-            on, off = _sides(problem)
-            intercepts = np.sign(on - off) if problem.loss.has_margin else np.log(on / off)
-            if not problem.loss.has_margin:
-                needed = _RARE_BIAS * problem.penalty.l2 / np.minimum(on, off).min()
-                bias = max(bias, min(needed, _MOST_BIAS * max(float(norms.mean()), problem.penalty.l2)))
-        values = problem.rows.n_values * problem.shape[1] if problem.is_sparse else math.inf
-        run = min(_LONGEST_RUN, 1 + int(_RUN_PRODUCTS * len(norms) / (values or 1)))
-        return cls(
-            problem.in_memory._replace(X=X),
-            arrays,
-            centre,
-            norms,
-            bias,
-            np.dtype(f"f{bits // 8}"),
-            run,
-            intercepts,
-        )
-
-
-def _sides(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """For each tag, the weight of the rows that have it and of those that do not. Neither is 0."""
-    labels, weights = problem.in_memory.labels, problem.in_memory.weights
-    tagged, total = np.flatnonzero(labels), weights.sum()
-    on = weights[tagged] @ (labels[tagged, None] >> np.arange(problem.shape[1]) & 1)
-    return on + 1e-12 * total, np.maximum(total - on, 1e-12 * total)
-
-
-def _goes_by_pairs(problem: Problem) -> bool:
-    """Whether most multipliers rest at 0, and a visit to one costs far less than a visit to its whole row."""
-    return problem.loss.has_margin and (problem.loss.packed or not problem.is_sparse)
 
 
 class Part:
@@ -157,7 +93,7 @@ class Part:
         gap, cost = float(shares.sum()), float(self._weights @ self._costs)
         trend = gap / self._last_gap if self._last_gap else 1.0
         if gap > 0:
-            by_pairs = _goes_by_pairs(self._problem)
+            by_pairs = goes_by_pairs(self._problem)
             crowded = by_pairs and loss.shape.coupled and np.count_nonzero(self.multipliers > 0) > self.W.size
             plan = _THOROUGH if crowded else _BRIEF
             self._priority = np.maximum(plan.memory * self._priority, shares / gap)
