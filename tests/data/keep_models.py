@@ -2,7 +2,7 @@
 
 Run it with a release's code, before the model format changes:
 
-    PYTHONPATH=path/to/release/src python tests/data/keep_models.py
+    PYTHONPATH=path/to/release/src python tests/data/keep_models.py [CASE ...]
 
 It writes `version-N/<case>/` for that release's format. A case that is there already is never rewritten.
 """
@@ -540,6 +540,28 @@ CASES["image-network-vit"] = partial(network_model, family="vit")
 CASES["image-network-resnet"] = partial(network_model, family="resnet")
 
 
+# From format 2 on
+
+
+@case
+def array_tags(rng, scratch):
+    X = rng.normal(size=(N_ROWS, 4)).round(3)
+    np.save("input.npy", X[:N_NEW])
+    return train(X, labels=(X[:, :3] + 0.5 * rng.normal(size=(N_ROWS, 3)) > 0.5).astype(int))
+
+
+@case
+def array_threshold(rng, scratch):
+    return array_model(rng, scratch, TWO, positive="no", threshold="recall=0.95")
+
+
+@case
+def array_sparse_weights(rng, scratch):
+    X = (rng.random((N_ROWS, 700)) < 0.2).astype(np.uint8)
+    np.save("input.npy", X[:N_NEW])
+    return train(X, labels=labels_of(X[:, :9].sum(axis=1), THREE), C=0.3, l1_ratio=1)
+
+
 def answers(model, path):
     data = read_input(path)
     has_probabilities = model.fitted.sharpness is not None
@@ -564,10 +586,10 @@ def keep(make):
 
 
 if __name__ == "__main__":
-    for name, make in CASES.items():
+    for name in sys.argv[1:] or CASES:
         folder = Path(__file__).resolve().parent / f"version-{FORMAT_VERSION}" / name
         if not (folder / "expected.json").exists():
             print(name)
             folder.mkdir(parents=True)
             with chdir(folder):
-                keep(make)
+                keep(CASES[name])

@@ -19,6 +19,7 @@ def expected_of(case):
 
 def test_no_case_is_lost():
     assert sum(case.startswith("version-1/") for case in CASES) == 56
+    assert sum(case.startswith("version-2/") for case in CASES) == 8
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the inputs have gaps and new values on purpose
