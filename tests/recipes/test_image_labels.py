@@ -12,6 +12,7 @@ from PIL import Image
 from hingeline import InputError, load, train
 from hingeline.cli import main
 from hingeline.recipes.image import ImageRecipe
+from hingeline.training.rows import attach
 
 IMAGES, LABELS = striped_set(4, (12, 16))
 ORDER = np.random.default_rng(0).permutation(12).tolist()
@@ -124,7 +125,8 @@ def test_numbers_that_are_all_out_by_one_are_refused():
 def test_an_array_for_the_tables_rows_follows_them_to_the_photos():
     shutil.move("photos/3.png", "3.png")
     examples = learnt(table("file,label", "{row}.png,{label}"))
-    assert examples.images.by_photo("weights", ORDER).tolist() == rows_of(examples)
+    attach(examples, np.add(ORDER, 1), None, None)
+    assert (examples.weights - 1).tolist() == rows_of(examples)
     with pytest.raises(InputError, match="each of the 12 rows of the table"):
         examples.images.by_photo("weights", ORDER[1:])
 

@@ -35,7 +35,7 @@ from hingeline.features.text.catalogue import parse_features
 from hingeline.features.text.joined import TextFeatures
 from hingeline.readers import is_frame
 from hingeline.readers.tables import ReadOptions, read_table
-from hingeline.readers.tables.table import Column, Table
+from hingeline.readers.tables.table import Column, Table, normalised
 from hingeline.readers.text.corpus import Corpus
 from hingeline.readers.text.lines_or_table import are_lines, texts_or_options
 from hingeline.readers.text.sources import open_texts, with_labels
@@ -81,6 +81,7 @@ class TableRecipe:
     weights: tuple[str, Spelling] | None = None  # the column that had the rows' weights
     label_separator: list[str] | None = None  # None unless the labels were tags
     curves: dict[str, Curve] = field(default_factory=dict)  # their hats follow all the columns' features
+    written_names: dict[str, str] = field(default_factory=dict)  # those that normalising changed, for exports
 
     kind: ClassVar[str] = "table"
 
@@ -188,6 +189,8 @@ class TableRecipe:
             echoed = role == "id" or (column not in given and is_echoed(column, role))
             echoed |= role == "groups" and is_named_id(column.name)
             recipe.columns.append(ColumnRecipe(column.name, role, encoder, echoed))
+            if column.name == normalised(column.written_name) != column.written_name:
+                recipe.written_names[column.name] = column.written_name
         if not recipe.n_features:
             raise InputError(
                 f"{table.source}: no column is left to learn from ({'; '.join(recipe.describe()[:6])}); "
@@ -429,6 +432,7 @@ class TableRecipe:
             "counts_ticks": self.counts_ticks,
             "curves": [{"column": name, **asdict(curve)} for name, curve in self.curves.items()],
             "label_separator": self.label_separator,
+            "written_names": list(self.written_names.values()),
             "weights": self.weights and [self.weights[0], asdict(self.weights[1])],
         }, arrays
 
@@ -453,7 +457,8 @@ class TableRecipe:
         curves = {each["column"]: Curve(each["knots"], each["height"]) for each in values.get("curves", ())}
         if not set(curves) <= {column.name for column in columns if can_bend(column.encoder)}:
             raise ValueError("a curve belongs to no column of numbers")
-        return cls(columns, options, values.get("counts_ticks", True), weights, separator, curves)
+        written = {normalised(name): name for name in map(str, values.get("written_names", ()))}
+        return cls(columns, options, values.get("counts_ticks", True), weights, separator, curves, written)
 
 
 def _assembled(examples: Examples) -> Examples:

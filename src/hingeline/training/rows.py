@@ -92,8 +92,11 @@ class TrainingRows:
 
 def attach(examples: Examples, weights: Any, groups: Any, time: Any) -> None:
     """Give the examples these arrays, each with an entry for every row, or None."""
-    n_rows = examples.X.shape[0]
-    for name, values in (("weights", weights), ("groups", groups), ("time", time)):
+    n_rows, given = examples.X.shape[0], {"weights": weights, "groups": groups, "time": time}
+    if examples.images is not None:
+        given = {name: examples.images.by_photo(name, values) for name, values in given.items()}
+    weights, groups, time = given.values()
+    for name, values in given.items():
         if values is not None and np.shape(values) != (n_rows,):
             raise InputError(
                 f"{name} must be a column's name or have one entry for each of the {n_rows:,} rows that were "

@@ -119,7 +119,7 @@ def assemble(
     """Name the columns, and leave out empty rows and columns, and repeats of the header."""
     if layout.header is not None:
         for column, name in zip(columns, layout.header, strict=False):
-            column.name = normalised(name)
+            column.name, column.written_name = normalised(name), name.strip()
         columns = [column for column in columns if column.name or column.filled.any()]
         if columns and not columns[0].name:  # as pandas and R write their row names
             columns[0].declared = "index"

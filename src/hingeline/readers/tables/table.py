@@ -92,6 +92,7 @@ class Column:
     mixed: dict[str, np.ndarray] = field(default_factory=dict)  # `typed`, where only some cells are
     declared: str | None = None  # "category", "index" or "lists" (spelt out as text), if the source says so
     origin: int | np.ndarray = 0  # for messages: the file's data row that is its first, or each of its own
+    written_name: str = ""  # before it was normalised
 
     def __post_init__(self) -> None:
         if pa.types.is_dictionary(self.cells.type):

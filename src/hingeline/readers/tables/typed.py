@@ -66,6 +66,8 @@ def read_frame(frame: Any) -> Table:
         frame = {name: [value] for name, value in frame.items()}
     if isinstance(frame, Mapping) or (hasattr(frame, "iloc") and hasattr(frame, "columns")):
         columns = [_from_values(normalised(str(name)), values) for name, values in frame.items()]
+        for column, name in zip(columns, frame, strict=True):
+            column.written_name = str(name)
         if len({len(column) for column in columns}) > 1:
             raise InputError(f"{FRAME}: the columns differ in length")
         return Table(source, columns, is_typed=True)
@@ -105,7 +107,7 @@ def from_arrow(source: str, table: pa.Table, spell: Callable[[str], str] = norma
         raise InputError(f"{source}: the description that pandas left in it is damaged") from error
     columns = []
     for name, cells in zip(table.column_names, table.columns, strict=True):
-        column = Column(spell(name), cells)
+        column = Column(spell(name), cells, written_name=name)
         is_pandas = getattr(column.cells.type, "extension_name", "").startswith("pandas.")
         if (is_pandas or name in own_types) and name not in index:
             if find_spec("pandas") is None:
