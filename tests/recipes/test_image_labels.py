@@ -12,6 +12,7 @@ from PIL import Image
 from hingeline import InputError, load, train
 from hingeline.cli import main
 from hingeline.recipes.image import ImageRecipe
+from hingeline.training.plan import Plan
 from hingeline.training.rows import attach
 
 IMAGES, LABELS = striped_set(4, (12, 16))
@@ -129,6 +130,12 @@ def test_an_array_for_the_tables_rows_follows_them_to_the_photos():
     assert (examples.weights - 1).tolist() == rows_of(examples)
     with pytest.raises(InputError, match="each of the 12 rows of the table"):
         examples.images.by_photo("weights", ORDER[1:])
+
+
+def test_folds_given_for_the_tables_rows_follow_them_to_the_photos():
+    examples = learnt(table("file,label", "{row}.png,{label}"))
+    [(_, held_out)] = Plan(cv=[(range(3, 12), range(3))]).cv_for(examples, np.arange(12), 0)
+    assert sorted(rows_of(examples)[row] for row in held_out) == sorted(ORDER[:3])
 
 
 @pytest.mark.parametrize("line", ["{row},{label}|striped", "{row},{label}\n{row},striped"])

@@ -85,9 +85,11 @@ class Plan:
             return ByTime(examples.times[rows], self.cv)
         if examples.groups is not None and (self.cv is None or isinstance(self.cv, Integral)):
             return ByGroup(examples.groups[rows], None if self.cv is None else int(self.cv))
-        if len(rows) < examples.X.shape[0] and isinstance(self.cv, Iterable) and not isinstance(self.cv, str):
-            return _among(rows, self.cv, examples.X.shape[0])
-        return self.cv
+        if not isinstance(self.cv, Iterable) or isinstance(self.cv, str):
+            return self.cv
+        if examples.images is not None and (listed := examples.images.table_rows):  # in a table of labels
+            return _among(listed.rows[rows], self.cv, listed.n_rows)
+        return _among(rows, self.cv, examples.X.shape[0]) if len(rows) < examples.X.shape[0] else self.cv
 
     def provenance(self, fitted: Fitted, target: str | None, n_rows: int) -> dict[str, Any]:
         """Files go by their names alone, so that a model tells nothing of the machine that made it."""
