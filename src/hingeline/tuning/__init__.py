@@ -66,27 +66,18 @@ def tune(
         if (groups := np.asarray(groups)).shape != (n_rows,):
             raise InputError(f"groups must have shape ({n_rows},), not {groups.shape}")
         cv, groups = ByGroup(groups, None if cv is None else int(cv)), None
-    if (tags := matrix_tags(y)) is not None:
-        from hingeline.tuning.tags import tune_tags
-
-        return tune_tags(
-            X,
-            tags,
-            settings,
-            Cs=Cs,
-            cv=cv,
-            scoring=scoring,
-            sample_weight=sample_weight,
-            groups=groups,
-            callback=callback,
-            checkpoint=checkpoint,
-            variants=variants,
-            adopt=adopt,
-        )
+    tags = matrix_tags(y)
     if hasattr(cv, "split") and not isinstance(cv, str):
+        if tags is not None:
+            y = tags.to_dense(np.int8) if tags.form == "dense" else tags.to_sparse()
         cv = cv.split(X, y, groups)
     elif groups is not None:
         raise InputError("groups needs a number of folds or a splitter, not pairs of row indices")
+    if tags is not None:
+        from hingeline.tuning.tags import tune_tags
+
+        data = Data(X, tags, settings, sample_weight)
+        return tune_tags(data, values, cv, scoring, variants, adopt, callback, checkpoint)
     data = Data(X, y, settings, sample_weight)
     with ExitStack() as stack:
         problem, classes = data.problem(X, stack)

@@ -21,9 +21,14 @@ from hingeline.tuning.folds import Census, Split
 # The relative error that a fold's fit may have. It moves a held-out score by far less than chance does.
 ROUGH = 3e-3
 _FINEST = 1e-6
-MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
+_MOST_ITERATIONS = 200  # a slower fit is at a C far past the peak
 # Below this many multiplications in a pass, most of a fit's time is Python's, which threads cannot share.
 _WORK_FOR_A_THREAD = 2_000_000
+
+
+def for_a_fold(settings: Settings) -> Settings:
+    is_unlimited = settings.max_iter is None and settings.solver != "sgd"
+    return replace(settings, max_iter=_MOST_ITERATIONS) if is_unlimited else settings
 
 
 class Fold:
@@ -80,9 +85,7 @@ class FoldFits:
             fold.keep_to_one_thread()
 
     def move_to(self, C: float, settings: Settings, callback: Callback) -> None:
-        if settings.max_iter is None and settings.solver != "sgd":
-            settings = replace(settings, max_iter=MOST_ITERATIONS)
-        wanted = True
+        settings, wanted = for_a_fold(settings), True
 
         def report(progress: Progress) -> None:
             if not wanted:

@@ -55,6 +55,10 @@ class Range(NamedTuple):
         thawed = 10 * (1 - l1) / (n_rows * small) + 3 * l1 / math.sqrt(n_rows * small)
         return cls(*(step_of(C / unit_weight) for C in (first, thawed)))
 
+    def from_below(self, C: float) -> "Range":
+        """Starting one step under the C that was best for a like problem."""
+        return self._replace(skipped=max(0, step_of(C) - 1 - self.first))
+
 
 def _strongest_spreads(problem: Problem, n_classes: int, n_rows: float) -> np.ndarray:
     """The spreads of the columns in which the classes differ most, if that is by more than chance."""

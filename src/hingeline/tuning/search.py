@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.errors import InputError
+from hingeline.fitted import TuningCurve
 from hingeline.tuning.ladder import Range, rung, step_of
 
 _MOST_STEPS = 60
 _STRIDE = 3  # steps at a time across a plateau
 _SHORT_STEPS = 6
 _MOST_VALUES = 1_000
+PLATEAU = 3e-3  # a smaller relative fall in the log loss is no progress
 _RISE = 0.25  # of the margin of a tie: the same rows judge both values, so a small rise is no chance
 
 
@@ -42,6 +44,12 @@ def best_trial(trials: Sequence[Trial]) -> Trial:
     ties = [trial for trial in trials if not trial.score < top.score - top.score_margin]
     enough = min(trial.log_loss + trial.loss_margin for trial in ties)
     return next(trial for trial in ties if not trial.log_loss > enough)
+
+
+def curve_of(trials: Sequence[Trial], scoring: str) -> TuningCurve:
+    tried = sorted(trials, key=lambda trial: trial.C)
+    Cs, scores = np.array([trial.C for trial in tried]), np.array([trial.scores for trial in tried])
+    return TuningCurve(Cs, scores, scoring)
 
 
 def checked_values(Cs: Any) -> int | list[float]:

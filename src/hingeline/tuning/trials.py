@@ -16,11 +16,10 @@ from hingeline.tuning.calibration import HeldOut, best_sharpness
 from hingeline.tuning.fold_fits import Fold, FoldFits
 from hingeline.tuning.folds import Census, Split
 from hingeline.tuning.scoring import RULES, TWO_CLASS_RULES, default_rule, score_name, tie_margin
-from hingeline.tuning.search import Trial, best_trial
+from hingeline.tuning.search import PLATEAU, Trial, best_trial, curve_of
 from hingeline.tuning.workspace import Workspace
 
-_PLATEAU = 3e-3  # a smaller relative fall in the log loss is no progress
-# Nor is a smaller fall in its sum over the held-out rows, which makes their labels a tenth likelier. On
+# A smaller fall in the summed log loss, which makes the held-out labels a tenth likelier, is no progress. On
 # separable data the loss is all but 0, and goes on falling by a share of itself however large C is.
 _LEAST_EVIDENCE = 0.1
 
@@ -84,11 +83,10 @@ class Trials:
     def finish(self) -> tuple[Trial, State | None, TuningCurve]:
         """The best trial, a start for its refit, and the curve. The folds' memory is given up."""
         del self._fits
-        best, tried = best_trial(self.tried), sorted(self.tried, key=lambda trial: trial.C)
+        best = best_trial(self.tried)
         if best.score == -np.inf:
             raise InputError(f"scoring={self._name!r} gave NaN on every fold")
-        Cs, scores = np.array([trial.C for trial in tried]), np.array([trial.scores for trial in tried])
-        return best, self._start, TuningCurve(Cs, scores, self._score_name)
+        return best, self._start, curve_of(self.tried, self._score_name)
 
     def _judged(self, C: float) -> Trial:
         folds, unit_weight = self._fits.folds, self._census.unit_weight
@@ -109,7 +107,7 @@ class Trials:
             score_margin = negligible
         else:
             score_margin = tie_margin(self._name, held_out, unit_weight) if self._by_default else 1e-12
-        plateau = _PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss))
+        plateau = PLATEAU * float(np.clip(3 * gain, log_loss / 30, log_loss))
         return Trial(
             C,
             score_margin=score_margin,

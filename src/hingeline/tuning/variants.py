@@ -21,7 +21,7 @@ from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import State
 from hingeline.tuning.calibration import HeldOut
 from hingeline.tuning.folds import Census, Split
-from hingeline.tuning.ladder import Range, step_of
+from hingeline.tuning.ladder import Range
 from hingeline.tuning.search import Trial, best_trial, walk
 from hingeline.tuning.trials import Trials
 from hingeline.tuning.workspace import Workspace, dense_if_small
@@ -85,7 +85,7 @@ class Search:
         first = self._outcome(variants[0], span, alone=len(variants) == 1)
         # The others' best C is seldom far, but only the dual solver can start at a large C cheaply.
         if self.problem.is_sparse and self.problem.whole is not None:
-            span = span._replace(skipped=max(0, step_of(first.trial.C) - 1 - span.first))
+            span = span.from_below(first.trial.C)
         outcomes = [first, *(self._outcome(variant, span, alone=False) for variant in variants[1:])]
         narrowest = min(outcome.width for outcome in outcomes)
         margin = max(outcome.trial.score_margin for outcome in outcomes)

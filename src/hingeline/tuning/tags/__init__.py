@@ -11,24 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hingeline.base.threads import Team
-from hingeline.data.dask_arrays import paired
-from hingeline.data.tags import Tags
-from hingeline.errors import InputError
 from hingeline.fitted import Fitted, TuningCurve
 from hingeline.fitting.tags import fit_blocks, refuse_too_many_weights
 from hingeline.fitting.tags.blocks import Tagging, posed_tags
 from hingeline.objective.metrics import Tally
-from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import Path
 from hingeline.tuning.folds import Census, Split
 from hingeline.tuning.holding import SetApart
-from hingeline.tuning.ladder import Range, rung, step_of
-from hingeline.tuning.search import Trial, best_trial, checked_values, walk
+from hingeline.tuning.ladder import Range, rung
+from hingeline.tuning.search import Trial, best_trial, curve_of, walk
 from hingeline.tuning.tags.folds import TagFold, tag_splits
 from hingeline.tuning.tags.histograms import N_BINS, Bins, Histograms
 from hingeline.tuning.tags.trials import TagTrials, enough_splits, rule_name, sampled_labels
-from hingeline.tuning.variants import Variant
+from hingeline.tuning.variants import Data, Variant
 
 # Multiplications in a pass over all the labels, summed over the folds that thresholds are chosen on.
 _THRESHOLD_WORK = 1e9
@@ -42,33 +38,27 @@ class _Outcome(NamedTuple):
 
 
 def tune_tags(
-    X: Any,
-    tags: Tags,
-    settings: Settings,
-    *,
-    Cs: Any = None,
-    cv: Any = None,
-    scoring: Any = None,
-    sample_weight: Any = None,
-    groups: Any = None,
-    callback: Callback = None,
-    checkpoint: str | os.PathLike[str] | None = None,
-    variants: Sequence[Variant | None] = (),
-    adopt: Callable[[Any, Any], object] = lambda learnt, X: None,
+    data: Data,
+    values: int | list[float],
+    cv: Any,
+    scoring: Any,
+    variants: Sequence[Variant | None],
+    adopt: Callable[[Any, Any], object],
+    callback: Callback,
+    checkpoint: str | os.PathLike[str] | None,
 ) -> Fitted:
-    """The arguments are those of `tune`. Variants are learnt without the labels, so once for all folds."""
-    values, rule = checked_values(Cs), rule_name(scoring)
-    X, _, sample_weight, groups = paired(X, tags, sample_weight, groups)
-    if hasattr(cv, "split") and not isinstance(cv, str):
-        cv = cv.split(X, tags.to_dense(np.int8) if tags.form == "dense" else tags.to_sparse(), groups)
-    elif groups is not None:
-        raise InputError("groups needs a number of folds or a splitter, not pairs of row indices")
+    """The rest of `tune`, for `Tags`. Variants are learnt without the labels, so once for all folds."""
+    X, tags, settings, rule = data.X, data.y, data.settings, rule_name(scoring)
     with ExitStack() as stack:
 
         def posed(variant: Variant | None, stack: ExitStack) -> tuple[Tagging, Any, Any]:
             learnt = variant and variant(X, np.full(len(tags), -1))
             features = learnt(X) if learnt else X
-            return stack.enter_context(posed_tags(features, tags, settings, sample_weight)), learnt, features
+            return (
+                stack.enter_context(posed_tags(features, tags, settings, data.sample_weight)),
+                learnt,
+                features,
+            )
 
         tagging = posed(None, stack)[0]
         refuse_too_many_weights(tagging)
@@ -145,7 +135,7 @@ class _Search:
         trials = TagTrials(tagging, splits, self.labels, self.rule, self.unit_weight)
         attempt, span = partial(trials.attempt, self.callback), self.span
         if earlier:  # its best C is seldom far from the first variant's
-            span = span._replace(skipped=max(0, step_of(earlier[0].trial.C) - 1 - span.first))
+            span = span.from_below(earlier[0].trial.C)
         if isinstance(self.values, int):
             walk(attempt, span, self.values)
             trials.attempt_peak(self.callback)
@@ -153,7 +143,7 @@ class _Search:
             for C in self.values:
                 attempt(C)
         best = best_trial(trials.tried)
-        return _Outcome(variant, best, trials.curve(), trials.bins[best.C])
+        return _Outcome(variant, best, curve_of(trials.tried, self.rule), trials.bins[best.C])
 
     def histograms(self, tagging: Tagging, best: _Outcome) -> list[Histograms]:
         """Of every label's held-out scores at the best C, for two halves of the rows."""

@@ -12,11 +12,9 @@ from hingeline.data import matrix
 from hingeline.fitting.tags.blocks import Tagging
 from hingeline.solvers.driver import Callback, solve
 from hingeline.solvers.state import Path
-from hingeline.tuning.fold_fits import MOST_ITERATIONS, ROUGH, scores_of_weighted_rows
-from hingeline.tuning.folds import Census, Split, dealt_splits, make_splits
+from hingeline.tuning.fold_fits import ROUGH, for_a_fold, scores_of_weighted_rows
+from hingeline.tuning.folds import FOLDS, Census, Split, dealt_splits, make_splits
 from hingeline.tuning.holding import Holding
-
-_FOLDS = 5
 
 
 def tag_splits(cv: Any, tagging: Tagging, census: Census) -> list[Split]:
@@ -31,7 +29,7 @@ def tag_splits(cv: Any, tagging: Tagging, census: Census) -> list[Split]:
     if isinstance(cv, Holding):
         splits = cv.splits(by_rarest, problem, seed)
     else:
-        splits = dealt_splits(by_rarest, problem, _FOLDS if cv is None else int(cv), seed)
+        splits = dealt_splits(by_rarest, problem, FOLDS if cv is None else int(cv), seed)
     return [split for split in splits if all(part @ tagging.weights > 0 for part in split)]
 
 
@@ -52,9 +50,8 @@ class TagFold:
         self, labels: np.ndarray, C: float, path: Path, threads: Team, callback: Callback
     ) -> np.ndarray:
         """Of the held-out rows, from a fit that starts from the `path` and is added to it."""
-        problem, settings = self._tagging.problem(labels, self.trained, threads).at(C), self._tagging.settings
-        if settings.max_iter is None and settings.solver != "sgd":
-            settings = replace(settings, max_iter=MOST_ITERATIONS)
+        problem = self._tagging.problem(labels, self.trained, threads).at(C)
+        settings = for_a_fold(self._tagging.settings)
         path.add(state := solve(problem, settings, path.start_for(problem), callback, rough=ROUGH).state)
         if self._X is not None:
             return matrix.scores(self._X, *state.point)

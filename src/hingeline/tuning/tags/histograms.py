@@ -33,6 +33,10 @@ class Bins(NamedTuple):
     def floors(self) -> np.ndarray:
         return self.low + self.width * np.arange(N_BINS)
 
+    @property
+    def centres(self) -> np.ndarray:
+        return self.floors + self.width / 2
+
     def counted(self, scores: np.ndarray, is_on: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weight in each bin, shaped (labels, off and on, bins). The end bins take all beyond."""
         n_labels = scores.shape[1]
@@ -60,7 +64,7 @@ class Histograms:
 
     def calibration(self) -> np.ndarray:
         """Scores over their log-odds: a rising broken line, fitted by logistic regression on ramps."""
-        centres, (off, on) = self.bins.floors + self.bins.width / 2, self.pooled
+        centres, (off, on) = self.bins.centres, self.pooled
         places = np.searchsorted(np.cumsum(on), on.sum() * np.array(_KNOTS))
         knots = centres[np.unique([0, *places, N_BINS - 1])]
         ramps = np.clip((centres[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
@@ -76,7 +80,7 @@ class Histograms:
 
     def log_loss(self, calibration: np.ndarray) -> float:
         """For each pair."""
-        log_odds = np.interp(self.bins.floors + self.bins.width / 2, *calibration)
+        log_odds = np.interp(self.bins.centres, *calibration)
         return float(np.average(np.logaddexp(0, [log_odds, -log_odds]), weights=self.pooled))
 
     def entropy(self) -> float:
@@ -103,7 +107,7 @@ class Histograms:
 
     def outcomes(self, thresholds: np.ndarray) -> np.ndarray:
         """The fields of a `Tally`, at thresholds that lie between bins."""
-        flagged = self.bins.floors + self.bins.width / 2 > thresholds[:, None]
+        flagged = self.bins.centres > thresholds[:, None]
         false_alarms, hits = (self.counts * flagged[:, None, :]).sum(axis=2, dtype=np.float64).T
         return np.array([self.counts[:, 1].sum(axis=1, dtype=np.float64), hits + false_alarms, hits])
 

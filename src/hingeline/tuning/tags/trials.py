@@ -7,20 +7,18 @@ from typing import Any
 import numpy as np
 
 from hingeline.errors import InputError
-from hingeline.fitted import TuningCurve
 from hingeline.fitting.tags.blocks import Tagging
 from hingeline.objective.metrics import Tally
 from hingeline.solvers.driver import Callback
 from hingeline.solvers.state import Path
 from hingeline.tuning.folds import Split
-from hingeline.tuning.search import Trial
+from hingeline.tuning.search import PLATEAU, Trial
 from hingeline.tuning.tags.folds import TagFold
 from hingeline.tuning.tags.histograms import Bins, Histograms
 
 _SAMPLED_LABELS = 32
 _ENOUGH_ON = 2_000  # held-out pairs, after which more folds would not change the choice
 _LEAST_STEP = 0.15  # in log C: a nearer value makes no difference
-_PLATEAU = 3e-3  # a smaller relative fall in the log loss is no progress
 
 
 def _tally(histograms: Histograms) -> Tally:
@@ -98,7 +96,7 @@ class TagTrials:
             together.log_loss(calibration),
             [RULES[self._rule](fold, calibration) for fold in folds],
         )
-        gain, margin = together.entropy() - log_loss, _PLATEAU * log_loss
+        gain, margin = together.entropy() - log_loss, PLATEAU * log_loss
         error = log_loss / np.sqrt(
             max(1.0, together.pooled.sum(axis=1).min())
         )  # the rarer side holds the loss
@@ -127,9 +125,3 @@ class TagTrials:
             )
             if bend < 0 and abs(step := -slope / bend / 2) > _LEAST_STEP:
                 self.attempt(callback, float(f"{near[1].C * np.exp(step):.2g}"))
-
-    def curve(self) -> TuningCurve:
-        tried = sorted(self.tried, key=lambda trial: trial.C)
-        return TuningCurve(
-            np.array([each.C for each in tried]), np.array([each.scores for each in tried]), self._rule
-        )
