@@ -16,8 +16,9 @@ from hingeline.objective.decisions import probabilities
 from hingeline.objective.goals import positive_place
 from hingeline.objective.metrics import Ranking, Reliability, Tally, log_loss
 from hingeline.recipes.base import Examples
+from hingeline.results.by_class import ByClass
 from hingeline.results.row_figures import RowFigures, row_figures
-from hingeline.results.scored import Coverage, Scored, scored_rows, with_nulls
+from hingeline.results.scored import Coverage, Scored, scored_rows
 from hingeline.results.tag_evaluation import evaluate_tags
 
 __all__ = [
@@ -35,7 +36,7 @@ _CALIBRATION_BINS = 10
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(ByClass):
     """Predictions against labels. Rows of a class that the model never saw count as errors.
 
     Counts are of rows. Shares and means weigh the rows, if they have weights. What does not apply is None.
@@ -105,20 +106,6 @@ class Evaluation:
         return float(self.tally.actual.max() / self.tally.actual.sum())
 
     @property
-    def precision(self) -> np.ndarray:
-        """NaN for a class that was never predicted."""
-        return self.tally.precision[: len(self.classes)]
-
-    @property
-    def recall(self) -> np.ndarray:
-        """NaN for a class that is not in the data."""
-        return self.tally.recall[: len(self.classes)]
-
-    @property
-    def f1(self) -> np.ndarray:
-        return self.tally.f1[: len(self.classes)]
-
-    @property
     def macro_f1(self) -> float:
         return self.tally.macro_f1
 
@@ -134,12 +121,7 @@ class Evaluation:
         return {
             **{name: getattr(self, name) for name in (*scores, "roc_auc", "average_precision", "log_loss")},
             "positive": None if self.positive is None else self.classes[self.positive],
-            **(self.coverage._asdict() if self.coverage else {}),
-            "rows": self.n_rows,
-            "left_out": self.n_left_out,
-            "weighted": self.is_weighted,
-            "classes": self.classes,
-            **{name: with_nulls(getattr(self, name)) for name in ("precision", "recall", "f1")},
+            **self._shared_json(),
             "support": self.support.tolist(),
             "confusion": self.confusion.tolist() if len(self.classes) <= _MOST_MATRIX_CLASSES else None,
             "confusion_counts": self.pairs.tolist(),

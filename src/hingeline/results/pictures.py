@@ -98,11 +98,9 @@ def template(model: Model, place: int, side: int = _PHOTO_SIDE) -> Image.Image |
 
 def class_weights(model: Model, place: int) -> np.ndarray:
     """What raises this class above the others."""
-    coef = model.fitted.coef
-    if not isinstance(coef, np.ndarray):
-        return coef[[place]].toarray()[0]
     if model.fitted.is_multilabel:
-        return coef[place]
+        return model.fitted.weights_of([place])[0]
+    coef = model.fitted.coef
     return coef[0] * (2 * place - 1) if len(coef) == 1 else coef[place] - coef.mean(axis=0)
 
 

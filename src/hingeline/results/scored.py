@@ -126,8 +126,3 @@ class Scored:
             order = np.argsort(-costs[worst], kind="stable")[:count]
             worst, kept = worst[order], kept[order]
         return costs, worst, kept
-
-
-def with_nulls(values: np.ndarray) -> list[float | None]:
-    """For JSON, which has no NaN."""
-    return [None if value != value else value for value in values.tolist()]

@@ -10,14 +10,15 @@ from hingeline.data.tags import Tags, joined_tags
 from hingeline.model.answers import with_surer_tags
 from hingeline.objective.decisions import predicted_tags, top_indices
 from hingeline.objective.metrics import Tally
-from hingeline.results.scored import Coverage, Scored, with_nulls
+from hingeline.results.by_class import ByClass
+from hingeline.results.scored import Coverage, Scored
 
 RANKS = (1, 3, 5)
 _WORST_LISTED = 20
 
 
 @dataclass(frozen=True)
-class TagEvaluation:
+class TagEvaluation(ByClass):
     """Predicted tags against true ones. A label that the model never saw is missed wherever it occurs."""
 
     classes: list[str]  # the model's
@@ -29,18 +30,6 @@ class TagEvaluation:
     n_left_out: int = 0
     is_weighted: bool = False
     coverage: Coverage | None = None
-
-    @property
-    def precision(self) -> np.ndarray:
-        return self.tally.precision[: len(self.classes)]
-
-    @property
-    def recall(self) -> np.ndarray:
-        return self.tally.recall[: len(self.classes)]
-
-    @property
-    def f1(self) -> np.ndarray:
-        return self.tally.f1[: len(self.classes)]
 
     @property
     def micro_f1(self) -> float:
@@ -66,12 +55,7 @@ class TagEvaluation:
             **{f"precision_at_{rank}": share for rank, share in self.precision_at.items()},
             "micro_f1": self.micro_f1,
             "macro_f1": self.macro_f1,
-            **(self.coverage._asdict() if self.coverage else {}),
-            "rows": self.n_rows,
-            "left_out": self.n_left_out,
-            "weighted": self.is_weighted,
-            "classes": self.classes,
-            **{name: with_nulls(getattr(self, name)) for name in ("precision", "recall", "f1")},
+            **self._shared_json(),
             "support": self.support.tolist(),
             "worst_labels": [self.classes[place] for place in self.worst(_WORST_LISTED)],
             "new_classes": self.new_classes,
