@@ -81,8 +81,9 @@ class CategoryEncoder:
         kept = sorted(key for key, count in rows_with.most_common(MAX_LEVELS) if count >= least)
         levels = [spellings[key] for key in kept] if len(rows_with) > 1 else []
         encoder = cls(levels, pools_rare=0 < len(levels) < len(rows_with))
-        places = encoder._places(column)
-        encoder.other_spellings = sorted(filter(encoder.knows, set(texts).difference(levels)))[:MAX_LEVELS]
+        found = encoder._places(texts)
+        known = {text for text, place in zip(texts, found.tolist(), strict=True) if place >= 0}
+        encoder.other_spellings, places = sorted(known.difference(levels))[:MAX_LEVELS], found[codes]
         encoder.counts = np.bincount(places % (len(levels) + 1), minlength=encoder.width)[
             : encoder.width
         ].tolist()
@@ -122,9 +123,8 @@ class CategoryEncoder:
     def knows(self, text: str) -> bool:
         return self.place(text) >= 0
 
-    def _places(self, column: Column) -> np.ndarray:
-        texts, codes = column.distinct
-        return np.array([self.place(text) for text in texts], dtype=np.int32)[codes]
+    def _places(self, texts: list[str]) -> np.ndarray:
+        return np.array([self.place(text) for text in texts], dtype=np.int32)
 
     def _features(self, places: np.ndarray) -> Slots:
         places = np.where(places < 0, len(self.levels), places) if self.pools_rare else places
@@ -137,7 +137,7 @@ class CategoryEncoder:
 
     def encode(self, reader: ValueReader, column: Column) -> Slots:
         texts, codes = column.distinct
-        places = np.array([self.place(text) for text in texts], dtype=np.int32)
+        places = self._places(texts)
         if reader.table.part or (places < 0).any():
             self._report(reader.table, column, places < 0)
         return self._features(places[codes])

@@ -24,10 +24,8 @@ def trial_run(query: Query, cells: dict[str, np.ndarray]) -> tuple[np.ndarray, n
     if query.dialect == "duckdb" and find_spec("duckdb"):
         names, rows, engine = _in_duckdb(query, columns)
     else:
-        is_respelt, query = (
-            query.dialect != "sqlite",
-            Query(query.fitted, query.recipe, query.columns, "sqlite"),
-        )
+        if is_respelt := query.dialect != "sqlite":
+            query = Query(query.fitted, query.recipe, query.columns, "sqlite")
         names, rows, engine = _in_sqlite(query, columns)
         engine += ", in its own dialect" * is_respelt
     wanted = [names.index(name) for name in query.chances or query.scores]

@@ -101,7 +101,8 @@ class Parts:
         lines += whole.line_count(run.text[: head.start]) if part.is_first else 0
         cells = whole.cut_body(self._path, body, head, lines, use_threads=False)
         columns = [Column("", each, origin=first_row or 0) for each in cells]
-        may_span = self._quoting and b'"' in body and columns and body.count(b"\n") > len(columns[0])
+        is_open = self._quoting and not self._spans_lines
+        may_span = is_open and b'"' in body and columns and body.count(b"\n") > len(columns[0])
         if may_span and whole.spans_lines(columns):
             self._spans_lines = True
         delimiter = self._delimiter if head.width > 1 else None
