@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from hingeline.base.arrays import to_dense
 from hingeline.settings import Settings
 
 CLASS_WEIGHTED_NOTE = "class-weighted, not calibrated: they overstate the classes that the weights favour"
@@ -75,8 +76,7 @@ class Fitted:
 
     def weights_of(self, outputs: Any) -> np.ndarray:
         """These rows of `coef`, dense."""
-        rows = self.coef[np.asarray(outputs)]
-        return rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return to_dense(self.coef[np.asarray(outputs)])
 
     @property
     def n_nonzero(self) -> int:

@@ -91,3 +91,8 @@ def row_sums(values: Array) -> Array:
 
 def row_maxima(values: Array) -> Array:
     return namespace(values).max(values, axis=1, keepdims=True)
+
+
+def to_dense(X: Any) -> np.ndarray:
+    """Of a NumPy or SciPy matrix."""
+    return X if isinstance(X, np.ndarray) else X.toarray()

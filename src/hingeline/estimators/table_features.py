@@ -47,8 +47,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        refinement: Any = untuned(*(learnt := TableRecipe.learn_unlabelled(X, **self.get_params())))
-        self.recipe_, features = refinement.recipe, refinement(learnt[1].warn().X)
+        recipe, examples = TableRecipe.learn_unlabelled(X, **self.get_params())
+        refinement: Any = untuned(recipe, examples)
+        self.recipe_, features = refinement.recipe, refinement(examples.warn().X)
         # Chosen once, as the next step should not meet both forms. None leaves them as they come.
         is_small = math.prod(features.shape) <= _DENSE_VALUES
         self._dense = self.recipe_.has_dense_rows and is_small if self.recipe_.curves else None

@@ -17,6 +17,7 @@ from hingeline.errors import InputError
 from hingeline.readers import libsvm_scan as scanner
 from hingeline.readers.files import open_input
 from hingeline.readers.libsvm_labels import LineLabels
+from hingeline.readers.lines import line_count
 
 CHUNK_BYTES = 2**20
 MAX_LINE_BYTES = 2**28
@@ -144,7 +145,7 @@ def _read_chunks(path: Path, labels: LineLabels, n_jobs: int | None) -> Iterator
 def _with_empty_rows(texts: Iterator[bytes], n_rows: int) -> Iterator[bytes]:
     """Under a header, a blank line among the rows has no labels and no features. A comma makes it a row."""
     for text in texts:
-        n_lines = _count_lines(text)
+        n_lines = line_count(text)
         if n_rows > 0 and _BLANK_LINE.search(b"\n" + text):
             lines = text.splitlines(keepends=True)
             text = b"".join(b"," * (at < n_rows and each.isspace()) + each for at, each in enumerate(lines))
@@ -178,16 +179,11 @@ def _whole_lines(file: BinaryIO, path: Path) -> Iterator[bytes]:
         text = file.read(CHUNK_BYTES)
 
 
-def _count_lines(text: bytes) -> int:
-    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-    return feeds + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else feeds
-
-
 class _Chunk:
     """Whole lines, scanned on any thread and then checked in the file's order."""
 
     def __init__(self, text: bytes, scan: scanner.Scan) -> None:
-        self.text, self.n_lines = text, _count_lines(text)
+        self.text, self.n_lines = text, line_count(text)
         room = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":"))
         rows, indices, values = (
             np.empty((self.n_lines, 4), np.int64),
@@ -201,7 +197,7 @@ class _Chunk:
 
     def checked(self, labels: LineLabels, path: Path, first_line: int) -> SparseRows:
         def error_at(position: int, cause: str) -> InputError:
-            return InputError(f"{path}, line {first_line + _count_lines(self.text[:position])}: {cause}")
+            return InputError(f"{path}, line {first_line + line_count(self.text[:position])}: {cause}")
 
         if self.status != scanner.DONE:
             raise error_at(self.stop, self._why_it_stopped())

@@ -18,17 +18,8 @@ from hingeline.objective.metrics import Ranking, Reliability, Tally, log_loss
 from hingeline.recipes.base import Examples
 from hingeline.results.by_class import ByClass
 from hingeline.results.row_figures import RowFigures, row_figures
-from hingeline.results.scored import Coverage, Scored, scored_rows
+from hingeline.results.scored import Coverage, Scored
 from hingeline.results.tag_evaluation import evaluate_tags
-
-__all__ = [
-    "Evaluation",
-    "evaluate",
-    "held_out_score",
-    "scored_rows",
-    "strongest_features",
-    "weights_by_class",
-]
 
 _MOST_MATRIX_CLASSES = 2_000  # their matrix is 12 MB of JSON, nearly all zeros
 _CURVE_POINTS = 400

@@ -110,12 +110,11 @@ def train(pictures: np.ndarray, labels: np.ndarray, shapes: Kernels, course: Cou
     steps = course.epochs * per_epoch
     with torch_settings(thread_count(job.n_jobs)), torch.enable_grad():
         student = _Student(pictures, labels, shapes, course, job)
-        step = student.step
         for done, lesson in enumerate(_lessons(pictures.shape, per_epoch, course, student.device)):
             student.step_size.fill_(
                 _PEAK_STEP * float(np.interp(done + 0.5, [0, 0.2 * steps, steps], [0, 1, 0]))
             )
-            step(lesson)
+            student.step(lesson)
             job.report("training the network", done + 1, steps)
     weights = torch.cat([part for layer in student.layers for part in layer.folded()]).detach().cpu().numpy()
     if not np.isfinite(weights).all():

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.base.arrays import to_dense
 from hingeline.features.blocks import Block, Slots, SparseBlock, side_by_side
 from hingeline.features.tables.knots import (
     FEWEST_KNOTS,
@@ -88,7 +89,7 @@ def learn_curves(
     seen = seen[:: 1 + len(seen) * len(lines) // _SAMPLED_CELLS]
     places = np.array(list(lines))
     if labels is not None and len(seen):
-        classes, values = labels[seen], _dense(X[seen][:, places])
+        classes, values = labels[seen], to_dense(X[seen][:, places])
         if len(places) > _WIDE:
             telling = _most_telling(values, classes)
             places, values = places[telling], values[:, telling]
@@ -127,13 +128,9 @@ def with_hats(lines: Mapping[int, NumberEncoder], curves: Mapping[int, Curve], X
     """X, and after it the hats of each curve."""
     if not curves:
         return X
-    columns, is_dense = _dense(X[:, list(curves)]).T, isinstance(X, np.ndarray)
+    columns, is_dense = to_dense(X[:, list(curves)]).T, isinstance(X, np.ndarray)
     widths = [X.shape[1], *(len(curve.knots) for curve in curves.values())]
     stays_dense = is_dense and is_kept_dense(X.shape[0], sum(widths), len(lines), len(curves))
     blocks: list[Block | Slots] = [X if stays_dense else SparseBlock.of(X)]
     blocks += [curves[place].hats(lines[place], line) for place, line in zip(curves, columns, strict=True)]
     return side_by_side(blocks, widths, X.shape[0], stays_dense)
-
-
-def _dense(X: Any) -> np.ndarray:
-    return X if isinstance(X, np.ndarray) else X.toarray()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from hingeline.base.arrays import to_dense
 from hingeline.errors import InputError
 from hingeline.model.export.inputs import spellings
 from hingeline.model.folded.functions import Lookup
@@ -46,7 +47,7 @@ class Probe:
         self._scores = model.scores(examples)
         # The model's own features are float32, and an export owes nothing to their rounding.
         sizes = abs(examples.X) @ abs(self._fitted.coef).T
-        self._slack = 1e-9 + rounding * (sizes if isinstance(sizes, np.ndarray) else sizes.toarray())
+        self._slack = 1e-9 + rounding * to_dense(sizes)
         for name, pieces in columns.functions.items() if columns else ():
             if isinstance(pieces, Pieces) and pieces.encoder and len(pieces.edges):
                 values = np.nan_to_num(self.cells[name] / (SECONDS_A_DAY if pieces.is_date else 1))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hingeline.base.arrays import to_dense
 from hingeline.errors import InputError
 from hingeline.features.tables.categories import CategoryEncoder
 from hingeline.features.tables.quantities import NumberEncoder
@@ -34,17 +35,13 @@ def fold(fitted: Fitted, recipe: "Recipe") -> Folded:
     ends = np.cumsum([width for _, width in table.spans])
     blocks = [fitted.coef[:, end - width : end].T for end, (_, width) in zip(ends, table.spans, strict=True)]
     placed = table.placed
-    hats = dict(zip(table.curves, map(_dense, blocks[len(placed) :]), strict=True))
+    hats = dict(zip(table.curves, map(to_dense, blocks[len(placed) :]), strict=True))
     functions: dict[str, Function] = {}
     for (_, (name, _, encoder, _)), weights in zip(placed, blocks, strict=False):
         if isinstance(encoder, CategoryEncoder):
-            functions[name] = Lookup.of(encoder, _dense(weights))
+            functions[name] = Lookup.of(encoder, to_dense(weights))
         elif isinstance(encoder, NumberEncoder):
-            functions[name] = Quantity.of(encoder, _dense(weights), table.curves.get(name), hats.get(name))
+            functions[name] = Quantity.of(encoder, to_dense(weights), table.curves.get(name), hats.get(name))
         else:
             functions[name] = Words(encoder, weights)
     return Folded(fitted.intercept, functions)
-
-
-def _dense(weights: Any) -> np.ndarray:
-    return weights if isinstance(weights, np.ndarray) else weights.toarray()

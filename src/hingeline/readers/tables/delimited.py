@@ -19,6 +19,7 @@ import pyarrow.csv
 from hingeline.base.wording import counted
 from hingeline.errors import Caution, InputError
 from hingeline.readers.files import is_pipe, open_input
+from hingeline.readers.lines import line_count
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.cells import read_number
 from hingeline.readers.tables.encoding import UNICODE, detected
@@ -208,10 +209,6 @@ def _split(
     body = without_blank_end(text, head.layout.notes)[head.start :] if head.width == 1 else text[head.start :]
     columns = [Column("", cells) for cells in cut_body(path, body, head, line_count(text[: head.start]))]
     return assemble(str(path), head.layout, columns, delimiter if head.width > 1 else None)
-
-
-def line_count(text: bytes) -> int:
-    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
 
 
 def find_head(

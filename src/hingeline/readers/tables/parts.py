@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from hingeline.errors import InputError
 from hingeline.readers.files import is_pipe, open_input
+from hingeline.readers.lines import line_count
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables import delimited as whole
 from hingeline.readers.tables.findings import Part
@@ -86,7 +87,7 @@ class Parts:
 
     def table(self, run: Run, first_row: int | None = None) -> Table:
         """With its `first_row`, errors give the right row and line, which takes a pass to count."""
-        lines = 0 if first_row is None else sum(whole.line_count(each.text) for each in self._before(run))
+        lines = 0 if first_row is None else sum(line_count(each.text) for each in self._before(run))
         if run.number == 0:
             self._head = whole.find_head(
                 self._path, run.text, self._expected, True, self._delimiter, self._quoting
@@ -98,7 +99,7 @@ class Parts:
         notes = list[str]()
         if run.is_last and head.width == 1:
             body = whole.without_blank_end(body, notes)
-        lines += whole.line_count(run.text[: head.start]) if part.is_first else 0
+        lines += line_count(run.text[: head.start]) if part.is_first else 0
         cells = whole.cut_body(self._path, body, head, lines, use_threads=False)
         columns = [Column("", each, origin=first_row or 0) for each in cells]
         is_open = self._quoting and not self._spans_lines
