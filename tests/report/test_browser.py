@@ -20,7 +20,12 @@ onload = () => document.body.textContent = JSON.stringify(framed.map(frame => {
   const page = frame.contentDocument, all = s => [...page.querySelectorAll(s)];
   all("details").forEach(each => each.open = true);
   const outside = (part, whole) => part.left < whole.left - 1 || part.right > whole.right + 1;
+  const names = all("svg.matrix text[text-anchor=end]"), top = name => name.getBoundingClientRect().top;
+  const fontSize = parseFloat(frame.contentWindow.getComputedStyle(names[0]).fontSize);
   return {
+    names: names.length,
+    fontPixels: names[0].closest("svg").getScreenCTM().a * fontSize,
+    linePixels: top(names[1]) - top(names[0]),
     title: page.title,
     injected: all("b, i, u, script").length,
     links: all("[src], [href]").length,
@@ -62,5 +67,8 @@ def test_on_a_laptop_and_a_phone(tmp_path):
     ]
     dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", dom, re.DOTALL)[1]))
+    for screen in seen:
+        assert screen.pop("names") == 77
+        assert 9 <= screen.pop("fontPixels") <= screen.pop("linePixels")
     wanted = {"title": "Classifying rows", "injected": 0, "links": 0, "weakest": MARKUP, "tilesInView": True}
     assert seen == [wanted | {"cutOff": 0, "overflow": 0, "curves": [True, True]}] * 2

@@ -30,6 +30,7 @@ def test_many_classes(tmp_path):
     assert f"{MARKUP}; it answers {SCRIPT}, with a chance of 58%. Because of <i>1</i>" in text(
         page, "costliest"
     )
+    assert "Row 1 · " in text(page, "costliest") and ": <u>0</u>" in text(page, "costliest")
     assert f"{MARKUP} <i>0</i> 1" in text(page, "features")
     assert str(tmp_path) not in page
 
@@ -145,6 +146,10 @@ def test_thousands_of_classes_make_a_small_page(tag_form, tmp_path):
         tmp_path, replace(model, fitted=fitted), Examples(X, model.classes[rng.integers(100, size=4000)])
     )
     assert "the 120 commonest of 2,000" in text(page, "features") and len(page) < 900_000
+
+
+def test_a_thousand_classes_with_ordinary_names(tmp_path):
+    assert len(page_of(tmp_path, *one_mistake(1000))) < 400_000
 
 
 def test_only_none_and_all_are_written_so():
