@@ -36,6 +36,13 @@ def test_a_named_column_acts_as_its_array_and_is_no_feature(tmp_path, use, is_fr
     assert model.fitted.coef == pytest.approx(expected.fitted.coef, abs=0.02)
 
 
+@pytest.mark.parametrize("use", SAMPLING)
+def test_a_file_without_rows_changes_nothing(tmp_path, use):
+    expected = train(numbers_in_files(tmp_path, extra=SAMPLING[use]), target="y", **{use: "extra"})
+    pd.DataFrame(columns=[*"abc", "y", "extra"], dtype="string").to_parquet(tmp_path / "part-2.parquet")
+    assert train(tmp_path, target="y", **{use: "extra"}).fitted.coef == pytest.approx(expected.fitted.coef)
+
+
 def test_a_partition_can_be_the_time(tmp_path):
     frame = pd.DataFrame(
         {"vector": list(X), "y": y, "day": [f"2024-01-0{1 + row // 50}" for row in range(200)]}

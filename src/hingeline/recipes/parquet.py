@@ -256,7 +256,7 @@ def _whole_column(data: Path | Table, name: str) -> Table:
     for path in (path for path, cells in zip(files, parts, strict=True) if cells is None):
         is_odd = any(cells is not None for cells in parts)
         raise (InputError if is_odd else _NoSuchColumn)(f"{path}: lacks the column {name!r}")
-    tables = [Table(str(data), [Column(name, cells)], is_typed=True) for cells in parts]
+    tables = [Table(str(data), [Column(name, cells)], is_typed=True) for cells in parts if cells]
     if (whole := _one_column(str(data), tables)) is None:
         raise InputError(f"{data}: the files give the column {name!r} different types")
     return whole
