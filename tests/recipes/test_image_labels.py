@@ -153,6 +153,31 @@ def test_a_model_reads_later_tables_as_it_read_the_first():
     assert list(model.predict(examples)) == examples.y.to_lists()
 
 
+def test_weights_and_times_follow_their_photos():
+    labels = table("file,w,day,label", "{row}.png,{row}.5,20{row:02}-03-01,{label}", ORDER[1:])
+    examples = learnt(labels, weights="w", time="day")
+    assert examples.weights.tolist() == [row + 0.5 for row in rows_of(examples)]
+    assert np.argsort(examples.times).tolist() == np.argsort(rows_of(examples)).tolist()
+
+
+def test_a_column_of_weights_trains_as_an_array_does_and_is_optional_later():
+    labels = table("file,label,w", "{row}.png,{label},{place}")
+    options = {"labels": labels, "features": "pixels", "C": 1, "mirror": False}
+    train("photos", weights="w", **options).save("m.hl")
+    model, by_array = load("m.hl"), train("photos", weights=np.arange(12), target="label", **options)
+    np.testing.assert_allclose(model.fitted.coef, by_array.fitted.coef, atol=1e-6)
+    assert sorted(model.read("photos", labels=labels).weights) == list(range(12))
+    assert model.read("photos", labels=table("file,label", "{row}.png,{label}")).weights is None
+    assert len(model.predict("photos")) == 12
+
+
+def test_bad_weights_are_named():
+    with pytest.raises(InputError, match="is not a weight"):
+        learnt(table("file,label,w", "{row}.png,{label},-{place}"), weights="w")
+    with pytest.raises(InputError, match="weights names a column"):
+        learnt(None, weights="w")
+
+
 def test_groups_follow_their_photos():
     examples = learnt(table("file,label,site", "{row}.png,{label},{label}"), groups="site")
     assert len(set(zip(examples.groups.tolist(), examples.y.tolist(), strict=True))) == 3

@@ -10,7 +10,10 @@ RECIPE_OPTIONS = {
         *("weights", "groups", "time", "curves"),
     ),
     "parquet": ("target", "label_separator", "roles", "weights", "groups", "time"),
-    "image": ("labels", "target", "label_separator", "groups", "features", "bgr", "mirror"),
+    "image": (
+        *("labels", "target", "label_separator", "features", "bgr", "mirror"),
+        *("weights", "groups", "time"),
+    ),
     "text": ("labels", "label_separator", "features", "encoding"),
 }
 

@@ -73,15 +73,17 @@ class ImageRecipe:
         needs_labels: bool = False,
         target: str | int | None = None,
         label_separator: Separator = None,
+        weights: str | int | None = None,
         groups: str | int | None = None,
+        time: str | int | None = None,
         mirror: str | bool | None = None,
     ) -> tuple[Self, Examples]:
         """`data` is a folder, an archive, an array or a file of one, or a list of paths or arrays."""
         settings = settings or Settings()
         job = Job(settings.n_jobs if n_jobs is None else n_jobs, device, progress, settings)
         options = None if features is None else parse_features(features)
-        labelling = Labelling(target, label_separator)
-        images, labelling = labelled_images(data, labels, labelling, groups=groups, bgr=bgr)
+        labelling = Labelling(target, label_separator, weights)
+        images, labelling = labelled_images(data, labels, labelling, groups=groups, time=time, bgr=bgr)
         _require_labels(images, needs_labels)
         reason = None
         if options is None:
@@ -188,6 +190,7 @@ class ImageRecipe:
             "mirror": self.mirror,
             "target": self.labelling.target,
             "label_separator": self.labelling.separator,
+            "weights": self.labelling.weights,
         }
         if self.flattening is not None:
             arrays["flattening"] = self.flattening.directions
@@ -204,7 +207,7 @@ class ImageRecipe:
         if not extractors or not np.isfinite(scales).all():
             raise InputError("its image recipe is damaged")
         style, mirror = ArrayStyle(**values["arrays"]), bool(values.get("mirror"))
-        labelling = Labelling(values.get("target"), stored_separator(values))
+        labelling = Labelling(values.get("target"), stored_separator(values), values.get("weights"))
         recipe = cls(
             tuple(extractors), scales, style, values["chosen_for"], mirror, labelling, arrays.get("seen")
         )
@@ -275,7 +278,11 @@ def _examples(extractors: Sequence[Extractor], images: Images, job: Job, mirror:
     echo: dict[str, Sequence[str]] = {}
     if images.has_files:
         echo["file"] = [images.name(row) for row in range(len(images))]
-    return Examples(X, images.labels, echo, unreadable, list(images.notes), images, groups=images.groups)
+    examples = Examples(X, images.labels, echo, unreadable, list(images.notes), images)
+    examples.weights, examples.groups, examples.times = map(
+        images.sampling.get, ("weights", "groups", "time")
+    )
+    return examples
 
 
 def _readable(examples: Examples) -> np.ndarray:

@@ -25,17 +25,27 @@ class Labelling(NamedTuple):
 
     target: str | int | None = None
     separator: Separator = None
+    weights: str | int | None = None
 
 
 def labelled_images(
-    data: Any, labels: Any, labelling: Labelling, *, groups: Any = None, is_later: bool = False, **style: Any
+    data: Any,
+    labels: Any,
+    labelling: Labelling,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    is_later: bool = False,
+    **style: Any,
 ) -> tuple[Images, Labelling]:
     """`labels` is a table, a dict from file name to label, or else labels in the order of the images.
 
     `is_later` if a model is reading. `style` goes to `open_images`.
     """
-    target, separator = labelling
-    is_asked = groups is not None or (target is not None and not is_later)
+    target, separator, weights = labelling
+    named = {"target": target, "weights": weights, "groups": groups, "time": time}
+    named = {use: name for use, name in named.items() if name is not None}
+    is_asked = bool(named) and not is_later
     if (table := _table(labels, labelling, is_asked)) is not None:
         from hingeline.recipes.image_table import LabelTable
 
@@ -44,12 +54,13 @@ def labelled_images(
         # Without a column's name, a frame of 0s and 1s or a line of tags may look like a table too.
         may_be_in_order = not is_asked and (separator is not None or is_frame(labels) or not images.has_files)
         if listed.names_photos(surely=may_be_in_order):
-            images, target = listed.labelled(separator, groups)
-            return images, Labelling(target, later_separator(images.labels, separator))
+            named.pop("target", None)
+            images, target, weights = listed.labelled(separator, named)
+            return images, Labelling(target, later_separator(images.labels, separator), weights)
         if not may_be_in_order or isinstance(labels, Mapping):
             raise listed.mismatch()
     elif is_asked:
-        name = "groups" if target is None else "target"
+        name = next(iter(named))
         raise InputError(f"{name} names a column, so give a table of file names and labels with --labels")
     images = open_images(data, labels, separator=separator, **style)
     return images, Labelling(None, later_separator(images.labels, separator))

@@ -1,7 +1,7 @@
 """A table of file names and labels, matched with the photos by name."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -59,10 +59,21 @@ class LabelTable:
             f"its first row holds {cells}"
         )
 
-    def labelled(self, separator: Separator, groups: str | int | None) -> tuple[Images, str | None]:
-        """The photos that have a label, and the name of the labels' column."""
+    def labelled(
+        self, separator: Separator, named: Mapping[str, str | int]
+    ) -> tuple[Images, str | None, str | None]:
+        """The photos that have a label, and the names of the labels' and the weights' columns.
+
+        `named` has the columns for any "weights", "groups" and "time". A later table may lack them.
+        """
         assert self.names is not None
-        table, target, names = self.table, self._target(groups), self.names.texts()
+        table, names = self.table, self.names.texts()
+        sampling = {
+            use: table.column_for(name)
+            for use, name in named.items()
+            if not self.is_later or table.find(str(name))
+        }
+        target = self._target(sampling)
         places = self.index.places(names)
         for row in np.flatnonzero(places == SEVERAL_PHOTOS)[:1]:
             raise table.error(self.names, int(row), "fits several photos: give its suffix and its folder")
@@ -95,11 +106,13 @@ class LabelTable:
             *_named(f"{table.source} lists {counted(len(missing), 'file')} that cannot be found", missing),
             *_named(f"left out {counted(len(unlabelled), 'photo')} with no label", unlabelled),
         )
-        codes = None if groups is None else _groups(table, table.column_for(groups), rows)[rows[first]]
-        images = replace(self.images.take(photos), labels=labels, groups=codes, notes=notes)
+        by_photo = {use: _read(use, table, column, rows[first]) for use, column in sampling.items()}
+        images = replace(self.images.take(photos), labels=labels, sampling=by_photo, notes=notes)
         if self.is_folder:
             images = replace(images, table_rows=TableRows(rows[first], table.n_rows))
-        return images, target.name if table.has_header else None
+        if not table.has_header:
+            return images, None, None
+        return images, target.name, sampling["weights"].name if "weights" in sampling else None
 
     def _refuse_shift(self, names: Sequence[str]) -> None:
         """Row numbers from 0, with photos from 1, would give each photo its neighbour's label."""
@@ -113,9 +126,12 @@ class LabelTable:
                     f"{min(numbers) + step}, so each label may be a neighbour's: give the files' full names"
                 )
 
-    def _target(self, groups: str | int | None) -> Column:
+    def _target(self, sampling: Mapping[str, Column]) -> Column:
         """The only column left needs no naming."""
-        taken = (self.names, None if groups is None else self.table.column_for(groups))
+        for use in (use for use, column in sampling.items() if column is self.target):
+            name = quoted(sampling[use].name)
+            raise InputError(f"{self.table.source}: {name} is the target, so it cannot give the {use}")
+        taken = (self.names, *sampling.values())
         others = [
             column for column in self.table.columns if column not in taken and column.declared != "index"
         ]
@@ -127,11 +143,14 @@ def _named(what: str, files: list[str]) -> list[str]:
     return [Caution(f"{what}: {', '.join(files[:_NAMED])}{more}")] if files else []
 
 
-def _groups(table: Table, column: Column, rows: np.ndarray) -> np.ndarray:
-    from hingeline.features.tables.sampling import read_groups
+def _read(use: str, table: Table, column: Column, rows: np.ndarray) -> np.ndarray:
+    from hingeline.features.tables.sampling import read_groups, read_times, read_weights
     from hingeline.features.tables.values import ValueReader
 
-    return read_groups(ValueReader(table), column, np.isin(np.arange(table.n_rows), rows))
+    cells = ValueReader(table, training=True), column, np.isin(np.arange(table.n_rows), rows)
+    if use == "weights":
+        return read_weights(*cells)[1][rows]
+    return (read_groups if use == "groups" else read_times)(*cells)[rows]
 
 
 def _plain(table: Table) -> list[Column]:

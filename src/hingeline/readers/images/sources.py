@@ -54,7 +54,7 @@ class Images:
     archive: "Archive | None" = None  # in which the files lie
     is_mirrored: bool = False
     identities: list[Identity] | None = None  # once they have been worked out
-    groups: np.ndarray | None = None  # a code shared by images that must stay in one fold
+    sampling: dict[str, np.ndarray] = field(default_factory=dict)  # their "weights", "groups" or "time"
     table_rows: TableRows | None = None
 
     def __len__(self) -> int:
@@ -85,12 +85,13 @@ class Images:
 
     def take(self, rows: Iterable[int]) -> "Images":
         rows = list(rows)
-        labels, groups = (None if each is None else each[rows] for each in (self.labels, self.groups))
+        labels = None if self.labels is None else self.labels[rows]
+        sampling = {use: values[rows] for use, values in self.sampling.items()}
         identities = self.identities and [self.identities[row] for row in rows]
         items = self.items[rows] if isinstance(self.items, np.ndarray) else [self.items[row] for row in rows]
         listed = self.table_rows and self.table_rows._replace(rows=self.table_rows.rows[rows])
         return replace(
-            self, items=items, labels=labels, groups=groups, identities=identities, table_rows=listed
+            self, items=items, labels=labels, sampling=sampling, identities=identities, table_rows=listed
         )
 
     def by_photo(self, name: str, values: Any) -> Any:
