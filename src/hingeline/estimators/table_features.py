@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hingeline.data.shards import Shards, joined
 from hingeline.recipes.base import untuned
-from hingeline.recipes.table import TableRecipe
+from hingeline.recipes.table_learning import learn_unlabelled
 
 _DENSE_VALUES = 1 << 27  # half a gigabyte; with more, curves come as a sparse matrix
 
@@ -47,7 +47,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        recipe, examples = TableRecipe.learn_unlabelled(X, **self.get_params())
+        recipe, examples = learn_unlabelled(X, **self.get_params())
         refinement: Any = untuned(recipe, examples)
         self.recipe_, features = refinement.recipe, refinement(examples.warn().X)
         # Chosen once, as the next step should not meet both forms. None leaves them as they come.

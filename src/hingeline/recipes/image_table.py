@@ -77,8 +77,8 @@ class LabelTable:
         places = self.index.places(names)
         for row in np.flatnonzero(places == SEVERAL_PHOTOS)[:1]:
             raise table.error(self.names, int(row), "fits several photos: give its suffix and its folder")
-        slips = [] if self.is_later else check_classes(table, target, separator)
         labels, present = (later_labels if self.is_later else read_labels)(table, target, separator)
+        slips = [] if self.is_later else check_classes(table, target, labels)
         rows = np.flatnonzero((places >= 0) & present)
         if not len(rows):
             raise InputError(

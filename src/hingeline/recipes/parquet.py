@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import repeat
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -19,8 +18,6 @@ from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
 from hingeline.features.tables.labels import later_labels, read_labels, with_gaps
 from hingeline.features.tables.roles import guess_role, is_index, is_named_id
-from hingeline.features.tables.sampling import read_groups, read_times, read_weights
-from hingeline.features.tables.spelling import Spelling
 from hingeline.features.tables.values import ValueReader
 from hingeline.readers import arrays, is_records
 from hingeline.readers import parquet_shards as parquet
@@ -29,6 +26,7 @@ from hingeline.readers.tables.table import Column, Table
 from hingeline.readers.tables.typed import from_arrow, is_embedding, is_number, read_frame
 from hingeline.recipes.base import Examples
 from hingeline.recipes.matrix import MatrixRecipe
+from hingeline.recipes.sampling import WeightsColumn, attach_sampling, note_unweighted
 
 _SAMPLED_ROWS = 2_000  # enough to tell an ID from a count
 
@@ -64,7 +62,7 @@ class ParquetRecipe:
         self.widths, self.target, self.ids, self.unused = dict(widths), target, list(ids), list(unused)
         self.n_features = sum(widths.values())
         self.label_separator: list[str] | None = None  # None unless the labels are tags
-        self.weights: tuple[str, Spelling] | None = None  # the column that had the rows' weights
+        self.weights: WeightsColumn | None = None
 
     @classmethod
     def learn(
@@ -117,33 +115,26 @@ class ParquetRecipe:
             examples = recipe._from_frame(data, read_labels)
         recipe.label_separator = later_separator(examples.y, label_separator)
         for use, name in named.items():
-            recipe._read_sampling(use, _whole_column(data, name), examples)
+            table = _whole_column(data, name)
+            reader, labelled = ValueReader(table, training=True), _labelled(examples)
+            recipe.weights = (
+                attach_sampling(examples, reader, {use: table.columns[0]}, labelled) or recipe.weights
+            )
         if unasked := [name for name in unused if name not in (*(roles or ()), *named.values())]:
             examples.notes.append(Caution(f"left out of the features: {', '.join(map(repr, unasked[:8]))}"))
         return recipe, examples
 
-    def _read_sampling(self, use: str, table: Table, examples: Examples) -> None:
-        reader, column, labelled = ValueReader(table, training=True), table.columns[0], _labelled(examples)
-        if use == "weights":
-            spelling, examples.weights = read_weights(reader, column, labelled)
-            self.weights = column.name, spelling
-        elif use == "groups":
-            examples.groups = read_groups(reader, column, labelled)
-        else:
-            examples.times = read_times(reader, column, labelled)
-
     def _weighted(self, examples: Examples, data: Path | Table) -> Examples:
         """With the weights of later rows, if they have labels and that column."""
         if self.weights and examples.y is not None:
-            name, spelling = self.weights
             try:
-                table = _whole_column(data, name)
-                reader, labelled = ValueReader(table), _labelled(examples)
-                examples.weights = read_weights(reader, table.columns[0], labelled, spelling)[1]
+                table = _whole_column(data, self.weights.name)
             except _NoSuchColumn:
                 pass
-            except InputError as error:  # predictions do not depend on it
-                examples.notes.append(Caution(f"{error}; so all rows count alike"))
+            except InputError as error:
+                note_unweighted(examples, error)
+            else:
+                self.weights.attach(examples, ValueReader(table), table.columns[0], _labelled(examples))
         return examples
 
     def apply(self, data: Any, *, labels: Path | None = None, n_jobs: int | None = None) -> Examples:
@@ -184,15 +175,12 @@ class ParquetRecipe:
         return examples
 
     def _labels(self, source: Path, files: list[Path], *, needed: bool) -> Any:
-        tables: list[Table] = []
-        for path, partition in zip(files, partition_values(source, files), strict=True):
-            cells = parquet.read_column(path, self.target, partition)
-            if cells is None and (needed or tables):
-                raise InputError(f"{path}: lacks the column {self.target!r}, which other files have")
-            if cells is None:
-                return None
-            if len(cells):
-                tables.append(Table(str(path), [Column(self.target, cells)], is_typed=True))
+        try:
+            tables = _column_by_file(source, files, self.target)
+        except _NoSuchColumn:
+            if needed:
+                raise
+            return None
         whole = _one_column(str(source), tables)
         read = read_labels if needed else later_labels
         parts = [
@@ -224,7 +212,7 @@ class ParquetRecipe:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         names = {"target": self.target, "ids": self.ids, "unused": self.unused}
-        weights = self.weights and [self.weights[0], asdict(self.weights[1])]
+        weights = self.weights and self.weights.to_state()
         widths = list(self.widths.items())
         return {"widths": widths, "label_separator": self.label_separator, "weights": weights} | names, {}
 
@@ -237,7 +225,7 @@ class ParquetRecipe:
             widths, str(values["target"]), list(map(str, values["ids"])), list(map(str, values["unused"]))
         )
         recipe.label_separator = stored_separator(values)
-        recipe.weights = (str(kept[0]), Spelling(**kept[1])) if (kept := values.get("weights")) else None
+        recipe.weights = WeightsColumn.from_state(values.get("weights"))
         return recipe
 
 
@@ -251,15 +239,21 @@ def _whole_column(data: Path | Table, name: str) -> Table:
         if (column := data.find(name)) is None:
             raise _NoSuchColumn(f"{data.source}: lacks the column {name!r}")
         return Table(data.source, [column], is_typed=True)
-    files = shard_files(data)
-    parts = list(map(parquet.read_column, files, repeat(name), partition_values(data, files)))
-    for path in (path for path, cells in zip(files, parts, strict=True) if cells is None):
-        is_odd = any(cells is not None for cells in parts)
-        raise (InputError if is_odd else _NoSuchColumn)(f"{path}: lacks the column {name!r}")
-    tables = [Table(str(data), [Column(name, cells)], is_typed=True) for cells in parts if cells]
+    tables = _column_by_file(data, shard_files(data), name)
     if (whole := _one_column(str(data), tables)) is None:
         raise InputError(f"{data}: the files give the column {name!r} different types")
     return whole
+
+
+def _column_by_file(source: Path, files: list[Path], name: str) -> list[Table]:
+    """A table of just this column for each file that has rows."""
+    parts = list(map(parquet.read_column, files, repeat(name), partition_values(source, files)))
+    for path in (path for path, cells in zip(files, parts, strict=True) if cells is None):
+        if all(cells is None for cells in parts):
+            raise _NoSuchColumn(f"{path}: lacks the column {name!r}")
+        raise InputError(f"{path}: lacks the column {name!r}, which other files have")
+    pairs = zip(files, parts, strict=True)
+    return [Table(str(path), [Column(name, cells)], is_typed=True) for path, cells in pairs if cells]
 
 
 def _labelled(examples: Examples) -> np.ndarray:

@@ -174,7 +174,8 @@ class CategoryEncoder:
                 raise found.error("filled", f"is new, like every value there; training had {known}")
         values = counted(count, "rare or new value" if self.pools_rare else "new value")
         verb = "pooled" if self.pools_rare else "ignored"
-        note = f"{verb} {values} of {quoted(cell.column)}, such as {quoted(cell.text)}"
+        example = quoted(cell.text) if cell.text else "an empty cell"
+        note = f"{verb} {values} of {quoted(cell.column)}, such as {example}"
         # The pool is there for these.
         is_usual = self.pools_rare and (count < _ENOUGH_ROWS or count < found.counts["rows"])
         return note if is_usual else Caution(note)

@@ -141,11 +141,11 @@ def _label_key(text: str) -> str:
     return text[:-2] if text.endswith(".0") and is_plain_integer(text[:-2]) else _composed(text)
 
 
-def check_classes(table: Table, column: Column, separator: Separator = None) -> list[str]:
-    """Refuse a target that cannot be a set of classes, and point out classes that look like slips."""
+def check_classes(table: Table, column: Column, labels: Any) -> list[str]:
+    """Refuse a column whose `labels` cannot be classes, and point out classes that look like slips."""
     where = f"{table.source}: column {quoted(column.name)}"
-    if _holds_tags(column, separator):
-        return _check_tags(_read_tags(table, column, separator)[0], where, is_list(column.cells.type))
+    if isinstance(labels, Tags):
+        return _check_tags(labels, where, is_list(column.cells.type))
     texts = list({_label_key(text): text for text in column.distinct[0] if text}.values())
     if len(texts) < 2:
         raise InputError(
