@@ -47,7 +47,7 @@ def test_a_second_run_learns_and_extracts_nothing(folder, features):
     fresh, _ = learn(folder, features, False, mirror=True)
     (first, work), (second, more) = (learn(folder, features, mirror=True) for _ in range(2))
     np.testing.assert_array_equal([first, second], [fresh, fresh])
-    assert work >= 24 and more == 0
+    assert work >= 12 and more == 0
 
 
 def test_only_a_changed_photo_is_extracted_again(folder):
@@ -61,7 +61,9 @@ def test_only_a_changed_photo_is_extracted_again(folder):
     assert path.stat().st_size == before.st_size and work == 1
 
 
-def test_a_photo_that_changes_while_it_is_read_is_not_kept(folder, monkeypatch):
+@pytest.mark.parametrize("held_bytes", [0, 100_000])
+def test_a_photo_that_changes_while_it_is_read_is_not_kept(folder, monkeypatch, held_bytes):
+    monkeypatch.setattr("hingeline.features.images.identity._HELD_BYTES", held_bytes)
     path, load_batches = folder / "down/005.bmp", extraction.load_batches
     original = path.read_bytes()
 

@@ -22,12 +22,7 @@ from hingeline.features.images.catalogue import (
     parse_features,
     with_second_layers,
 )
-from hingeline.features.images.extraction import (
-    average_with_mirrors,
-    column_blocks,
-    extract,
-    is_worth_caching,
-)
+from hingeline.features.images.extraction import Known, column_blocks, extract, is_worth_caching
 from hingeline.features.images.flattening import Flattening
 from hingeline.features.images.frames import survey
 from hingeline.features.images.identity import identified, marks
@@ -96,16 +91,15 @@ class ImageRecipe:
         if is_worth_caching(options, images):
             images = identified(images, job.n_jobs)
         extractors = tuple(option.learn(images, job) for option in options)
-        examples = _examples(extractors, images, job, mirror == "yes")
-        examples.held_out = _unseen_rows(options, images)
-        scales = _balancing_scales(extractors, examples)
+        held_out = _unseen_rows(options, images)
+        is_mirrored, known = mirror == "yes", None
+        if mirror == "auto":
+            is_mirrored, known = _mirror_trial(extractors, images, held_out, job)
+        examples = _examples(extractors, images, job, is_mirrored, known)
+        examples.held_out = held_out
+        scales = _balancing_scales(extractors, examples.X, _readable(examples))
         seen = None if images.identities is None else np.unique(marks(images))
-        recipe = cls(extractors, scales, images.style, reason, mirror == "yes", labelling, seen)
-        if mirror == "auto" and recipe._mirrors_help(examples, job):
-            examples.unreadable = average_with_mirrors(
-                extractors, images, job, examples.X, examples.unreadable
-            )
-            recipe = replace(recipe, mirror=True, scales=_balancing_scales(extractors, examples))
+        recipe = cls(extractors, scales, images.style, reason, is_mirrored, labelling, seen)
         recipe._scale(examples.X)
         if any(extractor.name == "words" for extractor in extractors):
             with team(job.n_jobs) as threads:
@@ -216,22 +210,6 @@ class ImageRecipe:
         require_array("the flattening", directions, (len(directions), recipe.n_features))
         return replace(recipe, flattening=Flattening(directions))
 
-    def _mirrors_help(self, examples: Examples, job: Job) -> bool:
-        """Judged on a sample of the rows whose labels the features have not seen."""
-        unseen = np.arange(len(examples.X)) if examples.held_out is None else examples.held_out
-        rows, Y = trial_rows(
-            examples.y, np.setdiff1d(unseen, list(examples.unreadable)), job.settings.random_state
-        )
-        if len(rows) < 2:
-            return False
-        plain, (mirrored, _) = (
-            examples.X[rows],
-            extract(self.extractors, examples.images.take(rows).mirrored(), job),
-        )
-        self._scale(plain)
-        self._scale(mirrored)
-        return mirrors_help(plain, mirrored, Y)
-
     def _flattened(self, examples: Examples, n_jobs: int | None) -> Examples:
         if self.flattening is not None:
             with team(n_jobs) as threads:
@@ -273,8 +251,29 @@ def _mirror_choice(mirror: str | bool | None, options: Sequence[Any], has_labels
     return choice
 
 
-def _examples(extractors: Sequence[Extractor], images: Images, job: Job, mirror: bool) -> Examples:
-    X, unreadable = extract(extractors, images, job, mirror=mirror)
+def _mirror_trial(
+    extractors: Sequence[Extractor], images: Images, unseen: np.ndarray | None, job: Job
+) -> tuple[bool, Known | None]:
+    """Whether mirrors help a sample of the rows whose labels the features have not seen, and its features."""
+    usable = np.arange(len(images)) if unseen is None else unseen
+    rows, Y = trial_rows(images.labels, usable, job.settings.random_state)
+    if len(rows) < 2:
+        return False, None
+    some = images.take(rows)
+    (plain, bad), (mirrored, also_bad) = (extract(extractors, each, job) for each in (some, some.mirrored()))
+    rows, Y, plain, mirrored = (np.delete(each, [*bad, *also_bad], 0) for each in (rows, Y, plain, mirrored))
+    if len(rows) < 2:
+        return False, None
+    scales = _balancing_scales(extractors, plain, np.arange(len(rows)))
+    by_column = np.repeat(np.array(scales, np.float32), [each.n_features for each in extractors])
+    helps = mirrors_help(plain * by_column, mirrored * by_column, Y)
+    return helps, Known(rows, (plain + mirrored) / 2 if helps else plain)
+
+
+def _examples(
+    extractors: Sequence[Extractor], images: Images, job: Job, mirror: bool, known: Known | None = None
+) -> Examples:
+    X, unreadable = extract(extractors, images, job, mirror=mirror, known=known)
     echo: dict[str, Sequence[str]] = {}
     if images.has_files:
         echo["file"] = [images.name(row) for row in range(len(images))]
@@ -289,13 +288,14 @@ def _readable(examples: Examples) -> np.ndarray:
     return np.delete(np.arange(len(examples.X)), list(examples.unreadable))
 
 
-def _balancing_scales(extractors: Sequence[Extractor], examples: Examples) -> tuple[float, ...]:
+def _balancing_scales(
+    extractors: Sequence[Extractor], X: np.ndarray, readable: np.ndarray
+) -> tuple[float, ...]:
     """One C must suit every block, so each gets its share of the variance. A lone block is left as it is."""
     if len(extractors) == 1:
         return (1.0,)
-    readable = _readable(examples)
     rows = readable[:: max(1, len(readable) // _BALANCING_ROWS)]
-    variances = [float(examples.X[rows, block].var(axis=0).sum()) for block in column_blocks(extractors)]
+    variances = [float(X[rows, block].var(axis=0).sum()) for block in column_blocks(extractors)]
     shares = [extractor.share for extractor in extractors]
     largest = max(variances) / max(shares)
     return tuple(

@@ -17,7 +17,7 @@ from hingeline.features.images.base import MAX_FEATURES, Batch, Encoder, Extract
 from hingeline.features.images.identity import DECODERS, digests, identified, is_unchanged
 from hingeline.features.job import Job
 from hingeline.readers.images.files import Least, UnreadableImage
-from hingeline.readers.images.sources import Images
+from hingeline.readers.images.sources import Images, mirror_of
 
 Seen = TypeVar("Seen")
 
@@ -26,8 +26,20 @@ _RUN_BYTES = 400_000
 _STAND_IN = np.zeros((1, 1), np.uint8)  # keeps an unreadable image's place in its batch
 
 
+class Known(NamedTuple):
+    """Rows whose features have been worked out already."""
+
+    rows: np.ndarray
+    features: np.ndarray
+
+
 def extract(
-    extractors: Sequence[Extractor], images: Images, job: Job, *, mirror: bool = False
+    extractors: Sequence[Extractor],
+    images: Images,
+    job: Job,
+    *,
+    mirror: bool = False,
+    known: Known | None = None,
 ) -> tuple[np.ndarray, dict[int, str]]:
     """The extractors' features side by side, and the rows that could not be read, which hold zeros.
 
@@ -38,16 +50,14 @@ def extract(
         raise InputError(f"{width:,} features an image is over the limit of {MAX_FEATURES:,}")
     if job.cache is not None and is_worth_caching(extractors, images):
         images = identified(images, job.n_jobs)
-    X = np.empty((len(images), width), np.float32)
-    unreadable = _Pass(extractors, images, job, X).run()
-    return X, average_with_mirrors(extractors, images, job, X, unreadable) if mirror else unreadable
-
-
-def average_with_mirrors(
-    extractors: Sequence[Extractor], images: Images, job: Job, X: np.ndarray, unreadable: dict[int, str]
-) -> dict[int, str]:
-    """Change X in place, and give its unreadable rows."""
-    return _Pass(extractors, images.mirrored(), job, X, averages=True, unreadable=dict(unreadable)).run()
+    X = (np.zeros if mirror else np.empty)((len(images), width), np.float32)
+    is_wanted = np.ones(len(images), bool)
+    if known is not None:
+        is_wanted[known.rows] = False
+    unreadable = _Pass(extractors, images, job, X, mirror, is_wanted).run()
+    if known is not None:
+        X[known.rows] = known.features
+    return X, unreadable
 
 
 def is_worth_caching(extractors: Sequence[Any], images: Images) -> bool:
@@ -57,20 +67,22 @@ def is_worth_caching(extractors: Sequence[Any], images: Images) -> bool:
 
 @dataclass
 class _Pass:
-    """Each image once through each extractor, unless the cache has that row."""
+    """Each image is decoded once, and goes through each extractor unless the cache has that row."""
 
     extractors: Sequence[Extractor]
     images: Images
     job: Job
     X: np.ndarray
-    averages: bool = False  # with what X holds
+    averages: bool  # each image with its mirror: both add their halves to X
+    is_wanted: np.ndarray  # for each row
     unreadable: dict[int, str] = field(default_factory=dict)
 
     def run(self) -> dict[int, str]:
         with ExitStack() as stack:
             tasks = [
-                self._task(*pair, stack)
+                self._task(*pair, flips, stack)
                 for pair in zip(self.extractors, column_blocks(self.extractors), strict=True)
+                for flips in (False, True)[: 1 + self.averages]
             ]
             rows = np.flatnonzero(np.any([task.is_due for task in tasks], axis=0))
             if len(rows) < len(self.images):  # a few bad files are no reason to load a network
@@ -84,37 +96,43 @@ class _Pass:
     def _least(self) -> tuple[int, int]:
         return least_shape(self.extractors)
 
-    def _task(self, extractor: Extractor, block: slice, stack: ExitStack) -> "_Task":
+    def _task(self, extractor: Extractor, block: slice, flips: bool, stack: ExitStack) -> "_Task":
         images, cache = self.images, self.job.cache
         if cache is None or images.identities is None:
-            return _Task(extractor, block, np.ones(len(images), bool), None)
-        decoding = self._least, images.is_mirrored, versions(*DECODERS)
+            return _Task(extractor, block, flips, self.is_wanted, None)
+        decoding = self._least, images.is_mirrored != flips, versions(*DECODERS)
         shelf = stack.enter_context(
             cache.shelf((*extractor.cache_subject(self.job), decoding), digests(images))
         )
-        return _Task(extractor, block, ~shelf.fetch(partial(self._place, block)), shelf)
+        return _Task(
+            extractor, block, flips, self.is_wanted & ~shelf.fetch(partial(self._place, block)), shelf
+        )
 
     def _is_unreadable(self, row: int) -> bool:
         read_or_note(self.images, row, self._least, self.unreadable)
         return row in self.unreadable
 
     def _place(self, block: slice, rows: np.ndarray, features: np.ndarray) -> None:
-        self.X[rows, block] = (self.X[rows, block] + features) / 2 if self.averages else features
+        where = slice(rows[0], rows[-1] + 1) if len(rows) and _is_run(rows) else rows
+        if self.averages:
+            self.X[where, block] += features / 2
+        else:
+            self.X[where, block] = features
 
     def _encode(self, tasks: list["_Task"], rows: np.ndarray, stack: ExitStack) -> None:
         job, extractors = self.job, [task.extractor for task in tasks]
-        encoders = [stack.enter_context(extractor.running(job)) for extractor in extractors]
-        stage = "extracting mirrors" if self.images.is_mirrored else "extracting features"
+        encoders = {each: stack.enter_context(each.running(job)) for each in dict.fromkeys(extractors)}
+        flips = [task.flips for task in tasks]
         done, counting = 0, threading.Lock()
 
         def work(some: np.ndarray) -> None:
             nonlocal done
-            batches = load_batches(extractors, self.images, some, self.unreadable, self._least)
-            for task, encode, batch in zip(tasks, encoders, batches, strict=True):
-                self._encode_batch(task, encode, batch, some)
+            batches = load_batches(extractors, self.images, some, self.unreadable, self._least, flips)
+            for task, batch in zip(tasks, batches, strict=True):
+                self._encode_batch(task, encoders[task.extractor], batch, some)
             with counting:
                 done += len(some)
-                job.report(stage, done, len(rows))
+                job.report("extracting features", done, len(rows))
 
         threads = stack.enter_context(team(job.n_jobs))
         size = min(extractor.batch_size for extractor in extractors)
@@ -139,12 +157,13 @@ class _Pass:
 class _Task(NamedTuple):
     extractor: Extractor
     block: slice  # its columns
+    flips: bool  # whether it sees the mirror image
     is_due: np.ndarray  # for each row
     shelf: Shelf | None
 
 
 def _is_run(rows: np.ndarray) -> bool:
-    return bool(rows[-1] - rows[0] == len(rows) - 1)
+    return bool((np.diff(rows) == 1).all())
 
 
 def least_shape(extractors: Sequence[Extractor]) -> tuple[int, int]:
@@ -196,30 +215,35 @@ def load_batches(
     rows: np.ndarray,
     unreadable: dict[int, str],
     least: Least,
+    flips: Sequence[bool] | None = None,
 ) -> Sequence[Batch]:
-    """Each image is decoded once, whatever the number of extractors."""
+    """Each image is decoded once, whatever the number of extractors. Those that `flips` marks get mirrors."""
 
-    def as_is(extractor: Extractor, item: Any) -> bool:
-        if not isinstance(item, np.ndarray) or images.style.bgr:
-            return False
-        return extractor.takes_as_is(item.shape, images.style.is_plain(item))
+    def as_is(extractor: Extractor, item: np.ndarray) -> bool:
+        return not images.style.bgr and extractor.takes_as_is(item.shape, images.style.is_plain(item))
 
+    flips = flips or [False] * len(extractors)
     if isinstance(images.items, np.ndarray) and all(as_is(each, images.items[0]) for each in extractors):
         stack = images.items[rows[0] : rows[-1] + 1] if _is_run(rows) else images.items[rows]
-        return [stack[:, :, ::-1].copy() if images.is_mirrored else stack] * len(extractors)
+        stacks = {flip: _mirrors(stack) if images.is_mirrored != flip else stack for flip in set(flips)}
+        return [stacks[flip] for flip in flips]
     batches: list[list[np.ndarray]] = [[] for _ in extractors]
-    for run, pictures in _decoded_runs(images, rows.tolist(), least, unreadable):
-        for extractor, batch in zip(extractors, batches, strict=True):
+    for run, plain in _decoded_runs(images, rows.tolist(), least, unreadable):
+        views = {flip: list(_mirrors(np.array(plain))) if flip else plain for flip in set(flips)}
+        arrays = {at: item for at, row in enumerate(run) if isinstance(item := images.items[row], np.ndarray)}
+        for extractor, flip, batch in zip(extractors, flips, batches, strict=True):
             # A run's pictures are of one shape, but its arrays need not be of one type.
-            kept = {
-                at: images.items[row] for at, row in enumerate(run) if as_is(extractor, images.items[row])
-            }
+            kept = {at: item for at, item in arrays.items() if as_is(extractor, item)}
             prepared = iter(
-                extractor.prepare_all([each for at, each in enumerate(pictures) if at not in kept])
+                extractor.prepare_all([each for at, each in enumerate(views[flip]) if at not in kept])
             )
-            direction = -1 if images.is_mirrored else 1
+            direction = -1 if images.is_mirrored != flip else 1
             batch += [kept[at][:, ::direction] if at in kept else next(prepared) for at in range(len(run))]
     return batches
+
+
+def _mirrors(stack: np.ndarray) -> np.ndarray:
+    return mirror_of(stack, axis=2)
 
 
 def _decoded_runs(

@@ -16,6 +16,7 @@ from hingeline.readers.images.sources import Identity, Images
 Learnt = TypeVar("Learnt", bound=Extractor)
 
 DECODERS = ("pillow", "simplejpeg")
+_HELD_BYTES = 4096  # such a file costs more to open than to decode, and is no larger than its features
 _MARK_BYTES = 6  # a million photos in training then pass one new photo in 280 million for their own
 
 
@@ -66,7 +67,12 @@ def _identity(images: Images, row: int) -> Identity:
         return Identity(digest(item, images.style) if isinstance(item, np.ndarray) else digest(item.pixels))
     try:
         if images.archive is not None:
-            return Identity(file_digest(images.archive.read(item)))
+            content = images.archive.read(item)
+            return Identity(file_digest(content), None, content if len(content) <= _HELD_BYTES else None)
+        with open(item, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a tiny photo)
+            head = file.read(_HELD_BYTES + 1)
+            if len(head) <= _HELD_BYTES and not file.read(1):
+                return Identity(file_digest(head), None, head)
         stamp = _stamp(item)
         return Identity(file_digest(item), stamp)
     except (OSError, ValueError):  # decoding will name the cause

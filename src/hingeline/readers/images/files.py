@@ -35,14 +35,18 @@ class UnreadableImage(InputError):
     """A file that is damaged, too large or not an image. The message is the cause, without the name."""
 
 
-def decode(path: str, least: Least = None, archive: "Archive | None" = None) -> np.ndarray:
+def decode(
+    path: str, least: Least = None, archive: "Archive | None" = None, content: bytes | None = None
+) -> np.ndarray:
     """uint8 pixels, (h, w) or (h, w, 3). A large JPEG may shrink, but keeps `least` pixels."""
     try:
-        if archive is None:
+        if content is None and archive is not None:
+            content = archive.read(path)
+        if content is None:
             with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a tiny JPEG)
-                head, content = file.read(_SMALL_FILE_BYTES), None
+                head = file.read(_SMALL_FILE_BYTES)
         else:
-            head = (content := archive.read(path))[:_SMALL_FILE_BYTES]
+            head = content[:_SMALL_FILE_BYTES]
         if not head:
             raise UnreadableImage("the file is empty")
         pixels = _decode_plain_jpeg(head, least)

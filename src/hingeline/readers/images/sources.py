@@ -33,6 +33,7 @@ class _Decoded(NamedTuple):
 class Identity(NamedTuple):
     digest: bytes | None  # of the content
     stamp: tuple[int, ...] | None = None  # what the file system said of a file just before
+    content: bytes | None = None  # of a tiny file, which is then not opened again
 
 
 class TableRows(NamedTuple):
@@ -64,7 +65,8 @@ class Images:
         """uint8, (h, w) or (h, w, 3). Raises `UnreadableImage` for a bad file."""
         item = self.items[row]
         if isinstance(item, str):
-            pixels = decode(item, least, self.archive)
+            content = self.identities[row].content if self.identities else None
+            pixels = decode(item, least, self.archive, content)
         elif isinstance(item, _Decoded):
             pixels = item.pixels
         else:
@@ -107,8 +109,8 @@ class Images:
         return np.asarray(values)[rows]
 
 
-def mirror_of(pixels: np.ndarray) -> np.ndarray:
-    return pixels.take(np.arange(pixels.shape[1])[::-1], axis=1)  # faster than copying a reversed view
+def mirror_of(pixels: np.ndarray, axis: int = 1) -> np.ndarray:
+    return pixels.take(np.arange(pixels.shape[axis])[::-1], axis)  # faster than copying a reversed view
 
 
 def open_images(
