@@ -15,7 +15,7 @@ from hingeline.features.images.convnet import ConvNetOptions
 from hingeline.features.images.extraction import extract
 from hingeline.features.images.hog import HogOptions
 from hingeline.features.images.pixels import PixelOptions
-from hingeline.features.images.words import WordsOptions
+from hingeline.features.images.word_learning import WordsOptions
 from hingeline.features.job import Job
 from hingeline.readers.images.sources import Images, open_images
 

@@ -1,7 +1,6 @@
 """What a model of images looks at, as Pillow images. A class is given by its position in `model.classes`."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,27 +66,34 @@ def strongest_words(
     model: Model, examples: Examples, place: int, count: int = 6, n_patches: int = 4
 ) -> list[Word]:
     """Those that lift the class's photos furthest above the average photo. Empty if there are no words."""
-    recipe: Any = model.recipe
+    words, block = next((pair for pair in _extractors(model) if pair[0].name == "words"), (None, None))
     rows = scored_rows(examples)
     tags = tags_of(examples, rows).among(model.classes)
     members = rows[tags.rows[tags.indices == place]]
-    blocks = zip(recipe.extractors, column_blocks(recipe.extractors), strict=True)
-    for words, block in (pair for pair in blocks if pair[0].name == "words" and len(members)):
-        own, every = (examples.X[_some(each, _AVERAGED_ROWS), block].mean(axis=0) for each in (members, rows))
-        lifts = words.by_word(class_weights(model, place)[block] * (own - every))
-        pixels = [_pixels(recipe, examples.images, row) for row in _some(members, _SEARCHED_PHOTOS).tolist()]
-        with team(1):
-            found = [words.word_votes(each, _unscaled(model, place)[block]) for each in pixels]
-        ranked = (word for word in np.argsort(-lifts).tolist() if lifts[word] > 0)
-        shown = (Word(word, float(lifts[word]), _patches(word, pixels, found)[:n_patches]) for word in ranked)
-        return list(islice((word for word in shown if word.patches), count))
-    return []
+    if words is None or not len(members):
+        return []
+
+    own, every = (examples.X[_some(each, _AVERAGED_ROWS), block].mean(axis=0) for each in (members, rows))
+    lifts = words.by_word(class_weights(model, place)[block] * (own - every))
+    weights = _unscaled(model, place)[block]
+    photos = [
+        _pixels(model.recipe, examples.images, row) for row in _some(members, _SEARCHED_PHOTOS).tolist()
+    ]
+    with team(1):
+        votes = [words.word_votes(pixels, weights) for pixels in photos]
+
+    strongest: list[Word] = []
+    for word in np.argsort(-lifts).tolist():
+        if len(strongest) == count or lifts[word] <= 0:
+            break
+        if patches := _patches(word, photos, votes, n_patches):
+            strongest.append(Word(word, float(lifts[word]), patches))
+    return strongest
 
 
 def template(model: Model, place: int, side: int = _PHOTO_SIDE) -> Image.Image | None:
     """The class's weights on pixels, or the edges that its HOG weights favour. None if it has neither."""
-    extractors = getattr(model.recipe, "extractors", ())
-    for extractor, block in zip(extractors, column_blocks(extractors), strict=True):
+    for extractor, block in _extractors(model):
         if extractor.name == "hog":
             return _fitted(hog_picture(extractor, _unscaled(model, place)[block], side), side)
         if extractor.name == "pixels":
@@ -129,6 +135,12 @@ def heat_sheet(model: Model, images: Images, asked: Sequence[tuple[int, Sequence
     return sheet
 
 
+def _extractors(model: Model) -> list[tuple[Any, slice]]:
+    """Each with its columns. There are none unless the model reads images."""
+    extractors = getattr(model.recipe, "extractors", ())
+    return list(zip(extractors, column_blocks(extractors), strict=True))
+
+
 def _pixels(recipe: Any, images: Images, row: int) -> np.ndarray:
     """As the features were made from them."""
     return images.pixels(row, least_shape(recipe.extractors))
@@ -144,13 +156,12 @@ def _some(rows: np.ndarray, count: int) -> np.ndarray:
     return rows[:: -(-len(rows) // count)]
 
 
-def _patches(word: int, pixels: list[np.ndarray], found: list[Any]) -> list[Image.Image]:
-    """From each photo in which the word speaks for the class, the loudest first."""
-    amounts = [np.where(votes.words == word, votes.amounts, 0) for votes in found]
-    order = sorted(range(len(found)), key=lambda at: -amounts[at].sum())
-    return [
-        _patch(pixels[at], found[at].boxes[amounts[at].argmax()]) for at in order if amounts[at].sum() > 0
-    ]
+def _patches(word: int, photos: list[np.ndarray], votes: list[Any], count: int) -> list[Image.Image]:
+    """One from each of the photos in which the word speaks loudest for the class."""
+    amounts = [np.where(each.words == word, each.amounts, 0) for each in votes]
+    totals = np.array([each.sum() for each in amounts])
+    loudest = [at for at in np.argsort(-totals, kind="stable")[:count] if totals[at] > 0]
+    return [_patch(photos[at], votes[at].boxes[amounts[at].argmax()]) for at in loudest]
 
 
 def _patch(pixels: np.ndarray, box: np.ndarray) -> Image.Image:

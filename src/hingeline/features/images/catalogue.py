@@ -82,9 +82,9 @@ def _classes(kind: str) -> tuple[Any, type[Extractor]]:
 
             return hog.HogOptions, hog.HogExtractor
         case "words":
-            from hingeline.features.images import words
+            from hingeline.features.images import word_learning, words
 
-            return words.WordsOptions, words.WordsExtractor
+            return word_learning.WordsOptions, words.WordsExtractor
         case "convnet":
             from hingeline.features.images import convnet
 

@@ -1,46 +1,24 @@
 """Bags of visual words: local descriptors, coded by a k-means vocabulary, pooled over a spatial pyramid."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hingeline.base.arguments import require_choice, require_count
-from hingeline.base.threads import Team, team
 from hingeline.errors import InputError
-from hingeline.features.images import first_layer
 from hingeline.features.images.base import MAX_FEATURES, Batch, Votes, require_array
 from hingeline.features.images.coding import Codebook
-from hingeline.features.images.descriptors import (
-    PATCH_SIDE,
-    SIFT_LENGTH,
-    dense_sift,
-    patch_boxes,
-    patches,
-    sift_boxes,
-    sift_canvas,
-    unit_rows,
-)
-from hingeline.features.images.extraction import sample
+from hingeline.features.images.descriptors import dense_sift, patches, sift_canvas, unit_rows
 from hingeline.features.images.first_layer import FirstLayer
-from hingeline.features.images.frames import FramedExtractor, Shape, Size, Survey, resized, survey
-from hingeline.features.images.identity import learnt_once
-from hingeline.features.images.vocabulary import k_means, whitening
-from hingeline.features.job import Job
-from hingeline.readers.images.sources import Images
+from hingeline.features.images.frames import FramedExtractor, resized
+from hingeline.features.images.word_kinds import CODINGS, DESCRIPTORS, MOST_WORDS, Descriptor, checked_pyramid
 
-
-class _Kind(NamedTuple):
-    """What suits a kind of descriptor."""
-
-    coding: str
-    dimensions: int  # kept after whitening
-    whitening_floor: float
-    largest_side: int
-    batch_size: int
+_PLACE_WEIGHT = 1.25  # of a descriptor's position, beside its appearance of length 1
+_FOCUS = 4.0  # people aim at their subject, so the middle of an edge counts 1/e of the centre
+_MAX_SIDE = 1024
 
 
 class WordVotes(NamedTuple):
@@ -49,89 +27,6 @@ class WordVotes(NamedTuple):
     amounts: np.ndarray
     words: np.ndarray
     boxes: np.ndarray
-
-
-_KINDS = {
-    "patches": _Kind("threshold", 40, 0.2, 40, 64),
-    "layered": _Kind("threshold", 128, 1.0, 40, 64),
-    "sift": _Kind("vlad", 62, 0.1, 256, 4),
-}
-# Each coding's number of words, and its pyramid.
-_DEFAULTS = {
-    "hard": (1000, (1, 2, 4)),
-    "triangle": (600, (3,)),
-    "threshold": (400, (3,)),
-    "vlad": (500, (1,)),
-}
-_SOFT_CODINGS = ("triangle", "threshold")
-_PLACE_WEIGHT = 1.25  # of a descriptor's position, beside its appearance of length 1
-_FOCUS = 4.0  # people aim at their subject, so the middle of an edge counts 1/e of the centre
-_VOCABULARY_IMAGES = 500
-_VOCABULARY_POINTS = 80_000
-_PATCH_STEP = 11  # between those drawn for a first layer; a prime, so that they fall in every column
-_SCALING_IMAGES = 1000
-_MATRIX_BYTES = 4e9
-_MAX_SIDE = 1024
-
-
-@dataclass(eq=False, repr=False)
-class WordsOptions:
-    n_words: int | None = None
-    descriptor: str | None = None
-    coding: str | None = None
-    pyramid: int | tuple[int, ...] | None = None
-    size: Size = None
-    random_state: int | None = None
-
-    is_costly: ClassVar[bool] = True
-
-    def learn(self, images: Images, job: Job) -> "WordsExtractor":
-        return learnt_once(WordsExtractor, self, images, job, lambda: self._learnt(images, job))
-
-    def _learnt(self, images: Images, job: Job) -> "WordsExtractor":
-        seed = job.settings.random_state if self.random_state is None else self.random_state
-        blank = self._blank(survey(images), len(images))
-        with team(job.n_jobs) as threads:
-            if blank.descriptor == "layered":
-                blank = _with_first_layer(blank, images, seed, threads)
-            words = _with_vocabulary(blank, images, seed, threads, job)
-            return _with_scales(words, images, seed, threads) if words.coding in _SOFT_CODINGS else words
-
-    def _blank(self, seen: Survey, n_images: int) -> "WordsExtractor":
-        """An extractor of the chosen shape that has learnt nothing yet."""
-        descriptor = self.descriptor or ("patches" if seen.tiny else "sift")
-        require_choice("descriptor", descriptor, tuple(_KINDS))
-        kind = _KINDS[descriptor]
-        coding = self.coding or kind.coding
-        require_choice("coding", coding, tuple(_DEFAULTS))
-        count, pyramid = _DEFAULTS[coding]
-        if self.pyramid is not None:
-            pyramid = _checked_pyramid(np.atleast_1d(self.pyramid).tolist())
-        shape = _frame(seen.shape(self.size, kind.largest_side), descriptor, chosen=self.size is not None)
-        length = _descriptor_length(descriptor, shape)
-        dimensions = min(kind.dimensions, length - 1)  # a patch has lost its mean
-        depth = dimensions + 2 * (coding == "vlad")
-        if self.n_words is None:
-            per_word = sum(grid**2 for grid in pyramid) * {"vlad": depth, "threshold": 2}.get(coding, 1)
-            budget = _MATRIX_BYTES / (2 if coding == "threshold" else 1)  # which comes in two layers
-            count = min(count, max(16, int(budget / (4 * n_images * per_word))))
-        else:
-            count = self.n_words
-        require_count("n_words", count, 1, 65_536)
-        mean, projection, words = (
-            np.zeros(size, np.float32) for size in (length, (length, dimensions), (count, depth))
-        )
-        return WordsExtractor(
-            shape,
-            descriptor,
-            coding,
-            pyramid,
-            mean,
-            projection,
-            words,
-            has_masses=(descriptor, coding) == ("sift", "vlad"),
-            first=FirstLayer.blank(shape[2]).table if descriptor == "layered" else None,
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,17 +53,17 @@ class WordsExtractor(FramedExtractor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("descriptor", self.descriptor, tuple(_KINDS))
-        require_choice("coding", self.coding, tuple(_DEFAULTS))
-        _checked_pyramid(self.pyramid)
+        require_choice("descriptor", self.descriptor, tuple(DESCRIPTORS))
+        require_choice("coding", self.coding, tuple(CODINGS))
+        checked_pyramid(self.pyramid)
         for side in self.shape[:2]:
-            require_count("the size for words", side, _least_side(self.descriptor), _MAX_SIDE)
+            require_count("the size for words", side, self._kind.least_side, _MAX_SIDE)
         if (self._first is None) == (self.descriptor == "layered"):
             raise InputError("only layered words have a first layer, and they must")
         if self._first is not None:
             self._first.require(self.shape[2])
-        length, dimensions = _descriptor_length(self.descriptor, self.shape), self.projection.shape[-1]
-        require_count("the number of words", len(self.words), 1, 65_536)
+        length, dimensions = self._kind.length_for(self.shape[2]), self.projection.shape[-1]
+        require_count("the number of words", len(self.words), 1, MOST_WORDS)
         require_array("the mean descriptor", self.mean, (length,))
         require_array("the whitening", self.projection, (length, dimensions))
         require_array("the words", self.words, (len(self.words), dimensions + 2 * (self.coding == "vlad")))
@@ -182,7 +77,11 @@ class WordsExtractor(FramedExtractor):
 
     @property
     def batch_size(self) -> int:
-        return _KINDS[self.descriptor].batch_size
+        return self._kind.batch_size
+
+    @property
+    def _kind(self) -> Descriptor:
+        return DESCRIPTORS[self.descriptor]
 
     @property
     def _layout(self) -> tuple[int, int, int]:
@@ -250,8 +149,7 @@ class WordsExtractor(FramedExtractor):
 
     def boxes(self, prepared: np.ndarray) -> np.ndarray:
         """The top, left, height and width of what each descriptor covers, from 0 to 1."""
-        find: Any = {"patches": patch_boxes, "layered": first_layer.window_boxes, "sift": sift_boxes}
-        return find[self.descriptor](*prepared.shape[:2])
+        return self._kind.boxes(*prepared.shape[:2])
 
     def masses(self, prepared: np.ndarray) -> np.ndarray | None:
         """How much each descriptor counts: a large window more, as there are fewer, and a central one."""
@@ -299,83 +197,3 @@ class WordsExtractor(FramedExtractor):
         cell, word, axis = np.unravel_index(column, self._layout)
         name = f"{word - len(self.words)} reversed" if word >= len(self.words) else str(word)
         return f"word {name}{f' axis {axis}' if self.coding == 'vlad' else ''} in cell {cell}"
-
-
-def _with_first_layer(blank: WordsExtractor, images: Images, seed: int, threads: Team) -> WordsExtractor:
-    def draw(pixels: np.ndarray) -> np.ndarray:
-        return patches(blank.prepare(pixels), first_layer.SIDE)[0][::_PATCH_STEP]
-
-    drawn = np.concatenate(sample(images, _VOCABULARY_IMAGES, draw, blank.least_side, threads, seed))
-    first = FirstLayer.blank(blank.shape[2]).learnt(drawn, np.random.default_rng(seed), threads)
-    return replace(blank, first=first.table)
-
-
-def _with_vocabulary(
-    blank: WordsExtractor, images: Images, seed: int, threads: Team, job: Job
-) -> WordsExtractor:
-    wanted = max(_VOCABULARY_POINTS, 20 * len(blank.words))
-    per_image = wanted // min(len(images), _VOCABULARY_IMAGES)
-
-    def draw(pixels: np.ndarray) -> np.ndarray:
-        prepared = blank.prepare(pixels)
-        descriptors, places = blank.descriptors(prepared)
-        # Seeded by the picture, so that the draw does not depend on which thread comes first.
-        rng, masses = np.random.default_rng([seed, int(prepared.sum())]), blank.masses(prepared)
-        rows = np.argsort(rng.exponential(size=len(places)) / (1 if masses is None else masses))[:per_image]
-        return np.hstack([descriptors[rows], places[rows]])
-
-    drawn = np.concatenate(sample(images, _VOCABULARY_IMAGES, draw, blank.least_side, threads, seed))
-    descriptors, places = drawn[:, :-2], drawn[:, -2:]
-    floor = _KINDS[blank.descriptor].whitening_floor
-    mean, projection = whitening(descriptors, blank.projection.shape[1], floor)
-    whitened = replace(blank, mean=mean, projection=projection)
-    points = whitened.points(descriptors, places)
-    return replace(
-        whitened,
-        words=k_means(
-            points,
-            len(blank.words),
-            np.random.default_rng(seed),
-            threads,
-            job,
-            as_axes=blank.coding == "threshold",
-        ),
-    )
-
-
-def _with_scales(words: WordsExtractor, images: Images, seed: int, threads: Team) -> WordsExtractor:
-    """Soft codes differ widely in spread, so each is brought near to the same one."""
-
-    def code(pixels: np.ndarray) -> np.ndarray:
-        row = np.empty((1, words.n_features), np.float32)
-        words.encode([words.prepare(pixels)], row)
-        return row
-
-    codes = np.concatenate(sample(images, _SCALING_IMAGES, code, words.least_side, threads, seed))
-    variances = codes.var(axis=0)
-    spreads = np.sqrt(variances + 0.1 * variances.mean() + 1e-6)
-    return replace(words, scales=(0.1 / spreads).astype(np.float32))
-
-
-def _frame(shape: Shape, descriptor: str, *, chosen: bool) -> Shape:
-    if descriptor == "sift":
-        side = math.isqrt(shape[0] * shape[1])
-        side = side if chosen else max(side, _KINDS["sift"].largest_side // 2)  # small photos are enlarged
-        return side, side, 1
-    return max(shape[0], _least_side(descriptor)), max(shape[1], _least_side(descriptor)), shape[2]
-
-
-def _least_side(descriptor: str) -> int:
-    return first_layer.LEAST_SIDE if descriptor == "layered" else PATCH_SIDE
-
-
-def _descriptor_length(descriptor: str, shape: Shape) -> int:
-    return {"sift": SIFT_LENGTH, "layered": first_layer.LENGTH}.get(descriptor, PATCH_SIDE**2 * shape[2])
-
-
-def _checked_pyramid(grids: Sequence[int]) -> tuple[int, ...]:
-    if not 1 <= len(grids) <= 8:
-        raise InputError(f"pyramid must list 1 to 8 grids, such as (1, 2, 4), not {grids!r}")
-    for grid in grids:
-        require_count("a pyramid's grid", grid, 1, 16)
-    return tuple(grids)

@@ -55,6 +55,10 @@ class Board:
         return self.path[-1]
 
     @property
+    def weights(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.cost.split(self.point)
+
+    @property
     def gradient(self) -> np.ndarray:
         return self.cost.gradient_at(self.point)
 
@@ -65,7 +69,7 @@ class Board:
             return None
         W, b = self.best.W, self.best.b
         # Adding one number to every class's intercept changes nothing, so take the optimum nearest to us.
-        return self.cost.join(W, b + (self.point[:, -1] - b).mean() * (len(b) > 1))
+        return self.cost.join(W, b + (self.weights[1] - b).mean() * (len(b) > 1))
 
     def take_step(self) -> bool:
         """False, with no move, once the weights are running away."""
@@ -104,6 +108,16 @@ class Board:
         X = self.cost.X.copy()
         X[row] = place
         self._change(X, self.cost.labels)
+
+    def move_weights(self, row: int, place: np.ndarray) -> None:
+        W, _ = self.cost.split(point := self.point.copy())
+        W[row] = place
+        self.start_at(point)
+
+    def move_intercept(self, row: int, value: float) -> None:
+        _, b = self.cost.split(point := self.point.copy())
+        b[row] = value
+        self.start_at(point)
 
     def add_example(self, place: np.ndarray) -> None:
         """It takes its nearest neighbour's class."""

@@ -8,6 +8,7 @@ from matplotlib.transforms import offset_copy
 
 from hingeline.base.wording import plain
 from hingeline.data.labels import label_names
+from hingeline.lab.objective import Objective
 from hingeline.lab.play.board import Board
 from hingeline.lab.plots.axes import around, legend, shade
 from hingeline.lab.plots.boundary import colour_of, draw_examples, draw_regions
@@ -34,6 +35,8 @@ class Panels:
         for ax in self.axes:
             ax.set_autoscale_on(False)
             ax.locator_params(axis="y", nbins=5)
+        for ax in (self.weights, self.intercepts):  # runaway weights' labels would cover the next panel
+            ax.ticklabel_format(scilimits=(-2, 3))
         self.weights.locator_params(axis="x", nbins=5)
         key = [
             self.weights.plot([], [], "o", color="grey", markeredgecolor="black")[0],
@@ -63,10 +66,10 @@ class Panels:
         )
 
     def frame_weights(self, board: Board) -> None:
-        points = np.array([board.point] if board.optimum is None else [board.point, board.optimum])
-        reach = _roomy(self.weights.get_ylim()[1], abs(points[..., :2]).max() or 1.0)
+        W, b = Objective.split(np.array([each for each in (board.point, board.optimum) if each is not None]))
+        reach = _roomy(self.weights.get_ylim()[1], abs(W).max() or 1.0)
         self.weights.set(xlim=(-reach, reach), ylim=(-reach, reach))
-        reach = _roomy(self.intercepts.get_ylim()[1], max(abs(points[..., 2]).max(), 1.0))
+        reach = _roomy(self.intercepts.get_ylim()[1], max(abs(b).max(), 1.0))
         self.intercepts.set(xlim=(-0.7, len(board.point) - 0.3), ylim=(-reach, reach))
 
     def frame_progress(self, board: Board) -> None:
@@ -102,7 +105,7 @@ class Panels:
         return [artist for ax in self.axes for artist in (*ax.collections, *ax.lines, *ax.texts)]
 
     def _draw_examples(self, board: Board) -> None:
-        ax, cost, (W, b) = self.examples, board.cost, board.cost.split(board.point)
+        ax, cost, (W, b) = self.examples, board.cost, board.weights
         losses = cost.explain(W, b).losses
         draw_regions(ax, cost, W, b, *self._grid)
         size = 60 * min(1, _MOST_NUMBERED / len(losses)) * self._lettering**2
@@ -114,7 +117,8 @@ class Panels:
             ax.text(*place, text, transform=above, ha="center", size=9 * self._lettering, color=ink)
 
     def _draw_weights(self, board: Board) -> None:
-        path, optimum, ahead = np.array(board.path), board.optimum, board.point - board.gradient
+        path, _ = Objective.split(np.array(board.path))
+        optimum, ahead = board.optimum, board.point - board.gradient
         n_rows = len(board.point)
         if n_rows == 1:  # with more classes there are more weights than a picture has directions
             side = self.weights.get_xlim()[1] * np.linspace(-1, 1, _LANDSCAPE_GRID)
@@ -123,9 +127,9 @@ class Panels:
             shade(self.weights, across, up, heights_on_plane(board.cost, origin, np.eye(2, 3), across, up))
         for k in range(n_rows):
             colour = colour_of(k if n_rows > 1 else 1)  # the one row of two classes points to the second
-            self.weights.plot(*np.array([(0, 0), board.point[k, :2]]).T, color=colour, alpha=0.4)
+            self.weights.plot(*np.array([(0, 0), path[-1, k]]).T, color=colour, alpha=0.4)
             self.weights.plot(
-                *path[:, k, :2].T, ".-", color=colour if n_rows > 1 else "black", linewidth=0.6, markersize=3
+                *path[:, k].T, ".-", color=colour if n_rows > 1 else "black", linewidth=0.6, markersize=3
             )
             for ax in (self.weights, self.intercepts):
                 now, then = self.handles(ax, board.point)[k], self.handles(ax, ahead)[k]
@@ -136,7 +140,8 @@ class Panels:
 
     def handles(self, ax: Any, point: np.ndarray) -> np.ndarray:
         """Where each class's weights, or its intercept, are drawn."""
-        return point[:, :2] if ax is self.weights else np.column_stack([np.arange(len(point)), point[:, 2]])
+        W, b = Objective.split(point)
+        return W if ax is self.weights else np.column_stack([np.arange(len(b)), b])
 
     def _draw_progress(self, board: Board) -> None:
         ax = self.progress
@@ -161,7 +166,7 @@ def _arrow(ax: Any, start: np.ndarray, end: np.ndarray) -> None:
 
 
 def _headline(board: Board) -> str:
-    now = board.cost.explain(*board.cost.split(board.point))
+    now = board.cost.explain(*board.weights)
     parts = f"mean loss {_figure(now.data_loss)} + penalty {_figure(now.penalty)} = {_figure(now.total)}"
     if board.ran_away:
         return f"{parts}     diverged: lower the step, and reset"

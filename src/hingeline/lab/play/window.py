@@ -202,10 +202,10 @@ class Playground:
         place = np.clip(place, *np.transpose([ax.get_xlim(), ax.get_ylim()]))  # a hand may leave the panel
         if ax is self.panels.examples:
             self.board.move_example(row, place)
+        elif ax is self.panels.weights:
+            self.board.move_weights(row, place)
         else:
-            point = self.board.point.copy()
-            point[row] = (*place, point[row, 2]) if ax is self.panels.weights else (*point[row, :2], place[1])
-            self.board.start_at(point)
+            self.board.move_intercept(row, place[1])
         self._refresh()
 
     def _release(self, _: Any) -> None:
