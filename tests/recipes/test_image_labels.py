@@ -171,6 +171,15 @@ def test_a_column_of_weights_trains_as_an_array_does_and_is_optional_later():
     assert len(model.predict("photos")) == 12
 
 
+def test_predicted_tags_are_joined_as_they_were_read(capsys):
+    from hingeline.cli import main
+
+    labels = table("file,tags", "{row}.png,{label};any")
+    train("photos", labels=labels, label_separator=";", features="pixels", C=100, mirror=False).save("m.hl")
+    assert main(["predict", "m.hl", "photos"]) == 0
+    assert all("any;" in line for line in capsys.readouterr().out.splitlines()[1:])
+
+
 def test_bad_weights_are_named():
     with pytest.raises(InputError, match="is not a weight"):
         learnt(table("file,label,w", "{row}.png,{label},-{place}"), weights="w")

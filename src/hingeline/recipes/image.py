@@ -147,6 +147,10 @@ class ImageRecipe:
         return self.labelling.target
 
     @property
+    def label_separator(self) -> Separator:
+        return self.labelling.separator
+
+    @property
     def n_features(self) -> int:
         return sum(extractor.n_features for extractor in self.extractors)
 

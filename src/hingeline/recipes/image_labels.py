@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from hingeline.data.label_lists import Separator, later_separator
 from hingeline.errors import InputError
 from hingeline.readers import file_kind, head_of, is_frame, kind_by_name
-from hingeline.readers.files import archive_of, is_pipe, open_input
+from hingeline.readers.files import HEAD_BYTES, archive_of, is_pipe, open_input
 from hingeline.readers.folders import IMAGE_SUFFIXES
 from hingeline.readers.images.sources import Images, open_images
 
@@ -104,8 +104,10 @@ def _table_in_file(path: Path, labelling: Labelling, is_asked: bool) -> "Table |
 
 
 def _is_spaced(head: bytes) -> bool:
-    fields = _SPACED.fullmatch(head.partition(b"\n")[0].decode("utf-8-sig", "replace").strip())
-    return fields is not None and fields[2] is not None
+    """By most lines, as the first may be a header or name a file without its suffix."""
+    lines = filter(None, map(str.strip, head[:HEAD_BYTES].decode("utf-8-sig", "replace").splitlines()))
+    fits = [bool((fields := _SPACED.fullmatch(line)) and fields[2]) for line in lines]
+    return any(fits[:1]) or 2 * sum(fits) > len(fits)
 
 
 def _spaced_table(path: Path, content: bytes) -> "Table":

@@ -139,6 +139,7 @@ class NgramExtractor:
         for fewest, most in (self.cutting[:2], self.cutting[2:4]):
             if (fewest, most) != (1, 0):
                 _range("the length of a term", (fewest, most))
+        require_choice("punctuation", self.cutting.punctuation, (0, 1))
         require_choice("weighting", self.weighting, tuple(WEIGHTINGS))
         is_typed = self.terms.dtype == np.uint8 and self.terms.ndim == 1 and self.scales.dtype == np.float32
         if not (is_typed and self.scales.shape == (len(self._bounds) - 1,)):
