@@ -177,7 +177,8 @@ def test_predicted_tags_are_joined_as_they_were_read(capsys):
     labels = table("file,tags", "{row}.png,{label};any")
     train("photos", labels=labels, label_separator=";", features="pixels", C=100, mirror=False).save("m.hl")
     assert main(["predict", "m.hl", "photos"]) == 0
-    assert all("any;" in line for line in capsys.readouterr().out.splitlines()[1:])
+    tags = [line.split(",")[1].split(";") for line in capsys.readouterr().out.splitlines()[1:]]
+    assert all(len(each) == 2 and "any" in each for each in tags) and len(tags) == 12
 
 
 def test_bad_weights_are_named():
