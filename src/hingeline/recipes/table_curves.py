@@ -1,7 +1,9 @@
 """Which curves a table gets: variants for tuning to choose among or, for a long table, one set at once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -30,12 +32,13 @@ def curves_at_once(recipe: Any, n_rows: int, y: Any, needed: bool) -> dict[int, 
 def with_curved_variants(recipe: Any, of_texts: Sequence[Variant | None], y: Any) -> list[Variant | None]:
     """Gentle bends, free ones and straight lines; then the first with each other weighting of the texts."""
     first, *others = of_texts or [None]
+    curved = partial(_curved, recipe, {})
     is_ample = y is not None and hat_count(recipe.lines) <= _supported_hats(y, 0)
     heights = [_FREE] if is_ample else [_GENTLE, _FREE]
     return [
-        *(partial(_curved, recipe, height, first) for height in heights),
+        *(partial(curved, height, first) for height in heights),
         first,
-        *(partial(_curved, recipe, heights[0], other) for other in others),
+        *(partial(curved, heights[0], other) for other in others),
     ]
 
 
@@ -48,10 +51,23 @@ def _supported_hats(y: Any, n_rows: int) -> int:
     return int(sizes.sum() - sizes.max()) // (_AMPLE_ROWS * output_count(len(sizes)))
 
 
-def _curved(recipe: Any, height: float, of_texts: Variant | None, X: Any, labels: Any) -> Refinement:
-    """Hats follow the other columns of X, which keep their places here as they do in a variant `of_texts`."""
+def _curved(
+    recipe: Any,
+    placed: dict[bytes, dict[int, Curve]],
+    height: float,
+    of_texts: Variant | None,
+    X: Any,
+    labels: Any,
+) -> Refinement:
+    """Hats follow the other columns of X, which keep their places here as they do in a variant `of_texts`.
+
+    The knots are `placed` once for each fold, which is known by the labels that it shows.
+    """
     before: Any = of_texts(X, labels) if of_texts else Refinement(recipe, [])
-    curves = learn_curves(recipe.lines, height, X, labels if isinstance(labels, np.ndarray) else None)
+    shown = labels if isinstance(labels, np.ndarray) else None
+    if (fold := b"" if shown is None else sha256(shown.tobytes()).digest()) not in placed:
+        placed[fold] = learn_curves(recipe.lines, height, X, shown)
+    curves = {place: replace(curve, height=height) for place, curve in placed[fold].items()}
     return Refinement(
         before.recipe.with_curves(curves), [*before.steps, partial(with_hats, recipe.lines, curves)]
     )

@@ -55,6 +55,14 @@ class Range(NamedTuple):
         thawed = 10 * (1 - l1) / (n_rows * small) + 3 * l1 / math.sqrt(n_rows * small)
         return cls(*(step_of(C / unit_weight) for C in (first, thawed)))
 
+    def rescaled(self, old: Problem, new: Problem) -> "Range":
+        """For other features of the same rows. Where they are larger, the same fits come at a lower C."""
+        if not (old.spread.any() and new.spread.any()):
+            return self
+        l1, spreads = old.l1_ratio, (old.spread, new.spread)
+        before, after = (each.sum() ** (1 - l1) * each.max() ** (l1 / 2) for each in spreads)
+        return self._replace(first=self.first + step_of(before / after))
+
     def from_below(self, C: float) -> "Range":
         """Starting one step under the C that was best for a like problem."""
         return self._replace(skipped=max(0, step_of(C) - 1 - self.first))

@@ -62,6 +62,7 @@ class Outcome(NamedTuple):
     curve: TuningCurve
     held_out: list[HeldOut]  # if there is a positive class
     width: int  # of its features
+    span: Range
     start: State | None = None
     workspace: Workspace | None = None
 
@@ -82,22 +83,19 @@ class Search:
     has_threshold: bool = False
 
     def best_of(self, variants: Sequence[Variant | None], span: Range) -> Outcome:
-        first = self._outcome(variants[0], span, alone=len(variants) == 1)
-        # The others' best C is seldom far, but only the dual solver can start at a large C cheaply.
-        if self.problem.is_sparse and self.problem.whole is not None:
-            span = span.from_below(first.trial.C)
-        outcomes = [first, *(self._outcome(variant, span, alone=False) for variant in variants[1:])]
+        first = self._outcome(variants[0], span, None, alone=len(variants) == 1)
+        outcomes = [first, *(self._outcome(variant, span, first, alone=False) for variant in variants[1:])]
         narrowest = min(outcome.width for outcome in outcomes)
         margin = max(outcome.trial.score_margin for outcome in outcomes)
         trials = [_doubted(each.trial, margin) if each.width > narrowest else each.trial for each in outcomes]
         best = best_trial(trials)
         return next(outcome for outcome, trial in zip(outcomes, trials, strict=True) if trial is best)
 
-    def _outcome(self, variant: Variant | None, span: Range, alone: bool) -> Outcome:
+    def _outcome(self, variant: Variant | None, span: Range, first: Outcome | None, alone: bool) -> Outcome:
         data = self.data
         if variant is None:
             workspace = Workspace(self.problem, data.settings, shared=alone)
-            outcome = self._tried([workspace] * len(self.splits), span, "trial")
+            outcome = self._tried([workspace] * len(self.splits), span, first, "trial")
             start = outcome.start
             return outcome._replace(start=start if alone else start and start.bare(), workspace=workspace)
         with ExitStack() as stack:
@@ -106,13 +104,18 @@ class Search:
             workspaces = [Workspace(problem, data.settings, shared=False) for problem in problems]
             # A checkpoint knows a variant by its features, so that other options take up no trial of it.
             name = f"trial of {abs(problems[0].columns.mean).sum():.5g} at"
-            outcome = self._tried(workspaces, span, name)
+            outcome = self._tried(workspaces, span, first, name)
         start = outcome.start
         return outcome._replace(
             variant=variant, start=start.bare() if start and problems[0].is_sparse else None
         )
 
-    def _tried(self, workspaces: list[Workspace], span: Range, name: str) -> Outcome:
+    def _tried(self, workspaces: list[Workspace], span: Range, first: Outcome | None, name: str) -> Outcome:
+        problem = workspaces[0].original
+        span = span.rescaled(self.problem, problem) if first else span
+        # A later variant's best C is seldom far from the first's, but dense rows reach it quicker by steps.
+        if first and problem.is_sparse and problem.whole is not None:
+            span = span._replace(skipped=first.span.from_below(first.trial.C).skipped)
         judging = self.scoring, self.positive, self.has_threshold
         trials = Trials(workspaces, self.data.settings, self.census, self.splits, *judging)
         attempt = partial(trials.attempt, self.callback, self.saved, name)
@@ -123,7 +126,7 @@ class Search:
                 attempt(C)
         held_out = trials.held_out(self.callback)
         trial, start, curve = trials.finish()
-        return Outcome(None, trial, curve, held_out, workspaces[0].original.shape[0], start)
+        return Outcome(None, trial, curve, held_out, problem.shape[0], span, start)
 
 
 def _doubted(trial: Trial, margin: float) -> Trial:
