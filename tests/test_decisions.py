@@ -165,11 +165,23 @@ def test_rows_that_meet_by_chance_are_validated_on():
     assert model.fitted.provenance["held_out"]["rows"] == 1000
 
 
-def test_a_threshold_among_the_ties_of_the_hinge_flags_as_many_rows_and_warns():
-    weak = X + np.random.default_rng(5).normal(size=X.shape) * 1.5  # the optimum has no weights
-    with pytest.warns(UserWarning, match="ties at its margin"):
-        model = train(weak, labels=y, loss="hinge", C=1, threshold="recall=0.8")
-    assert metrics.recall_score(y, model.predict(weak), pos_label="fraud") == pytest.approx(0.8, abs=0.1)
+@pytest.mark.parametrize("class_weight", [None, {"fraud": 1}])
+def test_the_hinge_meets_a_goal_where_its_plain_optimum_has_no_weights(class_weight):
+    weak, later = (each + np.random.default_rng(5).normal(size=each.shape) * 1.5 for each in (X, NEW_X))
+    model = train(weak, labels=y, loss="hinge", C=1, threshold="recall=0.8", class_weight=class_weight)
+    assert metrics.recall_score(NEW_Y, model.predict(later), pos_label="fraud") == pytest.approx(0.8, abs=0.1)
+    assert (np.abs(model.fitted.coef).min() > 0.1) == (class_weight is None)
+
+
+def test_luck_with_a_few_groups_does_not_beat_the_baseline():
+    groups = np.arange(30).repeat(50)
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        labels = (rng.permutation(30) % 2)[groups]
+        noise = rng.normal(size=(30, 5))[groups] + 0.5 * rng.normal(size=(len(groups), 5))
+        with pytest.warns(UserWarning, match="no better than the majority baseline"):
+            train(noise, labels=labels, groups=groups)
+    train(noise + 2 * labels[:, None], labels=labels, groups=groups)  # a warning would be an error
 
 
 def test_given_folds_count_the_rows_that_have_no_label_too():

@@ -57,6 +57,7 @@ def fit_model(
 
             limit_columns(recipe, examples, plan.max_columns, settings, y, weights)
 
+    settings = _suited_to_goal(settings, plan.goal, examples)
     if not plan.holds_out:
         narrow(examples.y, examples.weights)
         adopt(untuned(recipe, examples))
@@ -94,6 +95,20 @@ def fit_model(
     record = plan.provenance(fitted, getattr(recipe, "target", None), len(given.rows))
     fitted = replace(fitted, provenance=record | fitted.provenance)
     return Model(fitted if plan.goal is None else _with_goal(fitted, plan.goal), recipe)
+
+
+def _suited_to_goal(settings: Settings, goal: Goal | None, examples: Examples) -> Settings:
+    """A hinge learns only where the likelier class changes, and a threshold needs the rows in order.
+
+    If one class is the likelier almost everywhere, the best weights are 0 (Rifkin, Pontil and Verri 1999).
+    With balanced classes they are 0 only if the classes have the same mean.
+    """
+    if goal is None or not goal.needs_held_out_rows or isinstance(examples.y, Tags):
+        return settings
+    from hingeline.tuning.deciding import TIED_LOSSES
+
+    is_unbalanced = settings.loss in TIED_LOSSES and settings.class_weight is None
+    return replace(settings, class_weight="balanced") if is_unbalanced else settings
 
 
 def _positive_class(given: TrainingRows, plan: Plan, settings: Settings) -> int | None:

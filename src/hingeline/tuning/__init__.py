@@ -21,7 +21,7 @@ from hingeline.fitting.fit import fitted_from
 from hingeline.objective.goals import Goal
 from hingeline.settings import Settings
 from hingeline.solvers.driver import Callback
-from hingeline.tuning.deciding import carried_over, decided
+from hingeline.tuning.deciding import TIED_LOSSES, carried_over, decided
 from hingeline.tuning.fold_fits import scores_of_weighted_rows
 from hingeline.tuning.folds import Census, Split, make_splits
 from hingeline.tuning.holding import ByGroup, Holding, SetApart, require_two_classes
@@ -82,6 +82,8 @@ def tune(
     with ExitStack() as stack:
         problem, classes = data.problem(X, stack)
         census = Census.of(problem, classes)
+        if isinstance(cv, ByGroup):
+            census = replace(census, groups=np.unique(cv.groups, return_inverse=True)[1])
         span = Range.of(problem, len(classes), census.unit_weight)
         splits = make_splits(cv, census, problem, settings.random_state)
         if isinstance(cv, Holding):
@@ -122,7 +124,7 @@ def tune(
         # A variant may learn more columns from all the rows than from a fold's.
         fits = start is not None and start.point.W.shape == workspace.problem.shape
         solution, _ = workspace.refit(best.C, settings, start if fits else None, callback, saved)
-        if goal is not None and goal.needs_held_out_rows and settings.loss in ("hinge", "crammer_singer"):
+        if goal is not None and goal.needs_held_out_rows and settings.loss in TIED_LOSSES:
             score = partial(scores_of_weighted_rows, point := solution.state.point)
             rows = workspace.original.rows
             final = np.vstack([rows.reweighted(census.weights * each.scored).each(score) for each in splits])

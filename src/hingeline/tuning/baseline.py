@@ -10,34 +10,42 @@ from hingeline.tuning.calibration import HeldOut
 _STANDARD_ERRORS = 3
 
 
-def beats_baseline(folds: Sequence[HeldOut]) -> bool:
-    """By its predictions, or by its scores: those of a rare class can be telling and yet never win."""
-    if _is_beyond_chance(*_accuracy_gain(folds)):
-        return True
-    return _is_beyond_chance(*np.sum([_own_class_lift(fold) for fold in folds], axis=0))
+def beats_baseline(folds: Sequence[HeldOut], groups: np.ndarray | None = None) -> bool:
+    """By its predictions, or by its scores: those of a rare class can be telling and yet never win.
 
-
-def _is_beyond_chance(gain: float, variance: float) -> bool:
-    return bool(gain > _STANDARD_ERRORS * np.sqrt(variance))
-
-
-def _accuracy_gain(folds: Sequence[HeldOut]) -> tuple[float, float]:
-    """The weight of the rows predicted rightly less that of the commonest class, and its variance."""
+    `groups` has a code for each of the folds' rows in turn. A group's rows are lucky or unlucky together.
+    """
     weights = np.concatenate([fold.weights for fold in folds])
-    right = np.concatenate([fold.right for fold in folds])
-    totals = np.bincount(np.concatenate([fold.labels for fold in folds]), weights)
-    deviations = weights * (right - weights @ right / totals.sum())
-    return weights @ right - totals.max(), deviations @ deviations
+
+    def is_beyond_chance(gains: np.ndarray, variance: float) -> bool:
+        total = weights @ gains
+        if groups is not None:
+            by_group = np.bincount(groups, weights * (gains - total / weights.sum()))
+            variance = max(variance, by_group @ by_group)
+        return bool(total > _STANDARD_ERRORS * np.sqrt(variance))
+
+    if is_beyond_chance(*_accuracy_gains(folds, weights)):
+        return True
+    lifts, variances = zip(*map(_own_class_lifts, folds), strict=True)
+    return is_beyond_chance(np.concatenate(lifts), sum(variances))
 
 
-def _own_class_lift(fold: HeldOut) -> np.ndarray:
-    """How much higher the rows score for their own class than any row does, and its variance.
+def _accuracy_gains(folds: Sequence[HeldOut], weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Whether each row is predicted rightly, less whether it is of the commonest class; and the variance."""
+    right = np.concatenate([fold.right for fold in folds]).astype(float)
+    labels = np.concatenate([fold.labels for fold in folds])
+    deviations = weights * (right - weights @ right / weights.sum())
+    return right - (labels == np.bincount(labels, weights).argmax()), deviations @ deviations
 
-    It is 0 on average, with that variance, if the labels are dealt to the rows at random.
+
+def _own_class_lifts(fold: HeldOut) -> tuple[np.ndarray, float]:
+    """How much higher each row scores for its own class than any row does; and the variance.
+
+    Their weighted sum is 0 on average, with that variance, if the labels are dealt to the rows at random.
     """
     n_classes, n_rows = fold.deficits.shape
     lifts = fold.deficits - fold.deficits.mean(axis=1, dtype=np.float64, keepdims=True)
     lifts -= np.bincount(fold.labels, fold.weights, n_classes) / fold.weights.sum() @ lifts
     squared_weights = np.bincount(fold.labels, fold.weights**2, n_classes)
     variances = np.einsum("ki,ki->k", lifts, lifts) / n_rows
-    return np.array([fold.weights @ lifts[fold.labels, np.arange(n_rows)], squared_weights @ variances])
+    return lifts[fold.labels, np.arange(n_rows)], squared_weights @ variances

@@ -1,6 +1,5 @@
 """For two classes: the threshold that meets a goal on held-out rows, and how those rows then fare."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +11,7 @@ from hingeline.objective.goals import Goal
 from hingeline.objective.metrics import Ranking, Tally
 from hingeline.tuning.calibration import HeldOut
 
-_MANY_CROSSED = 0.1  # of the rows on the threshold's smaller side: rough fits alone move far fewer
+TIED_LOSSES = ("hinge", "crammer_singer")  # their optimum can give a great many rows the same score
 
 
 def decided(
@@ -62,10 +61,4 @@ def carried_over(threshold: float, folds: Sequence[HeldOut], final: np.ndarray, 
     n_crossed = abs(np.count_nonzero(final > threshold) - n_above)
     if n_crossed <= n_weights or n_above in (0, len(final)):
         return threshold
-    if n_crossed > _MANY_CROSSED * min(n_above, len(final) - n_above):
-        warnings.warn(
-            "the threshold may miss its goal on new rows: it falls among many that the hinge loss ties at "
-            "its margin. The softmax and squared_hinge losses have no such ties",
-            stacklevel=5,
-        )
     return float(np.sort(final)[::-1][n_above - 1 : n_above + 1].mean())

@@ -41,6 +41,7 @@ class Census:
     labels: np.ndarray
     weights: np.ndarray
     kinds: np.ndarray  # the same number for rows with the same features
+    groups: np.ndarray | None = None  # and for rows that are held out together, as they are alike
 
     @classmethod
     def of(cls, problem: Problem, classes: np.ndarray) -> "Census":
@@ -54,6 +55,12 @@ class Census:
     def unit_weight(self) -> float:
         """The weight of a typical row. Repeating a row and weighting it give the same."""
         return self.weights.sum() / np.count_nonzero(np.bincount(self.kinds, self.weights))
+
+    @property
+    def cards(self) -> np.ndarray:
+        """For each row with weight, a number that it shares with its copies."""
+        rows = np.flatnonzero(self.weights)
+        return cards_of(self.kinds[rows], self.labels[rows])
 
     def totals(self, counts: np.ndarray | int) -> np.ndarray:
         """Each class's weight when the rows are counted so many times."""
@@ -76,7 +83,7 @@ def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Sp
     if hasattr(cv, "splits"):
         splits = cv.splits(census, problem, seed)
     elif cv is None or isinstance(cv, Integral):
-        splits = dealt_splits(census, problem, None if cv is None else int(cv), seed)
+        splits = dealt_splits(census.cards, census, problem, None if cv is None else int(cv), seed)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         splits = [given_split(pair, len(census.labels)) for pair in cv]
         if not any(census.totals(split.scored).any() for split in splits):
@@ -88,18 +95,12 @@ def make_splits(cv: Any, census: Census, problem: Problem, seed: int) -> list[Sp
     return [split for split in _with_every_class(splits, census) if census.totals(split.scored).any()]
 
 
-def dealt_splits(census: Census, problem: Problem, n_folds: int | None, seed: int) -> list[Split]:
-    """Stratified folds, in which the copies of a row stay together."""
-    rows = np.flatnonzero(census.weights)
-    return dealt_cards(cards_of(census.kinds[rows], census.labels[rows]), census, problem, n_folds, seed)
-
-
 def require_folds(n_folds: int | None) -> None:
     if n_folds is not None and n_folds < 2:
         raise InputError(f"cv must be at least 2 folds, not {n_folds}")
 
 
-def dealt_cards(
+def dealt_splits(
     cards: np.ndarray, census: Census, problem: Problem, n_folds: int | None, seed: int
 ) -> list[Split]:
     """Shuffle each class's cards and deal them round the folds. Each row with weight is on one of `cards`.
@@ -109,10 +110,7 @@ def dealt_cards(
     require_folds(n_folds)
     rows = np.flatnonzero(census.weights)
     labels, n_cards = census.labels[rows], int(cards.max()) + 1
-    by_rarity = np.argsort(np.bincount(labels), kind="stable")
-    rarest = np.full(n_cards, len(by_rarity))
-    np.minimum.at(rarest, cards, np.argsort(by_rarity)[labels])
-    card_labels = by_rarity[rarest]
+    card_labels = rarest_labels(cards, labels, np.bincount(labels), n_cards)
     shuffled = np.random.default_rng(seed).permutation(n_cards)
     places = np.empty(n_cards, np.intp)
     places[shuffled[np.argsort(card_labels[shuffled], kind="stable")]] = np.arange(n_cards)
@@ -127,6 +125,14 @@ def dealt_cards(
     hands = np.full(len(census.labels), -1)
     hands[rows] = places[cards] % n_hands
     return [Split(hands != hand, hands == hand) for hand in range(n_used)]
+
+
+def rarest_labels(owners: np.ndarray, labels: np.ndarray, counts: np.ndarray, n_owners: int) -> np.ndarray:
+    """Of each owner's labels, the one with the least count; `len(counts)` if it has none."""
+    by_rarity = np.append(np.argsort(counts, kind="stable"), len(counts))
+    rarest = np.full(n_owners, len(counts))
+    np.minimum.at(rarest, owners, np.argsort(by_rarity)[labels])
+    return by_rarity[rarest]
 
 
 def cards_of(kinds: np.ndarray, labels: np.ndarray) -> np.ndarray:

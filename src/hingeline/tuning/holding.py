@@ -11,7 +11,7 @@ import numpy as np
 from hingeline.base.wording import counted
 from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
-from hingeline.tuning.folds import FOLDS, Census, Split, cards_of, dealt_cards, require_folds
+from hingeline.tuning.folds import FOLDS, Census, Split, cards_of, dealt_splits, require_folds
 
 _STANDARD_ERRORS = 3  # two would accuse one clean file in forty
 
@@ -28,10 +28,10 @@ class ByGroup:
         groups = np.unique(self.groups[rows], return_inverse=True)[1]
         if not groups.any():
             raise InputError("all the rows are in one group, so no group can be held out")
-        linked = _linked(groups, cards_of(census.kinds[rows], census.labels[rows]))
+        linked = _linked(groups, census.cards)
         # Chance copies can chain the groups into one that no fold has room for.
         room = max(len(rows) / (self.n_folds or FOLDS), np.bincount(groups).max())
-        return dealt_cards(
+        return dealt_splits(
             linked if np.bincount(linked).max() <= room else groups, census, problem, self.n_folds, seed
         )
 

@@ -49,6 +49,8 @@ class Trials:
         weighted = self._scorers[0][1]
         self._score_name = score_name(self._name, weighted and bool(settings.class_weight))
         self._fits = FoldFits([workspace.problem for workspace in workspaces], census, splits)
+        scored = np.concatenate([fold.scored for fold in self._fits.folds])
+        self._held_out_groups = None if census.groups is None else census.groups[scored]
         self._sharpness = 1.0
         self.tried: list[Trial] = []
         self._start: State | None = None
@@ -117,7 +119,7 @@ class Trials:
             scores=np.array(
                 [score(fold, own) for (score, _), fold in zip(self._scorers, folds, strict=True)]
             ),
-            beats_baseline=beats_baseline(held_out),
+            beats_baseline=beats_baseline(held_out, self._held_out_groups),
             loss_error=float(np.sqrt(variance / n_rows)),
         )
 

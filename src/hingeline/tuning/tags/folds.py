@@ -13,7 +13,7 @@ from hingeline.fitting.tags.blocks import Tagging
 from hingeline.solvers.driver import Callback, solve
 from hingeline.solvers.state import Path
 from hingeline.tuning.fold_fits import ROUGH, for_a_fold, scores_of_weighted_rows
-from hingeline.tuning.folds import FOLDS, Census, Split, dealt_splits, make_splits
+from hingeline.tuning.folds import FOLDS, Census, Split, dealt_splits, make_splits, rarest_labels
 from hingeline.tuning.holding import Holding
 
 
@@ -22,14 +22,12 @@ def tag_splits(cv: Any, tagging: Tagging, census: Census) -> list[Split]:
     tags, problem, seed = tagging.tags, tagging.shared, tagging.settings.random_state
     if not (cv is None or isinstance(cv, Integral | Holding)):
         return make_splits(cv, census, problem, seed)
-    ranks = np.argsort(np.argsort(tags.counts(tagging.weights), kind="stable"))
-    rarest = np.full(len(tags), len(ranks))
-    np.minimum.at(rarest, tags.rows, ranks[tags.indices])
-    by_rarest = replace(census, classes=np.arange(len(ranks) + 1), labels=rarest)
+    rarest = rarest_labels(tags.rows, tags.indices, tags.counts(tagging.weights), len(tags))
+    by_rarest = replace(census, classes=np.arange(len(tags.classes) + 1), labels=rarest)
     if isinstance(cv, Holding):
         splits = cv.splits(by_rarest, problem, seed)
     else:
-        splits = dealt_splits(by_rarest, problem, FOLDS if cv is None else int(cv), seed)
+        splits = dealt_splits(by_rarest.cards, by_rarest, problem, FOLDS if cv is None else int(cv), seed)
     return [split for split in splits if all(part @ tagging.weights > 0 for part in split)]
 
 
