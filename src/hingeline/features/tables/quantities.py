@@ -80,11 +80,13 @@ class NumberEncoder:
         sizes = np.array([self.size, *self.scales], dtype=float)
         if not (set(self.parts) <= set(PARTS) and len(self.parts) == len(self.means) == len(self.scales)):
             raise ValueError("a column's features do not match their scales")
-        places = [self.median, self.floor or 0, self.ceiling or 0, *self.means]
+        places = [self.median, *self.means, *(end for end in (self.floor, self.ceiling) if end is not None)]
         if not (np.isfinite([*places, *sizes]).all() and (sizes > 0).all()):
             raise ValueError("a column's scales are not positive numbers")
         marks, counts = np.array(self.landmarks, float), np.array([*self.counts, self.n_missing], float)
-        is_sound = np.isfinite([*marks, *counts]).all() and (np.diff(marks) > 0).all() and counts.min() >= 0
+        is_sound = (
+            np.isfinite([*self.landmarks, *counts]).all() and (np.diff(marks) > 0).all() and counts.min() >= 0
+        )
         if not (is_sound and len(marks) == len(self.counts) >= self.flat_ends):
             raise ValueError("a column's landmarks do not rise, or do not match their counts")
 

@@ -26,6 +26,9 @@ class Spelling:
 
     def __post_init__(self) -> None:
         answers = {*self.settled.values(), self.likely} - {None}
+        is_typed = type(self.first_year) is int and isinstance(self.marks, list)
+        if not (is_typed and all(isinstance(text, str) for text in (self.unit, *self.marks))):
+            raise ValueError("a column's spelling is damaged")
         if not (answers <= set(DECIMAL_MARKS) or answers <= set(DATE_ORDERS)):
             raise ValueError("a column's spelling is unknown")
 
