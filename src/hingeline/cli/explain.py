@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
     from hingeline.data.labels import label_names
     from hingeline.model import load
     from hingeline.results.explanation import costliest
-    from hingeline.results.held_out import fair_judge
+    from hingeline.results.held_out import are_training_texts, fair_judge
     from hingeline.results.legible import excerpt
     from hingeline.results.tag_explanation import costliest_tagged
 
@@ -38,7 +38,8 @@ def run(args: Namespace) -> None:
     with about(args.data):
         search = costliest_tagged if model.fitted.is_multilabel else costliest
         found = search(model, examples, args.top, args.jobs)
-        judge, caveats = fair_judge(model, examples, args.jobs)
+        has_seen_all = are_training_texts(model, examples, args.data.absolute().name, found.total)
+        judge, caveats = fair_judge(model, examples, args.jobs, has_seen_all=has_seen_all)
         if judge is not model:  # the totals stay the model's own objective
             found = replace(search(judge, examples, args.top, args.jobs), data_loss=found.data_loss)
     for line in caveats:
