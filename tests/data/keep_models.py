@@ -20,17 +20,20 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy import sparse
 from sklearn.pipeline import make_pipeline, make_union
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from networks_sample import save_network
+from networks_sample import save_bert, save_network
 from pictures_sample import striped_set
-from released_inputs import read_input
+from released_inputs import MOST_NAMES, predictions, read_input
+from texts_sample import reviews
 
-from hingeline import LinearClassifier, LinearClassifierCV, train
+from hingeline import LinearClassifier, LinearClassifierCV, Model, train
 from hingeline.features import HOG, ColorHistogram, TableFeatures, to_model
 from hingeline.model.file import FORMAT_VERSION
+from hingeline.recipes.matrix import MatrixRecipe
 
 N_ROWS, N_NEW = 160, 10
 TWO, THREE = ("no", "yes"), ("high", "low", "middle")
@@ -562,12 +565,95 @@ def array_sparse_weights(rng, scratch):
     return train(X, labels=labels_of(X[:, :9].sum(axis=1), THREE), C=0.3, l1_ratio=1)
 
 
+@case
+def array_given_weights(rng, scratch):
+    np.save("input.npy", rng.normal(size=(N_NEW, 2)).round(3))
+    return Model.from_weights([[1, -2], [0.5, 0], [0, 3]], [0, 1, -1], THREE, feature_names=["legs", "wings"])
+
+
+@case
+def libsvm_tags_sparse_weights(rng, scratch):
+    """Wide enough for the weights to stay sparse once loaded."""
+    lines = [f"{row % 8},{8 + row % 5} {row % 8 + 1}:1 {row % 5 + 9}:1" for row in range(N_ROWS)]
+    (scratch / "train.svm").write_text("\n".join(lines) + "\n")
+    Path("input.svm").write_text("\n".join([*lines[:N_NEW], "0 1:1 400000:2"]) + "\n")
+    model, width = train(scratch / "train.svm", label_separator=",", C=1), 400_000
+    coef = sparse.csc_array(model.fitted.coef.astype(np.float32))
+    coef.resize(coef.shape[0], width)
+    recipe = MatrixRecipe(width, index_base=1)
+    recipe.label_separator = [","]
+    return Model(replace(model.fitted, coef=coef), recipe)
+
+
+@case
+def table_curves(rng, scratch):
+    columns, age = shoppers(rng)
+    columns |= {"spent": rng.lognormal(3, 1, N_ROWS).round(2), "weight": rng.integers(1, 4, N_ROWS)}
+    labels, new = labels_of(abs(age - 40)), {"âge": 120}
+    return csv_model(scratch, columns, labels, new=new, C=None, weights="weight", threshold="f1")
+
+
+@case
+def table_tags(rng, scratch):
+    columns, age = shoppers(rng)
+    tags = [f"{one}|{other}" for one, other in zip(labels_of(age, THREE), columns["café"], strict=True)]
+    return csv_model(scratch, columns, tags, label_separator="|", C=None)
+
+
+def text_model(rng, scratch, classes=("good", "bad"), are_tags=False, **options):
+    texts, labels = reviews(60, classes)
+    new = [*reviews(N_NEW - 3, classes, seed=1)[0], "", "GRAET Café!! 很好 👍", "dull dull dull"]
+    Path("input.txt").write_text("\n".join(new) + "\n", encoding="utf-8")
+    if are_tags:
+        labels = [[label, *["music"] * ("music" in text)] for text, label in zip(texts, labels, strict=True)]
+    return train(texts, labels=labels, **options)
+
+
+for name, options in {
+    "tuned": {},
+    "ratio": {"features": "ngrams:characters=0:weighting=ratio", "C": 1},
+    "counted-words": {"features": "ngrams:words=3:characters=0:counts=true:punctuation=false", "C": 1},
+    "tags": {"features": "ngrams:words=1", "classes": ("good", "bad", "odd"), "are_tags": True},
+}.items():
+    CASES[f"text-{name}"] = partial(text_model, **options)
+
+
+@case
+def text_carried_encoder(rng, scratch):
+    save_bert(scratch / "encoder", reviews(60)[0])
+    model = text_model(
+        rng, scratch, features=f"ngrams:words=1:characters=0,{scratch}/encoder:carry=true", C=1
+    )
+    ngrams, encoder = model.recipe.features.extractors
+    features = replace(model.recipe.features, extractors=(ngrams, replace(encoder, model="encoder")))
+    return replace(model, recipe=replace(model.recipe, features=features))
+
+
+@case
+def image_mirrored_tags(rng, scratch):
+    images, labels = pictures()
+    tags = [[label, *["odd"] * (row % 2)] for row, label in enumerate(labels)]
+    return train(images, labels=tags, features="hog:cell=8,color:bins=4", mirror="yes", C=10, n_jobs=1)
+
+
+@case
+def image_flattened_words(rng, scratch):
+    model = image_model(rng, scratch, "words:n_words=16:pyramid=2")
+    assert model.recipe.flattening is not None
+    return model
+
+
+CASES["image-layered-words"] = partial(
+    image_model, features="words:n_words=4:descriptor=layered", size=(32, 32)
+)
+
+
 def answers(model, path):
     data = read_input(path)
     has_probabilities = model.fitted.sharpness is not None
     return {
         "scores": model.decision_function(data).round(8).tolist(),
-        "predictions": model.predict(data).tolist(),
+        "predictions": predictions(model, data),
         "probabilities": model.predict_proba(data).round(8).tolist() if has_probabilities else None,
     }
 
@@ -579,7 +665,7 @@ def keep(make):
     expected = {
         "classes": model.classes.tolist(),
         "description": model.recipe.describe(),
-        "feature_names": model.recipe.feature_names(range(model.recipe.n_features)),
+        "feature_names": model.recipe.feature_names(range(model.recipe.n_features)[:MOST_NAMES]),
         "answers": {path.name: answers(model, path) for path in sorted(Path().glob("input*"))},
     }
     Path("expected.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from released_inputs import read_input
+from released_inputs import MOST_NAMES, predictions, read_input
 
 from hingeline import InputError, load
 
@@ -19,7 +19,7 @@ def expected_of(case):
 
 def test_no_case_is_lost():
     assert sum(case.startswith("version-1/") for case in CASES) == 56
-    assert sum(case.startswith("version-2/") for case in CASES) == 8
+    assert sum(case.startswith("version-2/") for case in CASES) == 26
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # the inputs have gaps and new values on purpose
@@ -32,7 +32,7 @@ def test_answers_are_unchanged(case, name, monkeypatch):
     # Image features are long sums in float32, whose order depends on the processor.
     tolerance = 1e-3 if "/image-" in case else 1e-5
     np.testing.assert_allclose(model.decision_function(data), expected["scores"], tolerance, tolerance)
-    assert repr(model.predict(data).tolist()) == repr(expected["predictions"])  # 1, 1.0 and True differ
+    assert repr(predictions(model, data)) == repr(expected["predictions"])  # 1, 1.0 and True differ
     if expected["probabilities"] is None:
         with pytest.raises(InputError, match="probabilities"):
             model.predict_proba(data)
@@ -44,7 +44,10 @@ def test_answers_are_unchanged(case, name, monkeypatch):
 def test_classes_and_features_are_unchanged(case):
     model, expected = load(DATA / case / "model.hl"), expected_of(case)
     assert repr(model.classes.tolist()) == repr(expected["classes"])
-    assert model.recipe.feature_names(range(model.fitted.coef.shape[1])) == expected["feature_names"]
+    assert (
+        model.recipe.feature_names(range(model.fitted.coef.shape[1])[:MOST_NAMES])
+        == expected["feature_names"]
+    )
 
 
 @pytest.mark.parametrize("case", CASES)
