@@ -12,7 +12,7 @@ from hingeline.base.wording import quoted
 MAX_LABEL_LENGTH = 256
 SEPARATOR_ADVICE = "if a row may have several, give the mark between them with --label-separator"
 _LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
-_INTEGER = re.compile(r"[+-]?\d{1,30}", re.ASCII)
+_INTEGER = re.compile(r"[+-]?\d+", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 # Missing values, a decimal comma, and binary data.
 _NOT_A_LABEL = re.compile(r"[+-]?(nan|inf|infinity)|[-+\d.]*[,;][-+\d.,;]*|.*[\x00-\x1f].*", re.I | re.S)
@@ -24,7 +24,7 @@ _LIST = re.compile(r"[\[({]?\d+(([,;|] ?| )\d+){2,}[\])}]?", re.ASCII)
 def label_value(text: str) -> int | float | str:
     """The number that `text` spells, so that `+1`, `1` and `1.0` are equal; otherwise the text."""
     if _INTEGER.fullmatch(text):
-        return int(text) if abs(int(text)) < 2**63 else text
+        return int(text) if len(text) <= MAX_LABEL_LENGTH and abs(int(text)) < 2**63 else text
     if _DECIMAL.fullmatch(text) and math.isfinite(number := float(text)):
         return int(number) if number.is_integer() and abs(number) < 2**53 else number
     return text

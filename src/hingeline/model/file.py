@@ -16,6 +16,7 @@ from hingeline.base.output import atomic_write
 from hingeline.data.tags import TagForm
 from hingeline.errors import InputError
 from hingeline.fitted import GIVEN, MOST_DENSE_WEIGHTS, Fitted, Progress, TuningCurve, output_count
+from hingeline.model.provenance import sound_provenance
 from hingeline.model.weights import Arrays, restore_weights, weights_state
 from hingeline.recipes import RECIPE_OPTIONS, recipe_class
 from hingeline.recipes.base import Recipe
@@ -105,6 +106,8 @@ def _restore(description: dict[str, Any], arrays: Arrays) -> tuple[Fitted, Recip
     kind, values = description["recipe"]["kind"], description["recipe"]["values"]
     if kind not in RECIPE_OPTIONS:
         raise InputError(f"the model reads {kind!r} input, which this Hingeline does not know: upgrade it")
+    floats = (array for name, array in arrays.items() if not name.startswith((_RECIPE, "coef.")))
+    _require(all(array.dtype == np.float64 for array in floats), "its numbers are not float64")
     own = {name.removeprefix(_RECIPE): array for name, array in arrays.items() if name.startswith(_RECIPE)}
     fitted, recipe = _restore_fitted(description, arrays), recipe_class(kind).from_state(values, own)
     _require(recipe.n_features == fitted.coef.shape[1], "its weights do not match its recipe")
@@ -164,7 +167,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
         _require(is_curve and np.isfinite(calibration).all(), "bad calibration")
     is_large = "coef" not in arrays and math.prod(arrays["coef.shape"].tolist()) > MOST_DENSE_WEIGHTS
     coef = restore_weights(arrays, outputs, may_be_sparse=bool(tag_form) and is_large)
-    intercept = arrays["intercept"].astype(np.float64, copy=False)
+    intercept = arrays["intercept"]
     _require(intercept.shape == (outputs,), "its weights do not match its classes")
     _require(np.isfinite(intercept).all(), "its weights are not finite")
     sharpness = description["sharpness"]
@@ -172,7 +175,8 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
     is_given, curve = description["solver"] == GIVEN, None
     if description["scoring"] is not None:
         curve = TuningCurve(arrays["curve.Cs"], arrays["curve.scores"], str(description["scoring"]))
-        _require(curve.scores.ndim == 2 and curve.Cs.shape == curve.scores.shape[:1], "bad tuning curve")
+        is_grid = curve.scores.ndim == 2 and curve.scores.size and curve.Cs.shape == curve.scores.shape[:1]
+        _require(is_grid and np.isfinite(curve.Cs).all(), "bad tuning curve")
     return Fitted(
         settings=Settings(**settings),
         classes=classes,
@@ -191,7 +195,7 @@ def _restore_fitted(description: dict[str, Any], arrays: Arrays) -> Fitted:
         thresholds=thresholds,
         calibration=calibration,
         positive=positive,
-        provenance=dict(description.get("provenance", {})),
+        provenance=sound_provenance(description.get("provenance", {}), positive is not None),
     )
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -84,13 +85,15 @@ def read_labels(path: Path, n_rows: int, separator: Separator = None) -> Any:
         with numpy_errors(path), open_npz(path) as archive:
             if (name := member(archive, "y")) is None and not set(archive.files) >= _SPARSE_PARTS:
                 raise InputError(f"{path}: has no array named y (it has {archive.files[:8]})")
-            return _checked_labels(archive[name] if name else _sparse_matrix(path), n_rows, path, separator)
+            y = np.asarray(archive[name]) if name else _sparse_matrix(path)
+            return _checked_labels(y, n_rows, path, separator)
     if kind in ("npy", "idx"):
         return _checked_labels(read_npy(path) if kind == "npy" else read_idx(path), n_rows, path, separator)
     with open_input(path) as file:
         content = file.read()
     try:
-        lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
+        # Text's own `splitlines` would also cut at characters that a label may hold, such as U+2028.
+        lines = [line.decode().strip() for line in content.removeprefix(BOM_UTF8).splitlines()]
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: labels must be an .npy or IDX file, or UTF-8 text") from error
     return _written_labels(lines, n_rows, path, separator)
@@ -235,7 +238,8 @@ def numpy_errors(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except MemoryError as error:
         raise InputError(f"{path}: does not fit in memory: {error}") from error
-    except (*damage, TokenError, BadZipFile, zlib.error) as error:
+    # SciPy raises AttributeError for a member that is no array.
+    except (*damage, AttributeError, TokenError, BadZipFile, zlib.error) as error:
         if "pickle" in str(error) or "Python objects" in str(error):
             raise InputError(
                 f"{path}: holds pickled Python objects, which could run code: save X as numbers, "

@@ -33,6 +33,8 @@ class _RowGroups:
             for batch in file.iter_batches(step, list(self.groups), list(self.widths), use_threads=False):
                 yield features_of(batch, self.widths, self.path, start)
                 start += batch.num_rows
+            if start != self.first_row + self.n_rows:
+                raise pa.ArrowInvalid("it has another number of rows than it says")
 
 
 @contextmanager
@@ -44,11 +46,20 @@ def opened(path: Path) -> Iterator[ParquetFile]:
         raise InputError(f"{path}: not a readable Parquet file: {plain(str(error).strip())}") from error
 
 
+def sound(rows: Any, least: int) -> Any:
+    """A table or batch just read. Arrow checks neither its cells, nor that the promised rows came."""
+    if rows is None or rows.num_rows < least:
+        raise pa.ArrowInvalid("rows are missing")
+    rows.validate(full=True)
+    return rows
+
+
 def first_rows(files: Sequence[Path], count: int) -> pa.RecordBatch:
     for path in files:
         with opened(path) as file:
             if file.metadata.num_rows:
-                return next(file.iter_batches(count)).replace_schema_metadata(file.schema_arrow.metadata)
+                batch = sound(next(file.iter_batches(count), None), 1)
+                return batch.replace_schema_metadata(file.schema_arrow.metadata)
     raise InputError(f"{files[0]}: has no rows")
 
 
@@ -85,7 +96,8 @@ def read_column(path: Path, name: str, partition: Mapping[str, Any] | None = Non
     with opened(path) as file:
         if partition and name in partition:
             return pa.chunked_array([pa.repeat(partition[name], file.metadata.num_rows)])
-        return file.read([name]).column(0) if name in file.schema_arrow.names else None
+        is_there = name in file.schema_arrow.names
+        return sound(file.read([name]), file.metadata.num_rows).column(0) if is_there else None
 
 
 def features_of(table: Any, widths: Widths, source: object, first_row: int = 0) -> np.ndarray:

@@ -1,19 +1,19 @@
 """Seeded random tables: good ones come back cell for cell, and damaged ones never crash."""
 
 import json
-import os
 import random
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from fuzzing import ROUNDS, mutants
 from tables_sample import HEADER, as_text, dense, sample_rows, saved
 
 from hingeline import InputError
 from hingeline.readers.tables import read_table
 from hingeline.recipes.table import TableRecipe
 
-ROUNDS = int(os.environ.get("HINGELINE_FUZZ_ROUNDS", 150))
 PIECES = ["a", "é", "字", "1", "007", "2.5", "1,5", " ", ",", ";", "\t", "|", '"', "'", "\n", "\r\n", "-",
           "1e999", "1e-320", "2024-01-31", "1/2/24", "\0", "%", "NA", "Total", "label", "\\"]  # fmt: skip
 
@@ -67,17 +67,21 @@ def test_odd_cells_give_features_or_a_message(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 def test_damaged_files_give_features_or_a_message(suffix, tmp_path):
-    rng = random.Random(2)
     path = tmp_path / f"table.{suffix}"
     frame = pd.DataFrame(sample_rows(12), columns=HEADER)
     {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}[suffix](path, index=False)
     whole = path.read_bytes()
     assert check_result_or_refusal(path)
-    for _ in range(ROUNDS):
-        damaged = bytearray(whole)
-        for _ in range(rng.randint(1, 3)):
-            start = rng.randrange(len(damaged))
-            patch = rng.choice([rng.randbytes(1), rng.choice(PIECES).encode()])
-            damaged[start : start + rng.choice([len(patch), len(patch), 0, 9])] = patch
+    for damaged in mutants(whole, ROUNDS, [piece.encode() for piece in PIECES]):
         path.write_bytes(damaged)
         check_result_or_refusal(path)
+
+
+def test_a_stray_cell_far_to_the_right_adds_one_column(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    for row in (["x", "empty", "label"], [1, None, "a"], [2, None, "b"]):
+        book.active.append(row)
+    book.active["XFD3"] = "note"
+    book.save(path)
+    cells = {column.name: column.texts() for column in read_table(path).columns}
+    assert cells == {"x": ["1", "2"], "empty": ["", ""], "label": ["a", "b"], "column 4": ["", "note"]}

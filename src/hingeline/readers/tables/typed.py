@@ -32,14 +32,13 @@ def is_embedding(kind: pa.DataType) -> bool:
 
 def read_parquet(path: Path) -> Table:
     """One file, or a folder of files with the same columns."""
-    from hingeline.readers.parquet_shards import opened
+    from hingeline.readers.parquet_shards import opened, sound
 
     files = shard_files(path)
     tables: list[pa.Table] = []
     for source, partition in zip(files, partition_values(path, files), strict=True):
         with opened(source) as file:
-            table = file.read()
-            table.validate(full=True)
+            table = sound(file.read(), file.metadata.num_rows)
         for name in (name for name in partition if name not in table.column_names):
             table = table.append_column(name, pa.repeat(partition[name], len(table)))
         if tables and sorted(table.column_names) != sorted(tables[0].column_names):

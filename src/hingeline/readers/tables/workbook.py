@@ -1,6 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +44,12 @@ def read_workbook(path: Path, expected: Collection[str], options: ReadOptions) -
     _fill_merged(sheet, merges, rows, layout.start)
     if len(sheets) > 1:
         layout.notes.insert(0, f"read the sheet {quoted(sheet.name)}")
-    columns = [mixed_column("", values) for values in zip(*rows[layout.start :], strict=True)]
-    return assemble(str(path), layout, columns)
+    cells: Iterator[Any] = zip(*rows[layout.start :], strict=True)
+    if layout.header is not None:  # one stray cell far to the right brings thousands of empty columns
+        pairs = zip(layout.header, cells, strict=False)
+        kept = [(name, values) for name, values in pairs if name or values.count("") < len(values)]
+        layout, cells = layout._replace(header=[name for name, _ in kept]), (values for _, values in kept)
+    return assemble(str(path), layout, [mixed_column("", values) for values in cells])
 
 
 def _choose(path: Path, sheets: list[CalamineSheet], expected: Collection[str]) -> CalamineSheet:
