@@ -132,7 +132,7 @@ class TableRecipe(TableLayout):
             (texts_of(table, found[name]) for name, each in used if isinstance(each, TextEncoder)), None
         )
         if self.sole_text and texts is not None:
-            X: Any = self.sole_text.rows(texts, reader.job)
+            X: Any = self.sole_text.rows(texts, reader.job, for_fit=reader.training)
         else:
             own = {
                 name: known[name] if name in known else each.encode(reader, found[name])

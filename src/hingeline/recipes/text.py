@@ -62,7 +62,7 @@ class TextRecipe:
         recipe = cls(TextFeatures.learn(options, corpus.texts, n_outputs, job), separator)
         if not recipe.n_features:
             raise InputError(f"{source}no word is in enough of the texts to learn from")
-        examples = text_examples(recipe.features, corpus, job)
+        examples = text_examples(recipe.features, corpus, job, for_fit=True)
         if isinstance(examples.X, Shards):
             examples.X = examples.X.settled()
         examples.variants = text_variants(
@@ -120,8 +120,8 @@ def text_outputs(y: Any) -> int:
     return output_count(max(2, len(set(y.tolist()))))
 
 
-def text_examples(features: TextFeatures, corpus: Corpus, job: Job) -> Examples:
-    X = features.rows(corpus.texts, job)
+def text_examples(features: TextFeatures, corpus: Corpus, job: Job, *, for_fit: bool = False) -> Examples:
+    X = features.rows(corpus.texts, job, for_fit=for_fit)
     return Examples(X, corpus.labels, corpus.echo, corpus.unreadable, corpus.notes, texts=corpus.texts)
 
 

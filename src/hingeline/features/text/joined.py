@@ -16,6 +16,7 @@ from hingeline.readers.text.texts import MAX_TEXT_BYTES, Run, Texts
 
 # Texts are turned into features a batch at a time. A byte of text can give 30 of features, and their copy.
 _MOST_BATCH_BYTES, _MEMORY_FOR_A_BYTE = 1 << 25, 400
+_SCORED_BATCH_BYTES = 1 << 21  # only a fit gains by larger ones, as it pays for all the weights in each
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +57,12 @@ class TextFeatures:
         block = self.block(texts, job)
         return block if isinstance(block, np.ndarray) else block.matrix(self.n_features)
 
-    def rows(self, texts: Texts, job: Job) -> Any:
+    def rows(self, texts: Texts, job: Job, *, for_fit: bool = False) -> Any:
         """`matrix`, or for a large corpus, shards that work it out as they are read."""
         size = int(min(_MOST_BATCH_BYTES, memory_limit() / _MEMORY_FOR_A_BYTE)) + 1
         if texts.n_bytes + len(texts) <= size:
             return self.matrix(texts, job)
+        size = size if for_fit else min(size, _SCORED_BATCH_BYTES)
         return Shards([_Batch(self, runs, job) for runs in _batches(texts, size)], self.n_features)
 
     def one_row(self, text: str) -> tuple[np.ndarray, np.ndarray] | None:
