@@ -2,25 +2,23 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.datasets import FASHION, unpacked
-from benchmarks.duel import limited
 from benchmarks.timing import best_time, print_table
 from hingeline.base.threads import thread_count
 from hingeline.features import HOG, Backbone
 from hingeline.readers.images.sources import open_images
-from hingeline.results.evaluation import evaluate
-from hingeline.training import train
 
 CORES = thread_count(None)
-PATIENCE = 20  # a peer is cut off after this many times our time
 DINO = "facebook/dinov2-small"
 
 
@@ -54,12 +52,13 @@ def hog():
 
 
 def cifar_hog():
-    """Folder to tuned model, on both sides."""
+    """From folders to test scores. Hingeline tunes C and tries mirrors; the peer makes one fit."""
     import cv2
-    from sklearn.linear_model import LogisticRegressionCV
+    from sklearn.linear_model import LogisticRegression
 
+    cv2.setNumThreads(1)
     folder = unpacked("cifar10-jpeg.tar.xz")
-    ours, scores = _trained(folder / "train", folder / "test", features=["hog", "color"])
+    ours = _command(folder, "--features", "hog,color")
     describe = opencv_hog(32, 4)
 
     def features(path):
@@ -73,37 +72,20 @@ def cifar_hog():
         paths = sorted((folder / part).glob("*/*.jpg"))
         return in_threads(features, paths), [path.parent.name for path in paths]
 
-    search = LogisticRegressionCV(l1_ratios=(0,), scoring="accuracy", use_legacy_attributes=False, n_jobs=-1)
-    theirs, finished = limited(lambda: search.fit(*read("train")), limit=round(PATIENCE * ours))
-    outcome = f"{search.score(*read('test')):.1%}" if finished else "cut off"
-    yield (
-        "CIFAR-10 folder to tuned model, hog,color",
-        f"{ours:.1f} s, {scores.accuracy:.1%}",
-        f"OpenCV and LogisticRegressionCV {theirs:.1f} s, {outcome}",
-        f"{'' if finished else 'over '}{theirs / ours:.1f}×",
-    )
+    def peer():
+        return LogisticRegression(max_iter=1000).fit(*read("train")).score(*read("test"))
+
+    theirs, accuracy = best_time(peer, budget=0)
+    outcome = f"OpenCV and LogisticRegression {theirs:.1f} s, {accuracy:.1%}"
+    yield "CIFAR-10, hog,color", ours, outcome, f"{theirs / ours.seconds:.1f}×"
 
 
 def cifar_words():
-    seconds, peak, result = _command(unpacked("cifar10-jpeg.tar.xz"), "--features", "words")
-    yield "CIFAR-10, words", f"{seconds:.0f} s, {peak:.1f} GB, {result['test']['accuracy']:.1%}", "", ""
+    yield "CIFAR-10, words", _command(unpacked("cifar10-jpeg.tar.xz"), "--features", "words"), "", ""
 
 
 def caltech():
-    seconds, peak, result = _command(unpacked("caltech101.tar.gz"))
-    accuracy = result["test"]["balanced_accuracy"]
-    yield "Caltech-101, no options", f"{seconds:.0f} s, {peak:.1f} GB, {accuracy:.1%} per class", "", ""
-
-
-def cached():
-    """The same photos again: unchanged, with another loss, and with a fixed C. The smaller split serves."""
-    command = unpacked("caltech101.tar.gz") / "test", "--features", DINO
-    with tempfile.TemporaryDirectory() as cache:
-        first = _command(*command, cache=cache)[0]
-        for more in ([], ["--loss", "squared_hinge"], ["-C", "0.1"]):
-            again = _command(*command, *more, cache=cache)[0]
-            job = " ".join([f"Caltech-101 again, {DINO}", *more])
-            yield job, f"{again:.1f} s", f"the first run {first:.0f} s", f"{first / again:.0f}×"
+    yield "Caltech-101, no options", _command(unpacked("caltech101.tar.gz")), "", ""
 
 
 def backbone_speed():
@@ -135,39 +117,45 @@ def backbone_speed():
 
 
 def backbone():
-    folder = unpacked("caltech101.tar.gz")
-    seconds, scores = _trained(folder / "train", folder / "test", features=[DINO])
-    result = f"{seconds:.0f} s, {scores.accuracy:.1%}, {scores.balanced_accuracy:.1%} per class"
-    yield f"Caltech-101, {DINO}", result, "", ""
+    """Then the same photos again, with another loss, from the cache."""
+    command = unpacked("caltech101.tar.gz"), "--features", DINO
+    with tempfile.TemporaryDirectory() as cache:
+        yield f"Caltech-101, {DINO}", _command(*command, cache=cache), "", ""
+        yield "again, with another loss", _command(*command, "--loss", "squared_hinge", cache=cache), "", ""
 
 
 def convnet():
-    seconds, scores = _trained(
-        FASHION / "train-images-idx3-ubyte.gz",
-        FASHION / "t10k-images-idx3-ubyte.gz",
-        test_labels=FASHION / "t10k-labels-idx1-ubyte.gz",
-        labels=FASHION / "train-labels-idx1-ubyte.gz",
-        features=["convnet"],
-    )
-    yield "Fashion-MNIST, convnet", f"{seconds:.0f} s, {scores.accuracy:.1%}", "", ""
+    files = [
+        FASHION / f"{part}-{kind}-ubyte.gz"
+        for part in ("train", "t10k")
+        for kind in ("images-idx3", "labels-idx1")
+    ]
+    given = files[0], "--labels", files[1], "--test", files[2], "--test-labels", files[3]
+    yield "Fashion-MNIST, convnet", _command(*given, "--features", "convnet"), "", ""
+
+
+class Trained(NamedTuple):
+    seconds: float
+    usage: resource.struct_rusage
+    scores: dict
+
+    def __str__(self):
+        return (
+            f"{self.seconds:.1f} s ({self.usage.ru_utime + self.usage.ru_stime:.0f} s of processor), "
+            f"{self.usage.ru_maxrss * 1024 / 1e9:.1f} GB, "
+            f"{self.scores['accuracy']:.1%} ({self.scores['balanced_accuracy']:.1%} per class)"
+        )
 
 
 def _command(*arguments, cache=None):
-    """Seconds, peak gigabytes and the JSON of `hingeline train`. Unless one is given, its cache is empty."""
+    """`hingeline train`, which also scores the test images. Unless one is given, its cache is empty."""
     with tempfile.TemporaryDirectory() as scratch:
         environment = os.environ | {"HINGELINE_CACHE": cache or scratch, "HINGELINE_CACHE_MB": ""}
         command = [sys.executable, "-m", "hingeline", "train", *arguments, "--json", "-o", f"{scratch}/m.hl"]
         start = time.perf_counter()
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
             printed, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
-        return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9, json.loads(printed)
-
-
-def _trained(data, test, test_labels=None, **options):
-    """Seconds from files to a tuned model, and its scores on the test data."""
-    start = time.perf_counter()
-    model = train(data, **options)
-    return time.perf_counter() - start, evaluate(model, model.read(test, labels=test_labels))
+        return Trained(time.perf_counter() - start, usage, json.loads(printed)["test"])
 
 
 def _per_image(function, images):
@@ -200,8 +188,7 @@ def in_threads(function, items):
 
 
 JOBS = {
-    job.__name__: job
-    for job in (hog, cifar_hog, cifar_words, caltech, cached, backbone_speed, backbone, convnet)
+    job.__name__: job for job in (hog, cifar_hog, cifar_words, caltech, backbone_speed, backbone, convnet)
 }
 
 if __name__ == "__main__":
