@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from serving_sample import KINDS, RELEASED, hostile, later_customers, model_of, numbers_of
 
-from hingeline import InputError, Model, load
+from hingeline import InputError, Model, load, train
 from hingeline.cli import main
 from hingeline.model.export import onnx as writer
 from hingeline.model.export import onnx_columns
@@ -45,6 +45,22 @@ def test_a_table_scores_as_in_the_model(kind, tmp_path):
     ]
     assert {node.domain for node in graph.node} == {"", "ai.onnx.ml"}
     assert "StringNormalizer" not in {node.op_type for node in graph.node}  # which needs a locale
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_padding_changes_no_category(n_classes, tmp_path):
+    cells = ["New York", "New", "", "a\tb", "a"]
+    frame = pd.DataFrame({"city": cells * 12, "y": np.resize(np.arange(5) % n_classes, 60)})
+    model = train(frame, target="y", C=1)
+    model.export(tmp_path / "m.onnx")
+    padded = [
+        pad.format(cell) for cell in [*cells[:3], "Oslo"] for pad in ("{}", "{}     ", "  {} \t", "{}\r\n")
+    ]
+    for later in (cells, padded, [" "], ["a\tc", "a\tb "]):
+        rows = pd.DataFrame({"city": later})
+        np.testing.assert_allclose(
+            answers(tmp_path / "m.onnx", rows)[1], model.predict_proba(rows), atol=1e-6
+        )
 
 
 def test_names_categories_and_labels_stay_text(tmp_path):

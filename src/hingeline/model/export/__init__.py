@@ -77,7 +77,7 @@ def _to_onnx(model: "Model", columns: Columns | None, float32: bool) -> tuple[by
     elif float32:
         raise InputError("float32 applies only to a model of a matrix, or to the classifier alone")
     written = OnnxModel(model.fitted, model.recipe, columns, float32)
-    probe = Probe(model, columns, padded=True, float32=float32)
+    probe = Probe(model, columns, float32=float32)
     check = probe.compare(*written.run(probe.cells), f"ONNX Runtime {runtime.__version__}")
     return written.content, Exported(written.inputs, written.outputs, check)
 

@@ -31,9 +31,7 @@ class Probe:
     `cells` has texts, numbers, or dates as seconds since 1970, by column; or, with no columns, the matrix.
     """
 
-    def __init__(
-        self, model: "Model", columns: Columns | None, padded: bool = False, float32: bool = False
-    ) -> None:
+    def __init__(self, model: "Model", columns: Columns | None, float32: bool = False) -> None:
         self._fitted, self._rng = model.fitted, np.random.default_rng(0)
         self.cells: Any
         if columns is None or model.recipe.kind != "table":
@@ -41,7 +39,7 @@ class Probe:
             self.cells = X if columns is None else dict(zip(columns.functions, X.T, strict=True))
             examples, rounding = Examples(X), _ROUNDING * float32
         else:
-            self.cells = self._table(columns, padded)
+            self.cells = self._table(columns)
             typed = [_typed(name, self.cells[name], each) for name, each in columns.functions.items()]
             examples, rounding = model.read(Table("the check's rows", typed, is_typed=True)), _ROUNDING
         self._scores = model.scores(examples)
@@ -65,8 +63,8 @@ class Probe:
         spreads = np.geomspace(0.5, 3 + np.abs(intercept).max(), n_rows)[:, None] / np.sqrt(len(sizes))
         return spreads * self._rng.normal(size=(n_rows, len(sizes))) / np.where(sizes > 1e-30, sizes, 1)
 
-    def _table(self, columns: Columns, padded: bool) -> dict[str, np.ndarray]:
-        values = {name: self._values(each, padded) for name, each in columns.functions.items()}
+    def _table(self, columns: Columns) -> dict[str, np.ndarray]:
+        values = {name: self._values(each) for name, each in columns.functions.items()}
         most = min(max(map(len, values.values())), _MOST_CELLS // len(values))
         n_rows = int(np.clip(most, *_ROWS))
         return {
@@ -74,10 +72,10 @@ class Probe:
             for name, own in values.items()
         }
 
-    def _values(self, function: Any, padded: bool) -> np.ndarray:
+    def _values(self, function: Any) -> np.ndarray:
         if isinstance(function, Lookup):
             texts = [*spellings(function.encoder), _NEW, ""]
-            return np.array(texts + [f" {text}" for text in texts if padded], object)
+            return np.array(texts + [f" {text}  " + "\r\n" * text.isprintable() for text in texts], object)
         encoder = function.encoder
         usual = encoder.median + (encoder.scales or [1.0])[0] * self._rng.normal(size=32)
         # The far ends of a straight line would drown every other column.

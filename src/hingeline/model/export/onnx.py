@@ -12,7 +12,7 @@ from hingeline.data.labels import label_names
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.export.inputs import number_meaning, written_name
-from hingeline.model.export.onnx_columns import category, quantity_parts
+from hingeline.model.export.onnx_columns import category_parts, quantity_parts
 from hingeline.model.export.onnx_graph import Graph
 from hingeline.model.folded.functions import Lookup
 from hingeline.model.folded.pieces import Columns, Pieces
@@ -63,15 +63,13 @@ class OnnxModel:
         return self._graph("Gemm", self._graph.joined(parts), *operands, transB=1)
 
     def _table_scores(self, columns: Columns) -> str:
-        graph, parts, quantities = self._graph, list[str](), list[tuple[str, Pieces]]()
+        graph, categories, quantities = self._graph, list[tuple[str, Lookup]](), list[tuple[str, Pieces]]()
         for name, function in columns.functions.items():
             if isinstance(function, Lookup):
-                parts.append(
-                    category(graph, self._input(name, object, 1, "a category; '' is a gap"), function)
-                )
+                categories.append((self._input(name, object, 1, "a category; '' is a gap"), function))
             elif isinstance(function, Pieces):
                 quantities.append((self._quantity(name, function), function))
-        parts += quantity_parts(graph, quantities)
+        parts = category_parts(graph, categories) + quantity_parts(graph, quantities)
         return graph("Sum", *parts, columns.intercept[None])
 
     def _quantity(self, name: str, pieces: Pieces) -> str:

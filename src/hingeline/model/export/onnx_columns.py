@@ -1,6 +1,7 @@
 """The columns' parts of the scores, as ONNX nodes. Each part is shaped (rows, outputs)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto
@@ -16,14 +17,33 @@ from hingeline.model.folded.pieces import Pieces
 _GAP = -10 * LARGEST  # stands for NaN, below every value, in an interval of its own
 _ACROSS = np.array([1])
 
+Categories = Sequence[tuple[str, Lookup]]  # each with its texts, shaped (rows, 1)
 Quantities = Sequence[tuple[str, Pieces]]  # each with its values, shaped (rows, 1)
 
 
-def category(graph: Graph, texts: str, lookup: Lookup) -> str:
+def category_parts(graph: Graph, categories: Categories) -> list[str]:
+    """Trimming costs more than all the rest, so it waits until a text is not found as it stands."""
+    if not categories:
+        return []
+    texts, lookups = zip(*categories, strict=True)
+    plain = graph("Sum", *(_looked_up(graph, *each, is_final=False) for each in categories))
+
+    def padded() -> str:
+        trimmed = _trimmed(graph, graph.joined(list(texts)))
+        own = [graph("Gather", trimmed, np.array([at]), axis=1) for at in range(len(texts))]
+        return graph(
+            "Sum", *(_looked_up(graph, *each, is_final=True) for each in zip(own, lookups, strict=True))
+        )
+
+    return [graph.either(graph("IsNaN", graph("ReduceSum", plain)), padded, lambda: graph("Identity", plain))]
+
+
+def _looked_up(graph: Graph, texts: str, lookup: Lookup, is_final: bool) -> str:
+    """A text that is not found scores as a new value if that `is_final`, and otherwise NaN."""
     places = spellings(lookup.encoder)
-    places = {f" {text}": place for text, place in places.items()} | places  # as after ", " in a CSV
-    is_direct = lookup.scores.shape[1] == 1
-    values = lookup.scores[:, 0] if is_direct else np.arange(len(lookup.scores))
+    scores = np.vstack([lookup.scores, lookup.scores[-1:] * (1 if is_final else np.nan)])
+    is_direct = scores.shape[1] == 1
+    values = scores[:, 0] if is_direct else np.arange(len(scores))
     found = graph(
         "LabelEncoder",
         texts,
@@ -31,7 +51,23 @@ def category(graph: Graph, texts: str, lookup: Lookup) -> str:
         values_tensor=from_array(values[list(places.values())]),
         default_tensor=from_array(values[-1:]),
     )
-    return found if is_direct else graph("GatherND", lookup.scores, found)
+    return found if is_direct else graph("GatherND", scores, found)
+
+
+def _trimmed(graph: Graph, texts: str) -> str:
+    """Without the spaces round them, or the tabs and line ends after them. ONNX can only split."""
+    # One more text, so that there is a first piece even if all the others are blank.
+    flat = graph("Concat", graph("Reshape", texts, np.array([-1])), np.array(["x"], object), axis=0)
+
+    def first_piece(whole: str, **how: Any) -> str:
+        return graph("Gather", graph("StringSplit", whole, n_outputs=2, **how), np.array(0), axis=1)
+
+    cut = flat
+    for mark in "\t\r\n":
+        cut = first_piece(cut, delimiter=mark, maxsplit=1)
+    is_tail = graph("RegexFullMatch", flat, pattern=r"[^\t\r\n]*[ \t\r\n]*")
+    trimmed = first_piece(graph("Where", is_tail, cut, flat), maxsplit=0)
+    return graph("Reshape", graph("Slice", trimmed, np.array([0]), np.array([-1])), graph("Shape", texts))
 
 
 def quantity_parts(graph: Graph, quantities: Quantities) -> list[str]:
@@ -74,10 +110,13 @@ def _curves(graph: Graph, values: str, columns: Sequence[Pieces]) -> list[str]:
             for table in (heights, slopes)
         )
         return [graph("ReduceSum", graph("Add", height, graph("Mul", slope, values)), _ACROSS)]
-    pieces = graph.intervals(values, edges, apart=True)
-    height, slope = (graph("Gather", np.vstack(table), pieces) for table in (heights, slopes))
-    rises = graph("Squeeze", graph("MatMul", graph("Unsqueeze", values, _ACROSS), slope), _ACROSS)
-    return [rises, graph("ReduceSum", height, _ACROSS, keepdims=0)]
+    # Gathering is paid by the piece, so heights and slopes come together, to be multiplied by 1 and by x.
+    pieces, n_outputs = graph.intervals(values, edges, apart=True), heights[0].shape[1]
+    lines = graph("Gather", np.hstack([np.vstack(heights), np.vstack(slopes)]), pieces)
+    across = graph("Unsqueeze", values, _ACROSS)
+    factors = graph("Pad", across, np.array([0, 1, 0, 0, 0, 0]), 1.0)
+    sums = graph("Flatten", graph("MatMul", factors, lines))
+    return [graph("MatMul", sums, np.kron([[1.0], [0], [0], [1]], np.eye(n_outputs)))]
 
 
 def _terms(graph: Graph, values: str, pieces: Pieces) -> str:

@@ -1,6 +1,6 @@
 """An ONNX graph, a node at a time."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import count
 from typing import Any
 
@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from hingeline import __version__
 
-_OPSETS = {"": 18, "ai.onnx.ml": 4}  # ONNX 1.15; the latter looks up doubles
+_OPSETS = {"": 20, "ai.onnx.ml": 4}  # ONNX 1.15, the first to split texts and to look up doubles
 _IR_VERSION = 9
 _ML_OPERATORS = ("LabelEncoder", "TreeEnsembleRegressor")
 _OPERATORS = {
@@ -38,13 +38,24 @@ class Graph:
                 names[:] = [name if each == value else each for each in names]
         self._outputs.append(_described(name, dtype, ["rows", *shape], meaning))
 
-    def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
+    def __call__(self, operator: str, *operands: Any, n_outputs: int = 1, **attributes: Any) -> str:
+        """The first of its outputs."""
         inputs = [each if isinstance(each, str) else self._constant(each) for each in operands]
+        outputs = [next(self._names) for _ in range(n_outputs)]
         domain = "ai.onnx.ml" if operator in _ML_OPERATORS else None
-        self._nodes.append(
-            helper.make_node(operator, inputs, [next(self._names)], domain=domain, **attributes)
-        )
-        return self._nodes[-1].output[0]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, domain=domain, **attributes))
+        return outputs[0]
+
+    def either(self, condition: str, then: Callable[[], str], otherwise: Callable[[], str]) -> str:
+        """A matrix of doubles. Only the nodes that one of the two functions adds are run."""
+
+        def branch(build: Callable[[], str]) -> Any:
+            outer, self._nodes = self._nodes, []
+            result = _described(build(), np.float64, [None, None], "")
+            inner, self._nodes = self._nodes, outer
+            return helper.make_graph(inner, result.name, [], [result])
+
+        return self("If", condition, then_branch=branch(then), else_branch=branch(otherwise))
 
     def _constant(self, value: Any) -> str:
         self._constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
