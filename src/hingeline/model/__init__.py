@@ -1,7 +1,7 @@
 """A trained model: a recipe from raw input to features, and a classifier from features to labels."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,7 @@ from hingeline.model.predicting import (
     predicted_tag_rows,
     score_batches,
 )
-from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities
+from hingeline.objective.decisions import predicted_indices, predicted_tags, probabilities, shares_a_score
 from hingeline.readers.text import require_path
 from hingeline.recipes.base import Examples, Recipe
 
@@ -91,6 +91,14 @@ class Model:
     def score_batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
         """The same for consecutive runs of rows, in bounded memory."""
         return score_batches(*self._operands(examples), n_jobs)
+
+    def reduced_scores(
+        self, reduce: Callable[[int, Any], Any], examples: Examples, n_jobs: int | None
+    ) -> list[Any]:
+        """`reduce(first row, scores)` for such runs, on the threads that score them."""
+        from hingeline.model.predicting.reducing import reduced_scores
+
+        return reduced_scores(reduce, self._operands(examples)[0], self.fitted, n_jobs)
 
     def predicted(self, examples: Examples, n_jobs: int | None = None) -> np.ndarray:
         """Each row's position in `classes`, in bounded memory."""
@@ -188,7 +196,7 @@ class Model:
 
     def decision_function(self, data: Any) -> np.ndarray:
         """Scores shaped (rows, classes), or (rows,) for two classes, where positive means `classes[1]`."""
-        is_shared = len(self.fitted.intercept) < len(self.classes)
+        is_shared = shares_a_score(self.fitted)
         if (scores := self._quick_scores(data)) is not None:
             return scores[:, 0] if is_shared else scores
         examples = data if isinstance(data, Examples) else self.read(data).warn()

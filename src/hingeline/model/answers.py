@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.base.arguments import require
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
-from hingeline.objective.decisions import probabilities, require_probabilities, top_indices
+from hingeline.objective.decisions import by_class, probabilities, require_probabilities, top_indices
 
 
 class Top(NamedTuple):
@@ -21,8 +21,7 @@ class Top(NamedTuple):
 
 def best_of(scores: np.ndarray, fitted: Fitted, count: int) -> Top:
     """With positions in `classes` for labels. Of two classes, the first has the negated score."""
-    is_shared = scores.shape[1] < len(fitted.classes)
-    each = np.hstack([-scores, scores]) if is_shared else scores
+    each = by_class(scores, fitted)
     places = top_indices(each, min(count, each.shape[1]))
     best = np.take_along_axis(each, places, axis=1)
     if fitted.sharpness is None:

@@ -15,7 +15,7 @@ from hingeline.data.shards import Shards
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.predicting import decision_scores
-from hingeline.objective.decisions import predicted_indices
+from hingeline.objective.decisions import output_of, predicted_indices
 from hingeline.recipes.base import Examples, Recipe
 
 _RUN_VALUES = 1 << 21
@@ -80,12 +80,11 @@ def reasons_for(fitted: Fitted, recipe: Recipe, examples: Examples, n: int, labe
     n_rows, n = examples.X.shape[0], min(n, len(parts.columns) + len(parts.singles))
     labels, scores, base = np.zeros(n_rows, int), np.zeros(n_rows), np.zeros(n_rows)
     chosen, amounts = np.full((n_rows, n), -1), np.zeros((n_rows, n))
-    is_shared = len(fitted.intercept) < len(fitted.classes)
     for first, X in _runs(examples.X, len(fitted.intercept)):
         found = decision_scores(X, fitted.coef, fitted.intercept, first_row=first)
         places = _best(found, fitted) if wanted is None else np.full(len(found), wanted)
         for place in np.unique(places).tolist():
-            output, sign = (0, 2 * place - 1) if is_shared else (place, 1)
+            output, sign = output_of(place, fitted)
             rows, averages = np.flatnonzero(places == place), parts.averages[:, output]
             terms = csr_matrix(X[rows], dtype=float)
             terms.data *= fitted.weights_of([output])[0][terms.indices]

@@ -12,6 +12,21 @@ _FEW_SCORES = 100  # of one row; Python's loop over more is slower than NumPy
 _SORTED_WHOLE = 10  # scores for each one wanted, up to which sorting them all is quickest
 
 
+def shares_a_score(fitted: Fitted) -> bool:
+    """Two classes do, but not two tags."""
+    return len(fitted.intercept) < len(fitted.classes)
+
+
+def by_class(values: np.ndarray, fitted: Fitted) -> np.ndarray:
+    """From a column for each score to one for each class. A shared score speaks against the first."""
+    return np.hstack([-values, values]) if shares_a_score(fitted) else values
+
+
+def output_of(place: int, fitted: Fitted) -> tuple[int, int]:
+    """The same for the class at one `place`: its score's position, and its sign."""
+    return (0, 2 * place - 1) if shares_a_score(fitted) else (place, 1)
+
+
 def predicted_indices(scores: np.ndarray, thresholds: np.ndarray | None = None) -> np.ndarray:
     """Each row's class, as a position in `classes`."""
     if scores.shape[1] > 1:

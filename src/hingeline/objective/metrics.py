@@ -169,6 +169,8 @@ def is_in_top(scores: np.ndarray, true: np.ndarray, count: int) -> np.ndarray:
 
 
 def _row_counts(flags: np.ndarray) -> np.ndarray:
+    if flags.flags.f_contiguous:
+        return flags.sum(axis=1, dtype=np.int32)
     return np.bitwise_count(np.packbits(flags, axis=1)).sum(axis=1, dtype=np.intp)
 
 

@@ -12,7 +12,7 @@ from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model import Model
 from hingeline.model.answers import check_min_probability
-from hingeline.objective.decisions import probabilities
+from hingeline.objective.decisions import by_class, probabilities
 from hingeline.objective.goals import positive_place
 from hingeline.objective.metrics import Ranking, Reliability, Tally, log_loss
 from hingeline.recipes.base import Examples
@@ -142,8 +142,9 @@ def evaluate(
     y = scored.labels()
     true, n_classes = class_indices(model.classes, y), len(model.classes)
     known = true >= 0
-    names, places, counts = np.unique(label_names(y[~known]), return_inverse=True, return_counts=True)
-    true[~known] = n_classes + places
+    new = np.flatnonzero(~known)
+    names, places, counts = np.unique(label_names(y[new]), return_inverse=True, return_counts=True)
+    true[new] = n_classes + places
     place = model.fitted.positive
     if n_classes == 2 and (positive is not None or place is None):
         place = positive_place(positive, model.classes, np.bincount(true, scored.weights, 2)[:2])
@@ -153,12 +154,15 @@ def evaluate(
         rows = RowFigures(model.predicted(examples, n_jobs)[scored.rows])
     else:
         rows = row_figures(scored, true * known, min_probability)
-    predicted = rows.predicted
-    pairs, n_pairs = np.unique((true * n_classes + predicted)[known], return_counts=True)
+    pairs = _counted_pairs(true, rows.predicted, n_classes)
+    if examples.weights is None:
+        tally = Tally.of(pairs[:, 0], pairs[:, 1], pairs[:, 2], n_classes)
+    else:
+        tally = Tally.of(true, rows.predicted, scored.weights, n_classes)
     result = Evaluation(
         classes=label_names(model.classes),
-        pairs=np.c_[*np.divmod(pairs, n_classes), n_pairs],
-        tally=Tally.of(true, predicted, scored.weights, n_classes),
+        pairs=pairs[pairs[:, 0] < n_classes],
+        tally=tally,
         new_classes={str(names[at]): int(counts[at]) for at in np.argsort(-counts, kind="stable")},
         n_rows=len(true),
         n_left_out=scored.n_left_out,
@@ -166,6 +170,17 @@ def evaluate(
         positive=place,
     )
     return _with_score_measures(result, rows, true, scored, min_probability)
+
+
+def _counted_pairs(true: np.ndarray, predicted: np.ndarray, n_classes: int) -> np.ndarray:
+    """Rows of (true class, predicted class, count). A table of all pairs must not outgrow the rows."""
+    codes = true * n_classes + predicted
+    if codes.max() < len(codes):
+        counts = np.bincount(codes)
+        codes, counts = np.flatnonzero(counts), counts[counts > 0]
+    else:
+        codes, counts = np.unique(codes, return_counts=True)
+    return np.c_[*np.divmod(codes, n_classes), counts]
 
 
 def _with_score_measures(
@@ -210,10 +225,8 @@ def held_out_score(fitted: Fitted) -> float | None:
 
 
 def weights_by_class(model: Model) -> dict[str, np.ndarray]:
-    """Two classes share one row of weights, which speaks against the first."""
     coef = model.fitted.weights_of(np.arange(len(model.fitted.intercept)))
-    rows = [-coef[0], coef[0]] if len(coef) < len(model.classes) else coef
-    return dict(zip(label_names(model.classes), rows, strict=True))
+    return dict(zip(label_names(model.classes), by_class(coef.T, model.fitted).T, strict=True))
 
 
 def strongest_features(model: Model, count: int) -> dict[str, list[tuple[str, float]]]:

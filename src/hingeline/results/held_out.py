@@ -5,7 +5,7 @@ With more features than rows, a model learns even the wrong labels by heart, and
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,6 +35,11 @@ class HeldOutModel(Model):
 
     def score_batches(self, examples: Examples, n_jobs: int | None = None) -> Iterator[np.ndarray]:
         yield self.held
+
+    def reduced_scores(
+        self, reduce: Callable[[int, Any], Any], examples: Examples, n_jobs: int | None
+    ) -> list[Any]:
+        return [reduce(0, self.held)]
 
 
 def scorer_of(model: Model, row: int) -> Model:

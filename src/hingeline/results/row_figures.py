@@ -12,6 +12,7 @@ from hingeline.objective.metrics import is_in_top
 from hingeline.results.scored import Scored
 
 _TOP = 5
+_SHORT_ROW = 32  # NumPy starts a loop for each row, so with fewer scores it had better go down the columns
 _LEAST_EXPONENT = -60  # such a term is lost beside the 1 of the predicted class, and tinier ones are slow
 
 
@@ -51,11 +52,13 @@ def _of_two(scores: np.ndarray, true: np.ndarray, fitted: Fitted) -> RowFigures:
 
 def _of_many(scores: np.ndarray, true: np.ndarray, fitted: Fitted) -> RowFigures:
     predicted, each = predicted_indices(scores), np.arange(len(scores))
+    if scores.shape[1] <= _SHORT_ROW:
+        scores = np.asfortranarray(scores)
     figures = RowFigures(predicted, in_top=is_in_top(scores, true, _TOP) if scores.shape[1] > _TOP else None)
     if (sharpness := fitted.sharpness) is None:
         return figures
     # Only their sum is needed, to which float32 gives seven digits at several times the speed.
-    terms = np.empty(scores.shape, np.float32 if scores.shape[1] >= MANY_CLASSES else np.float64)
+    terms: Any = np.empty_like(scores, np.float32 if scores.shape[1] >= MANY_CLASSES else np.float64)
     best = scores[each, predicted]
     with np.errstate(over="ignore"):
         np.subtract(scores, best[:, None], out=terms)

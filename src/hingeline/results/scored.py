@@ -11,7 +11,6 @@ import numpy as np
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.model import Model
-from hingeline.model.predicting.reducing import in_turn, reduced_scores
 from hingeline.recipes.base import Examples
 
 Result = TypeVar("Result")
@@ -37,7 +36,8 @@ def scored_rows(examples: Examples) -> np.ndarray:
 def labels_of(examples: Examples, rows: np.ndarray) -> np.ndarray:
     """One for each of these rows."""
     if not isinstance(examples.y, Tags):
-        return np.asarray(examples.y)[rows]
+        labels = np.asarray(examples.y)
+        return labels if len(rows) == len(labels) else labels[rows]
     tags = examples.y[rows]
     for at in np.flatnonzero(tags.lengths != 1)[:1]:
         raise InputError(f"row {rows[at] + 1} has {tags.lengths[at]} labels, but training had one a row")
@@ -94,11 +94,7 @@ class Scored:
         def of_run(start: int, scores: np.ndarray) -> list[Result]:
             return [reduce(*run) for run in self._own(start, scores)]
 
-        model = self.model
-        if hasattr(model, "held"):  # it stands in for a model, with scores of its own
-            return list(chain(*in_turn(of_run, model.score_batches(self.examples))))
-        X = model._operands(self.examples)[0]
-        return list(chain(*reduced_scores(of_run, X, model.fitted, self.n_jobs)))
+        return list(chain(*self.model.reduced_scores(of_run, self.examples, self.n_jobs)))
 
     def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
         """The exact scores of consecutive runs of these rows, with their places among them."""

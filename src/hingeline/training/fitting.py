@@ -62,7 +62,8 @@ def fit_model(
         narrow(examples.y, examples.weights)
         adopt(untuned(recipe, examples))
     given = TrainingRows.of(examples)
-    positive = _positive_class(given, plan, settings)
+    two = given.two_classes()
+    positive = _positive_class(given, two, plan, settings)
     given = given.with_validation(validation) if validation else given
     X, y, weights = given.X, given.y, given.weights
     # With text, the device is there for a sentence encoder, and n-grams stay on the processor.
@@ -93,6 +94,8 @@ def fit_model(
 
         fitted = replace(fit(X, y, settings, weights, callback, checkpoint=checkpoint), positive=positive)
     record = plan.provenance(fitted, getattr(recipe, "target", None), len(given.rows))
+    if two is not None:
+        record["positive"] = "named" if plan.positive is not None else "rarer" if np.ptp(two[1]) else "second"
     fitted = replace(fitted, provenance=record | fitted.provenance)
     return Model(fitted if plan.goal is None else _with_goal(fitted, plan.goal), recipe)
 
@@ -111,9 +114,9 @@ def _suited_to_goal(settings: Settings, goal: Goal | None, examples: Examples) -
     return replace(settings, class_weight="balanced") if is_unbalanced else settings
 
 
-def _positive_class(given: TrainingRows, plan: Plan, settings: Settings) -> int | None:
-    """Its position, if there are two classes. A goal that cannot apply is refused before any fit."""
-    goal, two = plan.goal, given.two_classes()
+def _positive_class(given: TrainingRows, two: Any, plan: Plan, settings: Settings) -> int | None:
+    """Its position, if there are `two` classes. A goal that cannot apply is refused before any fit."""
+    goal = plan.goal
     if goal is not None and not plan.holds_out and settings.loss != "softmax":
         raise InputError(
             f"the threshold {goal} is a probability, and the {settings.loss} loss has none with a fixed C: "

@@ -103,8 +103,6 @@ class Plan:
                 "folds": n_folds,
                 "source": self.sources.get(way or ""),
             }
-        if fitted.positive is not None:
-            record["positive"] = "rarer" if self.positive is None else "named"
         return record
 
 

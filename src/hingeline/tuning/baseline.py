@@ -21,7 +21,7 @@ def beats_baseline(folds: Sequence[HeldOut], groups: np.ndarray | None = None) -
         total = weights @ gains
         if groups is not None:
             by_group = np.bincount(groups, weights * (gains - total / weights.sum()))
-            variance = max(variance, by_group @ by_group)
+            variance = max(variance, float(by_group @ by_group))
         return bool(total > _STANDARD_ERRORS * np.sqrt(variance))
 
     if is_beyond_chance(*_accuracy_gains(folds, weights)):

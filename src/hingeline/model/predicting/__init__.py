@@ -16,7 +16,7 @@ from hingeline.data.tags import Tags, joined_tags
 from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.predicting.products import by_runs, operands, rows_of
-from hingeline.model.predicting.screen import MANY_CLASSES, Screen
+from hingeline.model.predicting.screen import Screen
 from hingeline.objective.decisions import (
     predicted_indices,
     predicted_tags,
@@ -57,7 +57,7 @@ def predicted_rows(
     if isinstance(X, Shards):
         return np.concatenate(list(_batches(predicted_rows, X, coef, intercept, n_jobs)))
     X, W = operands(X, coef)
-    screen = Screen(W, intercept) if Screen.suits(X) and not is_sparse(W) else None
+    screen = Screen.of(X, W, intercept)
 
     def classes(run: Any, start: int) -> np.ndarray:
         if screen:
@@ -76,8 +76,7 @@ def predicted_probabilities(X: Any, fitted: Fitted, n_jobs: int | None = None) -
     if isinstance(X, Shards):
         return np.concatenate([probabilities(z, fitted) for z in score_batches(X, coef, intercept, n_jobs)])
     X, W = operands(X, coef)
-    is_many = len(intercept) >= MANY_CLASSES and not fitted.is_multilabel
-    screen = Screen(W, intercept) if is_many and Screen.suits(X) else None
+    screen = Screen.for_probabilities(X, W, fitted)
 
     def of_run(run: Any, start: int) -> np.ndarray:
         if screen:

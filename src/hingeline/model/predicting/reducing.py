@@ -1,6 +1,6 @@
 """Boil many scores down on the thread that made them, while they are still in the cache."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from hingeline.errors import InputError
 from hingeline.fitted import Fitted
 from hingeline.model.predicting import _scores, score_batches
 from hingeline.model.predicting.products import _LEAST_RUN, operands, rows_of
-from hingeline.model.predicting.screen import MANY_CLASSES, Screen
+from hingeline.model.predicting.screen import Screen
 
 _RUN_SCORES = 2**19  # enough to repay a few dozen calls of NumPy
 _MOST_RUN_SCORES = 2**22
@@ -33,12 +33,8 @@ def reduced_scores(
     if on_host and X.shape[0] * len(fitted.intercept) > _FEW_SCORES:
         with suppress(InputError):  # raised again below, with the file and the row's place in it
             return list(_on_threads(reduce, X, fitted, n_jobs))
-    return in_turn(reduce, score_batches(X, fitted.coef, fitted.intercept, n_jobs))
-
-
-def in_turn(reduce: Callable[[int, np.ndarray], Result], batches: Iterable[np.ndarray]) -> list[Result]:
     results, first = [], 0
-    for scores in batches:
+    for scores in score_batches(X, fitted.coef, fitted.intercept, n_jobs):
         results.append(reduce(first, scores))
         first += len(scores)
     return results
@@ -65,9 +61,8 @@ def _on_threads(
 
 def _scorer(X: Any, W: Any, fitted: Fitted) -> Callable[[Any], np.ndarray]:
     exact = partial(_scores, W=W, intercept=fitted.intercept, first_row=0)
-    if fitted.is_multilabel or len(fitted.intercept) < MANY_CLASSES or is_sparse(W) or not Screen.suits(X):
+    if (screen := Screen.for_probabilities(X, W, fitted)) is None:
         return exact
-    screen = Screen(W, fitted.intercept)
 
     def screened(run: np.ndarray) -> np.ndarray:
         scores, doubtful = screen.scores(run, fitted.sharpness or 0.0)

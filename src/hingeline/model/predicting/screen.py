@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hingeline.data.matrix import product
+from hingeline.fitted import Fitted
 
 _LEAST_VALUES = 2**18
 _WIDTHS = range(48, 4097)  # in narrower rows there is little to save, and in wider too much doubt
@@ -17,10 +18,16 @@ class Screen:
     """A float32 sum of d products is off by at most about d · 2⁻²⁴ · ‖x‖‖w‖, in whatever order it is taken.
     So only a row whose best class leads by less than twice that needs float64."""
 
-    @staticmethod
-    def suits(X: Any) -> bool:
-        is_single = isinstance(X, np.ndarray) and X.dtype == np.float32
-        return is_single and X.size >= _LEAST_VALUES and X.shape[1] in _WIDTHS
+    @classmethod
+    def of(cls, X: Any, W: Any, b: np.ndarray) -> "Screen | None":
+        """For the classes, if it would be quicker."""
+        is_single = isinstance(X, np.ndarray) and X.dtype == np.float32 and isinstance(W, np.ndarray)
+        return cls(W, b) if is_single and X.size >= _LEAST_VALUES and X.shape[1] in _WIDTHS else None
+
+    @classmethod
+    def for_probabilities(cls, X: Any, W: Any, fitted: Fitted) -> "Screen | None":
+        is_many = len(fitted.intercept) >= MANY_CLASSES and not fitted.is_multilabel
+        return cls.of(X, W, fitted.intercept) if is_many else None
 
     def __init__(self, W: np.ndarray, b: np.ndarray) -> None:
         with np.errstate(over="ignore"):
