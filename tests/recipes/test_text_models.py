@@ -188,3 +188,14 @@ def test_a_list_of_files_trains_with_ngrams(tmp_path):
     assert (
         train(paths, labels=LABELS, features="ngrams", C=10).predict(LATER).tolist() == LATER_LABELS.tolist()
     )
+
+
+@pytest.mark.parametrize("kind", [str, object])
+def test_joined_tags_are_not_taken_for_classes(kind):
+    texts, labels = (
+        ["rye loaf", "sharp knife"] * 4,
+        np.array(["bread,oven", "oven,bread", "oven", "knife"] * 2, kind),
+    )
+    with pytest.raises(InputError, match="looks like a list of labels"):
+        train(texts, labels=labels, C=1)
+    assert list(train(texts, labels=labels, label_separator=",", C=1).classes) == ["bread", "knife", "oven"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from hingeline.base.wording import counted
 from hingeline.data.label_lists import later_separator, stored_separator
+from hingeline.data.labels import list_fault
 from hingeline.data.shards import Shards
 from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
@@ -55,6 +56,9 @@ class TextRecipe:
         source = f"{data}: " if isinstance(data, Path) else ""
         if corpus.labels is not None:
             corpus = _labelled_part(corpus, source)
+            is_named = not isinstance(corpus.labels, Tags) and corpus.labels.dtype.kind == "U"
+            if is_named and (fault := list_fault(dict.fromkeys(corpus.labels.tolist()))):
+                raise InputError(f"{source}{fault}")
         elif needs_labels:
             raise InputError(f"{source}the texts have no labels: {LABELLING}")
         n_outputs = 1 if corpus.labels is None else text_outputs(corpus.labels)
