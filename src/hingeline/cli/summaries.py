@@ -108,6 +108,8 @@ def _print_decision(fitted: Fitted) -> None:
             say_titled("Threshold", [f"a label is given above a probability of {threshold['goal']}"])
         elif fitted.thresholds is not None:
             say_titled("Threshold", ["one for each label, chosen for F1 on held-out rows"])
+        if held := record.get("held_out"):
+            say_titled("Held out", [listed({"micro-F1": held["micro_f1"]})])
         return
     name = quoted(label_names(fitted.classes)[fitted.positive])
     say_titled("Positive", [name + (", the rarer class" if record.get("positive") == "rarer" else "")])

@@ -16,7 +16,7 @@ MOST_COLUMNS = 24
 _MOST_VALUES = 16
 _MOST_KNOTS_LISTED = 16
 _MOST_CLASSES = 6  # colours that can be told apart
-_CROWDED = 0.15  # of an axis: with most of its knots in so little, a curve needs a stretched scale
+_CROWDED = 0.15  # of an axis: with most of its rows in so little, a curve needs a stretched scale
 _BAR_HEIGHT = 16
 _MOST_LOG_ODDS = 700  # that can be raised without overflow
 _FACTORS = (1.01, 1.1, 1.5, 2, 3, 10, 100, 1_000)  # from one mark on an axis of odds to the next
@@ -123,9 +123,11 @@ def _column_axis(effect: Effect, points: np.ndarray) -> Axis:
         return Axis("", 0, points[-1], dict(list(enumerate(effect.values))[:: len(points) // 4]))
     if effect.kind == "date":
         return axes.dates("", points[0], points[-1])
-    sizes = np.abs(points[points != 0])
-    if len(points) > 3 and np.quantile(sizes, 0.75) < _CROWDED * np.ptp(points):
-        return axes.stretched("small values are spread out", points[0], points[-1], np.quantile(sizes, 0.25))
+    rows = (np.ones(len(points)) if effect.shares is None else effect.shares) * (points != 0)
+    if len(points) > 3 and rows.any():
+        small, large = np.quantile(np.abs(points), [0.25, 0.75], weights=rows, method="inverted_cdf")
+        if large < _CROWDED * np.ptp(points):
+            return axes.stretched("small values are spread out", points[0], points[-1], small)
     axis = axes.linear("", points, margin=0)
     whole = {value: text for value, text in axis.marks.items() if float(value).is_integer()}
     return replace(axis, marks=whole) if (points % 1 == 0).all() else axis

@@ -66,7 +66,9 @@ def hardest(evidence: Evidence) -> list[Example]:
             pictures=pictures[at],
         )
         for at, row in enumerate(rows)
-        if found.losses[at] > _SLIGHT_LOSS or set(labels[at]) != set(predicted[at])
+        # A row of many tags has a large loss even when all are right.
+        if set(labels[at]) != set(predicted[at])
+        or (found.losses[at] > _SLIGHT_LOSS and not fitted.is_multilabel)
     ]
 
 
