@@ -95,7 +95,7 @@ def backbone_speed():
     from transformers import AutoModel
     from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-    paths = open_images(unpacked("caltech101.tar.gz") / "train").items[::31][:96]
+    paths = open_images(unpacked("caltech101.tar.gz") / "train").items[::63][:48]
     processor, network = AutoImageProcessor.from_pretrained(DINO), AutoModel.from_pretrained(DINO)
 
     @torch.inference_mode()
@@ -108,12 +108,11 @@ def backbone_speed():
         )
 
     theirs, expected = _per_image(loop, paths)
-    for precision in ("float32", "bfloat16"):
-        backbone = Backbone(DINO, precision=precision).fit(paths)
-        ours, found = _per_image(backbone.transform, paths)
-        error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
-        job = f"{DINO}, {precision} (relative error {error:.0e})"
-        yield _race(job, ours / 1000, "a transformers loop", theirs / 1000, "ms")
+    ours, found = _per_image(Backbone(DINO).fit(paths).transform, paths)
+    error = np.linalg.norm(found - expected) / np.linalg.norm(expected)
+    yield _race(
+        f"{DINO} (relative error {error:.0e})", ours / 1000, "a transformers loop", theirs / 1000, "ms"
+    )
 
 
 def backbone():

@@ -115,7 +115,7 @@ def joined(names):
 
 def process_time(*arguments):
     command = [sys.executable, *map(str, arguments)]
-    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), budget=20, most=8)[0]
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), budget=8)[0]
 
 
 def training(names):

@@ -38,6 +38,16 @@ def _require_libraries() -> None:
             import_extra(name, "torch")
 
 
+@dataclass(eq=False, repr=False)
+class NetworkOptions:
+    """What a user chooses of any pretrained network."""
+
+    model: str
+    precision: str = "float32"
+    revision: str | None = None
+    carry: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class NamedNetwork:
     """The fingerprint covers the weights and their preprocessing, wherever they are found."""

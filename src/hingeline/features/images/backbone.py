@@ -11,7 +11,7 @@ from hingeline.base.arguments import require_count
 from hingeline.features.images.base import MAX_FEATURES, Encoder, Extractor, Votes
 from hingeline.features.images.frames import MAX_SIDE
 from hingeline.features.job import Job
-from hingeline.features.named_network import NamedNetwork
+from hingeline.features.named_network import NamedNetwork, NetworkOptions
 from hingeline.features.network_files import NetworkFiles
 from hingeline.readers.images.sources import Images
 
@@ -23,11 +23,8 @@ _LONGEST_ASPECT = 16
 
 
 @dataclass(eq=False, repr=False)
-class BackboneOptions:
+class BackboneOptions(NetworkOptions):
     model: str = "facebook/dinov2-small"
-    precision: str = "float32"
-    revision: str | None = None
-    carry: bool = False
 
     is_costly: ClassVar[bool] = True
 

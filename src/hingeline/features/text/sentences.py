@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.base.arguments import require_count
 from hingeline.features.cache import FeatureCache, digest
 from hingeline.features.job import Job
-from hingeline.features.named_network import NamedNetwork
+from hingeline.features.named_network import NamedNetwork, NetworkOptions
 from hingeline.features.network_files import NetworkFiles
 from hingeline.features.state import Stored
 from hingeline.readers.text.texts import Texts
@@ -20,11 +20,8 @@ _MOST_FEATURES = 1 << 16
 
 
 @dataclass(eq=False, repr=False)
-class SentenceOptions:
+class SentenceOptions(NetworkOptions):
     model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    precision: str = "float32"
-    revision: str | None = None
-    carry: bool = False
 
     def learn_from_texts(self, texts: Texts, n_outputs: int, job: Job) -> "SentenceExtractor":
         return SentenceExtractor.learn(self, job, lambda network: {"n_features": network.n_features})
