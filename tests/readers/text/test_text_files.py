@@ -38,7 +38,9 @@ def read(tmp_path, content, name="t.txt", **options):
         ("t.gz", gzip.compress(CLEAN.encode()), None),
         ("t.txt.bz2", bz2.compress(CLEAN.encode()), None),
         ("t.xz", lzma.compress(CLEAN.encode()), None),
-        ("wide", CLEAN.encode("utf-16"), "utf-16"),
+        ("wide", CLEAN.encode("utf-16"), None),
+        ("wider", CLEAN.encode("utf-32"), None),
+        ("unmarked", CLEAN.encode("utf-16-le"), "utf-16-le"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 10 else "",
 )
@@ -62,7 +64,7 @@ def test_every_line_is_a_row(tmp_path):
         ("t.txt", CLEAN + "__label__ x\n", "line 7 has a __label__ whose name"),
         ("t.txt", CLEAN + "\0", "line 7 has a zero byte"),
         ("t.txt", CLEAN + "x" * 9000, "line 7 is longer than a text may be"),
-        ("t.txt", CLEAN.encode("utf-16"), "needs --encoding utf-16"),
+        ("t.txt", CLEAN.encode("utf-16-le"), "needs --encoding utf-16"),
         ("t.txt", "1 1:2\n-1 3:0.5\n", "is LIBSVM data"),
         ("t.png", "x", "is an image"),
         ("t.csv", "a,b\n1,2\n", "no column named 'text'"),
@@ -79,10 +81,33 @@ def test_faults_are_placed(tmp_path, monkeypatch, name, content, cause):
 
 def test_another_encoding_is_pointed_out(tmp_path):
     content = "tea\ncafé\n".encode("cp1252")
-    assert "not UTF-8 were lost in line 2" in read(tmp_path, content).notes[0]
+    assert "not UTF-8 was read as cp1252" in read(tmp_path, content).notes[0]
     assert texts_of(read(tmp_path, content, encoding="cp1252")) == ["tea", "café"]
     with pytest.raises(InputError, match="'rot13' is not a text encoding"):
         read(tmp_path, content, encoding="rot13")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Die Größe der Tür ist schön", "cp1252"),
+        ("ужасная скучная картина, не смотрите", "cp1251"),
+        ("この映画はとても面白かったです", "cp932"),
+        ("这部电影非常好看，我们都很喜欢", "gb18030"),
+    ],
+)
+def test_a_code_page_is_found_in_lines_and_in_a_mixed_folder(tmp_path, text, encoding):
+    assert texts_of(read(tmp_path, f"{text}\r\n".encode(encoding) * 9)) == [text] * 9
+    (folder := tmp_path / "texts").mkdir()
+    for number, name in enumerate([encoding] * 7 + ["utf-16", "utf-8"]):
+        (folder / f"{number}.txt").write_bytes(text.encode(name))
+    corpus = open_texts(folder)
+    assert texts_of(corpus) == [text] * 9 and encoding in corpus.notes[0]
+
+
+def test_damaged_utf8_is_not_taken_for_a_code_page(tmp_path):
+    corpus = read(tmp_path, "thé\nété\n".encode() + "café".encode()[:-1] + b"\n")
+    assert texts_of(corpus) == ["thé", "été", "caf\ufffd"] and "were lost in line 3" in corpus.notes[0]
 
 
 def test_a_folder_as_people_keep_one(tmp_path, monkeypatch):

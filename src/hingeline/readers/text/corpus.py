@@ -5,11 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hingeline.data.shards import Collector
-from hingeline.errors import Caution, InputError
 from hingeline.readers.text.texts import Run, Texts
 
-# Its mark at the start of a file is dropped. Bytes that the encoding does not allow become UNKNOWN.
-USUAL_ENCODING, UNKNOWN = "utf-8-sig", "\ufffd"
 # Where a text may have no tags, only this tells a gap between rows from a row to train on or to score.
 BLANK = "the line is blank"
 NOT_TEXT = "has a zero byte: it is not text, or it is UTF-16 and needs --encoding utf-16"
@@ -33,16 +30,3 @@ def collected(runs: Iterable[Run]) -> Texts:
         bounds = {collector.add(data): (starts, stops) for data, starts, stops in runs}
     pairs = zip(collector.matrices(bounds), bounds.values(), strict=True)
     return Texts([Run(data, *ends) for data, ends in pairs])
-
-
-def checked_encoding(encoding: str | None) -> str:
-    try:
-        "".encode(encoding or USUAL_ENCODING)
-    except LookupError as error:
-        raise InputError(f"{encoding!r} is not a text encoding; try cp1252 or utf-16") from error
-    return encoding or USUAL_ENCODING
-
-
-def misread(where: str, encoding: str) -> Caution:
-    name = "UTF-8" if encoding == USUAL_ENCODING else encoding
-    return Caution(f"characters that are not {name} were lost in {where}; --encoding names another encoding")

@@ -11,10 +11,11 @@ from hingeline.base.wording import counted
 from hingeline.errors import InputError
 from hingeline.readers.files import open_input
 from hingeline.readers.folders import IMAGE_SUFFIXES, list_examples
-from hingeline.readers.text.corpus import NOT_TEXT, UNKNOWN, Corpus, checked_encoding, collected, misread
+from hingeline.readers.text.corpus import NOT_TEXT, Corpus, collected
+from hingeline.readers.text.decoding import UNKNOWN, Decoder
 from hingeline.readers.text.texts import MAX_TEXT_BYTES, TOO_LONG, Run, Texts
 
-_RUN_CHARACTERS = 1 << 20
+_RUN_BYTES = 1 << 20
 _FIRST_BYTES = 1 << 16  # asking for the most that a text may have would set that much aside for every file
 _OTHER_KINDS = (*IMAGE_SUFFIXES, ".pdf", ".doc", ".docx", ".odt", ".rtf", ".xlsx", ".zip", ".npy", ".npz")
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e)(\.\w+)?")
@@ -36,36 +37,42 @@ def _is_text(path: str) -> bool:
 
 
 def read_documents(paths: Sequence[str], encoding: str | None = None) -> Corpus:
-    encoding, corpus = checked_encoding(encoding), Corpus(Texts([]), echo={"file": paths})
+    decoder, corpus = Decoder(encoding), Corpus(Texts([]), echo={"file": paths})
     damaged: list[str] = []
 
+    def run_of(contents: dict[int, bytes]) -> Run:
+        texts = dict(zip(contents, decoder.texts(list(contents.values())), strict=True))
+        for row, text in texts.items():
+            if "\0" in text:
+                texts[row], corpus.unreadable[row] = "", f"{paths[row]}: {NOT_TEXT}"
+            elif UNKNOWN in text:
+                damaged.append(paths[row])
+        return Run.of(list(texts.values()))
+
     def runs() -> Iterator[Run]:
-        waiting, size = [], 0
+        waiting, size = {}, 0
         for row, path in enumerate(paths):
             try:
-                text = _read(path, encoding)
+                waiting[row] = _read(path)
             except InputError as error:
-                text, corpus.unreadable[row] = "", str(error)
-            if UNKNOWN in text:
-                damaged.append(path)
-            waiting.append(text)
-            if (size := size + len(text)) > _RUN_CHARACTERS or row == len(paths) - 1:
-                yield Run.of(waiting)
-                waiting, size = [], 0
+                waiting[row], corpus.unreadable[row] = b"", str(error)
+            if (size := size + len(waiting[row])) > _RUN_BYTES or row == len(paths) - 1:
+                yield run_of(waiting)
+                waiting, size = {}, 0
 
     corpus.texts = collected(runs())
-    if damaged:
-        corpus.notes.append(misread(f"{counted(len(damaged), 'file')}, such as {damaged[0]}", encoding))
+    corpus.unreadable = dict(sorted(corpus.unreadable.items()))
+    corpus.notes += decoder.notes(
+        f"{counted(len(damaged), 'file')}, such as {damaged[0]}" if damaged else None
+    )
     return corpus
 
 
-def _read(path: str, encoding: str) -> str:
+def _read(path: str) -> bytes:
     with open_input(Path(path)) as file:
         content = file.read(_FIRST_BYTES)
         if len(content) == _FIRST_BYTES:
             content += file.read(MAX_TEXT_BYTES)
     if len(content) > MAX_TEXT_BYTES:
         raise InputError(f"{path}: {TOO_LONG}")
-    if "\0" in (text := content.decode(encoding, "replace")):
-        raise InputError(f"{path}: {NOT_TEXT}")
-    return text
+    return content

@@ -1,6 +1,5 @@
 """A file or pipe with one text a line, and perhaps labels as fastText writes them."""
 
-import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
@@ -15,7 +14,8 @@ from hingeline.data.tags import Tags
 from hingeline.errors import InputError
 from hingeline.readers import LABEL_PREFIX
 from hingeline.readers.files import open_input
-from hingeline.readers.text.corpus import NOT_TEXT, UNKNOWN, Corpus, checked_encoding, collected, misread
+from hingeline.readers.text.corpus import NOT_TEXT, Corpus, collected
+from hingeline.readers.text.decoding import UNKNOWN, Decoder, StreamDecoder
 from hingeline.readers.text.texts import MAX_TEXT_BYTES, TOO_LONG, Run, Texts
 
 _CHUNK_BYTES = 1 << 20
@@ -25,14 +25,14 @@ _LABEL = re.compile(rf"{LABEL_PREFIX}(?<![^\s\ufeff]{LABEL_PREFIX})(\S*)[ \t]?")
 
 def read_lines(file: BinaryIO, source: object, encoding: str | None = None) -> Corpus:
     """Every line is a row, empty ones too."""
-    reader = _Reader(source, checked_encoding(encoding), keeps_labels=True)
+    reader = _Reader(source, encoding, is_whole=True)
     texts = collected(map(reader.run_of, reader.chunks(file.read)))
     return Corpus(texts, reader.labels(), notes=reader.notes)
 
 
 def arriving_lines(path: Path, encoding: str | None = None) -> Iterator[Corpus]:
     """The same rows without their labels, as many at a time as a pipe has delivered."""
-    reader = _Reader(path, checked_encoding(encoding), keeps_labels=False)
+    reader = _Reader(path, encoding, is_whole=False)
     with open_input(path) as file:
         n_told = 0
         for chunk in reader.chunks(file.read1):  # type: ignore[attr-defined]
@@ -41,13 +41,19 @@ def arriving_lines(path: Path, encoding: str | None = None) -> Iterator[Corpus]:
 
 
 class _Reader:
-    def __init__(self, source: object, encoding: str, *, keeps_labels: bool) -> None:
-        self._source, self._encoding, self._keeps_labels = source, encoding, keeps_labels
-        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
+    """Unless it `is_whole`, labels are not kept, and a line or two would be too few to show a code page."""
+
+    def __init__(self, source: object, encoding: str | None, *, is_whole: bool) -> None:
+        self._source, self._encoding, self._keeps_labels = source, Decoder(encoding), is_whole
+        self._decoder = io.IncrementalNewlineDecoder(StreamDecoder(self._encoding, guesses=is_whole), True)
         self._n_lines = 0
         self._classes: dict[str, int] = {}
         self._pairs: list[np.ndarray] = []  # each label's line, above its position among the classes
-        self.notes: list[str] = []
+        self._lost_in: str | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        return self._encoding.notes(self._lost_in)
 
     def chunks(self, read: Callable[[int], bytes]) -> Iterator[str]:
         """Whole lines, each with its line feed."""
@@ -67,12 +73,12 @@ class _Reader:
         try:
             text = self._decoder.decode(raw, final=not raw)
         except UnicodeError as error:
-            raise InputError(f"{self._source}: is not {self._encoding} text: {error}") from error
+            raise InputError(f"{self._source}: is not {self._encoding.given} text: {error}") from error
         if (at := text.find("\0")) >= 0:
             raise self._error(text.count("\n", 0, at), NOT_TEXT)
-        if not self.notes and (at := text.find(UNKNOWN)) >= 0:
+        if not self._lost_in and (at := text.find(UNKNOWN)) >= 0:
             line = self._n_lines + text.count("\n", 0, at) + 1
-            self.notes.append(misread(f"line {line:,}, and perhaps later", self._encoding))
+            self._lost_in = f"line {line:,}, and perhaps later"
         return text
 
     def run_of(self, chunk: str) -> Run:
