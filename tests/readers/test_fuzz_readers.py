@@ -49,7 +49,8 @@ def written_lines(path):
 
 def test_lines_from_a_file_and_from_a_pipe(tmp_path, monkeypatch):
     def check(path):
-        corpus, written = open_texts(path), [line.split() for line in written_lines(path)]
+        corpus, written = open_texts(path, encoding="utf-8-sig"), list(map(str.split, written_lines(path)))
+        assert len(open_texts(path).texts) == len(written)  # whatever code page it is taken for
         labels = [{word[9:] for word in line if word.startswith("__label__")} for line in written]
         assert label_sets(corpus.labels) == labels if any(labels) else corpus.labels is None
         words = [[word for word in line if not word.startswith("__label__")] for line in written]
@@ -156,7 +157,7 @@ def test_damaged_lists_of_labels(tmp_path):
     check_mutants(tmp_path / "y.txt", b"['a', 'b']\n[]\n['c']\n", check, pieces("[](){}'\",\\ \n1", "None"))
 
 
-@pytest.mark.parametrize(("name", "line"), [("y.csv", "{0}/{1:03}.png,{0}")])
+@pytest.mark.parametrize(("name", "line"), [("y.csv", "{0}/{1:03}.png,{0}"), ("y.txt", "{0}/{1:03}.png {0}")])
 def test_a_table_of_labels_never_gives_a_photo_another_rows_label(tmp_path, name, line):
     def check(path):
         images, _ = labelled_images(folder, path, Labelling())

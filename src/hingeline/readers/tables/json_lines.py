@@ -1,6 +1,7 @@
 """JSON Lines: an object on each line, whose keys are the columns. One array of objects is read too."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ import pyarrow as pa
 import pyarrow.json
 
 from hingeline.errors import InputError
-from hingeline.readers.files import plain_suffix
 from hingeline.readers.tables import ReadOptions
 from hingeline.readers.tables.delimited import read_bytes
 from hingeline.readers.tables.table import Table, arrow_copy
 from hingeline.readers.tables.typed import from_arrow, read_frame
+
+_ARRAY = re.compile(r"\s*\[\s*[{\]]")  # of objects; lines that are arrays get a message of their own
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> Table:
@@ -57,7 +59,7 @@ def _as_written(field: pa.Field) -> pa.Field:
 
 
 def _records(path: Path, text: str) -> list[dict[str, Any]]:
-    is_array = text.lstrip().startswith("[") and plain_suffix(path) == ".json"
+    is_array = _ARRAY.match(text) is not None
     records = []
     for line, written in enumerate([text] if is_array else text.split("\n"), 1):
         try:
