@@ -1,11 +1,11 @@
 """What drove each prediction: the largest parts of its score, which add up with a base and a remainder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix, hstack
+from scipy.sparse import csr_matrix
 
 from hingeline.base.arguments import require_count
 from hingeline.base.arrays import is_sparse, to_host
@@ -32,17 +32,13 @@ class Reasons(NamedTuple):
     amounts: np.ndarray
     remainder: np.ndarray
 
-    def as_columns(self, with_labels: bool) -> dict[str, list[str]]:
-        """For a CSV file."""
-        columns = {"reasons_for": label_names(self.labels)} if with_labels else {}
-        columns |= {"score": _written(self.scores), "base": _written(self.base)}
+    def as_columns(self, with_labels: bool) -> dict[str, Any]:
+        """For a CSV file: lists of texts, and arrays of floats with no negative zero."""
+        columns: dict[str, Any] = {"reasons_for": label_names(self.labels)} if with_labels else {}
+        columns |= {"score": self.scores + 0.0, "base": self.base + 0.0}
         for rank, (names, amounts) in enumerate(zip(self.names.T, self.amounts.T, strict=True), 1):
-            columns |= {f"reason_{rank}": names.tolist(), f"amount_{rank}": _written(amounts)}
-        return columns | {"remainder": _written(self.remainder)}
-
-
-def _written(numbers: np.ndarray) -> list[str]:
-    return list(map(repr, (numbers + 0.0).tolist()))
+            columns |= {f"reason_{rank}": names.tolist(), f"amount_{rank}": amounts + 0.0}
+        return columns | {"remainder": self.remainder + 0.0}
 
 
 @dataclass(frozen=True)
@@ -88,12 +84,11 @@ def reasons_for(fitted: Fitted, recipe: Recipe, examples: Examples, n: int, labe
             rows, averages = np.flatnonzero(places == place), parts.averages[:, output]
             terms = csr_matrix(X[rows], dtype=float)
             terms.data *= fitted.weights_of([output])[0][terms.indices]
-            whole = csr_matrix((terms @ parts.members).toarray() - averages)
-            every = sign * hstack([whole, terms[:, parts.singles]], format="csr")
+            whole = (terms @ parts.members).toarray() - averages
             at = first + rows
             labels[at], scores[at] = place, sign * found[rows, output]
             base[at] = sign * (fitted.intercept[output] + averages.sum())
-            chosen[at], amounts[at] = _largest(every, n)
+            chosen[at], amounts[at] = _largest(sign * whole, sign * terms[:, parts.singles], n)
     names = _names(chosen, parts, recipe, examples)
     return Reasons(fitted.classes[labels], scores, base, names, amounts, scores - base - amounts.sum(axis=1))
 
@@ -119,8 +114,17 @@ def _runs(X: Any, n_outputs: int) -> Iterator[tuple[int, Any]]:
         done += rows.shape[0]
 
 
-def _largest(matrix: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The columns and values of each row's `n` largest in size, filled up with −1 and 0."""
+def _largest(whole: np.ndarray, singles: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places and values of each row's `n` largest in size among both, filled up with −1 and 0."""
+    places, values = _largest_stored(singles, n)
+    places = np.hstack([np.indices(whole.shape)[1], whole.shape[1] + places])
+    values = np.hstack([whole, values])
+    order = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :n]
+    places, values = (np.take_along_axis(each, order, axis=1) for each in (places, values))
+    return np.where(values == 0, -1, places), values
+
+
+def _largest_stored(matrix: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
     matrix.eliminate_zeros()
     rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     ranks = np.arange(len(rows)) - matrix.indptr[rows]
@@ -138,12 +142,13 @@ def _names(chosen: np.ndarray, parts: _Parts, recipe: Recipe, examples: Examples
     names, cells = np.full(chosen.shape, "", object), getattr(examples, "cells", {})
     for place in np.unique(chosen[(chosen >= 0) & (chosen < len(parts.columns))]).tolist():
         name, (rows, ranks) = parts.columns[place], np.nonzero(chosen == place)
-        names[rows, ranks] = _with_values(name, cells[name].take(rows).texts()) if name in cells else name
+        names[rows, ranks] = _with_values(name, cells[name].take(rows)) if name in cells else name
     is_single = chosen >= len(parts.columns)
     features, codes = np.unique(parts.singles[chosen[is_single] - len(parts.columns)], return_inverse=True)
     names[is_single] = np.array(recipe.feature_names(features.tolist()), object)[codes]
     return names
 
 
-def _with_values(name: str, texts: Sequence[str]) -> list[str]:
-    return [f"{name} = {text[:_LONGEST_CELL] or '(empty)'}" for text in texts]
+def _with_values(name: str, column: Any) -> np.ndarray:
+    texts, codes = column.distinct
+    return np.array([f"{name} = {text[:_LONGEST_CELL] or '(empty)'}" for text in texts], object)[codes]

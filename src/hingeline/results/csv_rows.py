@@ -97,7 +97,9 @@ def _arrow_lines(columns: Sequence[CsvColumn], escape: Callable[[str], str]) -> 
             cells = arrow_numbers(column).cast(pa.string())
             return patched(cells, is_odd, lambda rows: arrow_strings(list(map(repr, column[rows].tolist()))))
         if not isinstance(column, pa.Array):
-            return quoted(column)
+            places: dict[str, int] = {}
+            codes = np.array([places.setdefault(text, len(places)) for text in column])
+            return cells_of(Picks(list(places), codes))
         is_odd = ~as_numpy(pc.match_substring_regex(column, _NEEDS_NOTHING))
         return patched(column, is_odd, lambda rows: quoted(as_list(column.take(arrow_numbers(rows)))))
 

@@ -28,13 +28,13 @@ def write_predictions(
     top: int = 0,
     min_probability: float | None = None,
     separator: str = ",",
-    extras: Mapping[str, Sequence[str]] | None = None,
+    extras: Mapping[str, CsvColumn] | None = None,
     header: bool = True,
     for_terminal: bool = False,
 ) -> None:
     """Echoed IDs or file names, `prediction`, what else is asked for, and `error` if any row is unreadable.
 
-    Tags are joined by the `separator`. `extras` are more columns of text, with a cell for each row.
+    Tags are joined by the `separator`. `extras` are more columns, with a cell for each row.
     """
     escape = plain if for_terminal or file.isatty() else str
     names, extras = label_names(fitted.classes), extras or {}

@@ -81,7 +81,7 @@ def tune(
     data = Data(X, y, settings, sample_weight)
     with ExitStack() as stack:
         problem, classes = data.problem(X, stack)
-        census = Census.of(problem, classes)
+        census = replace(Census.of(problem, classes), n_variants=len(variants) or 1)
         if isinstance(cv, ByGroup):
             census = replace(census, groups=np.unique(cv.groups, return_inverse=True)[1])
         span = Range.of(problem, len(classes), census.unit_weight)

@@ -42,6 +42,7 @@ class Census:
     weights: np.ndarray
     kinds: np.ndarray  # the same number for rows with the same features
     groups: np.ndarray | None = None  # and for rows that are held out together, as they are alike
+    n_variants: int = 1  # of the features, each of which is fitted on every fold
 
     @classmethod
     def of(cls, problem: Problem, classes: np.ndarray) -> "Census":
@@ -118,7 +119,9 @@ def dealt_splits(
     n_hands = n_used = min(n_folds or FOLDS, n_cards)
     minority = n_cards - np.bincount(card_labels).max()
     # Away from this computer's memory, even a small pass costs a round trip.
-    costly = problem.whole is None or problem.rows.n_values * problem.shape[1] >= _LARGE_PASS
+    costly = (
+        problem.whole is None or problem.rows.n_values * problem.shape[1] * census.n_variants >= _LARGE_PASS
+    )
     if n_folds is None and costly and minority >= _LARGE_MINORITY:
         n_scores = len(rows) * len(census.classes)
         n_hands, n_used = max(FOLDS, minority // _LARGEST_HOLD_OUT, n_scores // _MOST_HELD_SCORES), 1

@@ -12,7 +12,7 @@ from hingeline.model.folded.functions import Lookup
 from hingeline.model.folded.pieces import Columns, Pieces
 from hingeline.objective.decisions import predicted_indices, probabilities
 from hingeline.readers.tables.cells import DURATION
-from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table, arrow_strings
+from hingeline.readers.tables.table import SECONDS_A_DAY, Column, Table, arrow_numbers, arrow_strings
 from hingeline.recipes.base import Examples
 
 if TYPE_CHECKING:
@@ -132,4 +132,4 @@ def _typed(name: str, cells: np.ndarray, function: Any) -> Column:
     if unit == "%":  # bare numbers might be refused as fractions
         written = [f"{cell:.17e}%" if cell == cell else "" for cell in cells.tolist()]
         return Column(name, arrow_strings(written))
-    return Column(name, pa.array(cells))
+    return Column(name, arrow_numbers(cells))
