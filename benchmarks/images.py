@@ -52,7 +52,7 @@ def hog():
 
 
 def cifar_hog():
-    """From folders to test scores. Hingeline tunes C and tries mirrors; the peer makes one fit."""
+    """From folders to test scores. Hingeline tunes C and tries mirrors; the peer makes one default fit."""
     import cv2
     from sklearn.linear_model import LogisticRegression
 
@@ -73,7 +73,7 @@ def cifar_hog():
         return in_threads(features, paths), [path.parent.name for path in paths]
 
     def peer():
-        return LogisticRegression(max_iter=1000).fit(*read("train")).score(*read("test"))
+        return LogisticRegression().fit(*read("train")).score(*read("test"))
 
     theirs, accuracy = best_time(peer, budget=0)
     outcome = f"OpenCV and LogisticRegression {theirs:.1f} s, {accuracy:.1%}"
