@@ -1,8 +1,7 @@
 """How a model refers to a pretrained network, or carries it, without importing PyTorch."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, fields
 from functools import cached_property
 from importlib.util import find_spec
@@ -15,20 +14,10 @@ from hingeline.base.arguments import require_choice
 from hingeline.errors import InputError, import_extra
 from hingeline.features.cache import State, versions
 from hingeline.features.job import PRECISIONS, Job
+from hingeline.features.model_folder import model_folder
 from hingeline.features.network_files import NetworkFiles, find_network, on_hub, require_packed, unpacked
 
 _LIBRARIES = ("torch", "transformers", "tokenizers", "timm", "pillow")
-_model_folder: ContextVar[Path | None] = ContextVar("model_folder", default=None)
-
-
-@contextmanager
-def loading_from(path: Path) -> Iterator[None]:
-    """Networks of a model that is read in this block are also looked for near its file."""
-    token = _model_folder.set(path.absolute().parent)
-    try:
-        yield
-    finally:
-        _model_folder.reset(token)
 
 
 def _require_libraries() -> None:
@@ -66,7 +55,7 @@ class NamedNetwork:
         require_choice("precision", self.precision, PRECISIONS)
         if self.file_bytes is not None or self.file_names:
             require_packed(self.file_names, self.file_sizes, self.file_bytes)
-        self._held["near"] = _model_folder.get()
+        self._held["near"] = model_folder.get()
 
     @staticmethod
     def load(files: NetworkFiles) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from hingeline.base.arguments import require_count
 from hingeline.data.tags import Tags
 from hingeline.errors import InputError
-from hingeline.features.named_network import loading_from
+from hingeline.features.model_folder import loading_from
 from hingeline.fitted import Fitted
 from hingeline.model.answers import Top, best_of, check_min_probability, is_confident, with_surer_tags
 from hingeline.model.file import read_model, write_model
