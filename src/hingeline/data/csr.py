@@ -176,10 +176,15 @@ class Csr:
 
     def gram(self, rows: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Σ w·x·xᵀ in float64, over these rows and columns with a 1 appended."""
-        half, longest = np.zeros((len(columns) + 1,) * 2), np.diff(self.indptr).max() + 1
-        row = np.empty(longest), np.empty(longest, np.uint32)
-        kernels.add_half_gram(*self.arrays, rows, weights, self.places_of(columns), row, half)
-        return half + half.T
+        half, places, kept = np.zeros((len(columns) + 1,) * 2), None, None
+        if len(columns) < self.n_columns:
+            places, room = self.places_of(columns), len(columns) + 1
+            kept = None if self.is_binary else np.empty(room), np.empty(room, np.uint32)
+        kernels.add_half_gram(*self.lean_arrays, rows, weights, places, kept, half)
+        half[-1, -1], whole = weights.sum(), half.T.copy()
+        np.fill_diagonal(whole, 0)
+        whole += half
+        return whole
 
     def moments(self, weights: np.ndarray, origin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ w·(x − origin) and Σ w·(x − origin)² for each column."""

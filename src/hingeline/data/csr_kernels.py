@@ -166,22 +166,45 @@ def file_by_column(
 
 @bare_kernel
 def add_half_gram(
-    data: Any, indices: Any, indptr: Any, rows: Any, weights: Any, places: Any, row: Any, out: Any
+    data: Any, indices: Any, indptr: Any, rows: Any, weights: Any, places: Any, kept: Any, out: Any
 ) -> None:
-    """Add a matrix which, with its transpose, makes the Gram matrix. `row` is room for the longest row."""
-    values, columns = row
+    """Add a matrix which, with its transpose, makes the Gram matrix, but for a diagonal twice too large.
+
+    If only the columns with `places` count, `kept` is room for a row's values and columns, and a spare.
+    """
     for turn in range(len(rows)):
-        count = np.uint64(0)
-        for entry in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
-            place = places[indices[np.uint64(entry)]]
-            values[count], columns[count] = data[np.uint64(entry)], place
-            count += np.uint64(place >= 0)
-        values[count], columns[count] = 1, len(out) - 1
-        for first in range(count + np.uint64(1)):
-            line, factor = out[columns[first]], weights[turn] * values[first]
-            line[columns[first]] += factor * values[first] / 2
-            for second in range(first):
-                line[columns[second]] += factor * values[second]
+        entries = entries_of(indptr, rows[turn])
+        if places is None:
+            _add_triangle(data, indices, entries.start, entries.stop, weights[turn], out)
+        else:
+            count = np.uint64(0)
+            for entry in entries:
+                place = kept[1][count] = places[indices[entry]]
+                if data is not None:
+                    kept[0][count] = data[entry]
+                count += np.uint64(place >= 0)
+            _add_triangle(kept[0], kept[1], np.uint64(0), count, weights[turn], out)
+
+
+@bare_inline
+def _add_triangle(data: Any, columns: Any, start: Any, stop: Any, weight: float, out: Any) -> None:
+    """Two lines at a time, which halves the loops' own cost. The last line is that of the appended 1."""
+    one, ones = np.uint64(1), out[-1]
+    for first in range(start, stop, np.uint64(2)):
+        line, factor = out[columns[first]], weight * value_at(data, first)
+        ones[columns[first]] += factor
+        if first + one == stop:
+            for entry in range(start, stop):
+                line[columns[entry]] += factor * value_at(data, entry)
+        else:
+            column, value = columns[first + one], value_at(data, first + one)
+            next_line, next_factor = out[column], weight * value
+            for entry in range(start, first + one):
+                other, size = columns[entry], value_at(data, entry)
+                line[other] += factor * size
+                next_line[other] += next_factor * size
+            next_line[column] += next_factor * value
+            ones[column] += next_factor
 
 
 @bare_kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.base.jit import bare_inline
+from hingeline.base.jit import bare_inline, bare_kernel
 from hingeline.base.shrinking import shrunk
 
 
@@ -23,6 +23,22 @@ def add(x: Any, w: Any, factor: float) -> None:
     rounded = w.dtype.type(factor)
     for place in range(len(x)):
         w[place] += rounded * x[place]
+
+
+@bare_kernel
+def substitute(factors: Any, sides: Any) -> None:
+    """For each lower triangle L, overwrite each row x of its `sides` with (L·Lᵀ)⁻¹·x."""
+    for place in range(len(factors)):
+        factor = factors[place]
+        for row in range(len(factor)):
+            for side in range(sides.shape[1]):
+                x = sides[place, side]
+                x[row] = (x[row] - dot(factor[row, :row], x, None)) / factor[row, row]
+        for row in range(len(factor) - 1, -1, -1):
+            for side in range(sides.shape[1]):
+                x = sides[place, side]
+                x[row] /= factor[row, row]
+                add(factor[row, :row], x, -x[row])
 
 
 @bare_inline

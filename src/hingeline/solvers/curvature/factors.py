@@ -1,6 +1,7 @@
 """Inverses of positive definite matrices, as factors that are applied by matrix products."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from hingeline.base.threads import Team
 Apply = Callable[[np.ndarray], np.ndarray]
 
 _DIRECT_SIZE = 48  # LAPACK's general inverse is slow on anything larger
+_LAPACK_SIZE = 1_500  # beyond it, panels are made as soon, and applied sooner
 _PANEL = 128  # wide enough for full-speed products; a matrix of up to two is inverted whole, to save calls
 _FIRST_JITTER, _JITTER_GROWTH = 20, 30  # in units of the last place; each retry costs a factorisation
 _WORK_FOR_A_THREAD, _CLASSES_FOR_A_THREAD = 1 << 24, 32  # with less, reading the factor is the cost
@@ -23,10 +25,12 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 class Inverse:
     """(matrix + diag(extra))⁻¹ on the free coordinates, and 0 on the rest. It overwrites `matrix`.
 
-    Any leading axes hold independent matrices.
+    Any leading axes hold independent matrices. With `compiled`, it is made sooner, and suits a few columns.
     """
 
-    def __init__(self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True) -> None:
+    def __init__(
+        self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True, compiled: bool = False
+    ) -> None:
         on_diagonal = np.einsum("...ii->...i", matrix)
         diagonal = np.maximum(on_diagonal, 0) + extra
         # A unit diagonal makes rounding independent of the columns' scales.
@@ -35,10 +39,11 @@ class Inverse:
         matrix *= scale
         matrix *= scale.mT
         self._dtype, jitter = matrix.dtype, _FIRST_JITTER * np.finfo(matrix.dtype).eps
+        by_lapack = compiled and matrix.dtype == np.float64 and matrix.shape[-1] <= _LAPACK_SIZE
         while True:
             on_diagonal[:] = 1 + jitter
             try:
-                self._panels = _cholesky(matrix)
+                self._substitute = _by_lapack(matrix) if by_lapack else partial(_by_panels, _cholesky(matrix))
                 return
             except np.linalg.LinAlgError:  # rounding made it indefinite
                 if jitter > 1:
@@ -55,17 +60,6 @@ class Inverse:
     def columns(self, places: list[int]) -> np.ndarray:
         """These columns of the inverse, as rows."""
         return self.times(np.arange(len(self._scale))[:, None] == places).T
-
-    def _substitute(self, x: np.ndarray) -> np.ndarray:
-        """Solve L·Lᵀ·result = x, which is overwritten."""
-        if len(self._panels) == 1:  # a small matrix, where the calls are the cost
-            return self._panels[0].corner.mT @ (self._panels[0].corner @ x)
-        for run, corner, below in self._panels:
-            x[..., run, :] = corner @ x[..., run, :]
-            x[..., run.stop :, :] -= below @ x[..., run, :]
-        for run, corner, below in reversed(self._panels):
-            x[..., run, :] = corner.mT @ (x[..., run, :] - below.mT @ x[..., run.stop :, :])
-        return x
 
 
 def in_shares_of_classes(team: Team, solve: Callable[[np.ndarray, slice], np.ndarray]) -> Apply:
@@ -90,6 +84,31 @@ class _Panel(NamedTuple):
     run: slice
     corner: np.ndarray  # the inverse of its block on the diagonal
     below: np.ndarray
+
+
+def _by_lapack(matrix: np.ndarray) -> Apply:
+    from hingeline.solvers.loops import substitute
+
+    factors = np.linalg.cholesky(matrix.mT).reshape(-1, *matrix.shape[-2:])  # LAPACK reads by columns
+
+    def solve(x: np.ndarray) -> np.ndarray:
+        sides = np.ascontiguousarray(x.mT)
+        substitute(factors, sides.reshape(len(factors), *sides.shape[-2:]))
+        return sides.mT
+
+    return solve
+
+
+def _by_panels(panels: list[_Panel], x: np.ndarray) -> np.ndarray:
+    """Solve L·Lᵀ·result = x, which is overwritten."""
+    if len(panels) == 1:  # a small matrix, where the calls are the cost
+        return panels[0].corner.mT @ (panels[0].corner @ x)
+    for run, corner, below in panels:
+        x[..., run, :] = corner @ x[..., run, :]
+        x[..., run.stop :, :] -= below @ x[..., run, :]
+    for run, corner, below in reversed(panels):
+        x[..., run, :] = corner.mT @ (x[..., run, :] - below.mT @ x[..., run.stop :, :])
+    return x
 
 
 def _cholesky(matrix: np.ndarray) -> list[_Panel]:

@@ -179,7 +179,10 @@ class _Sampler:
             h = to_host(block.notes[:, self.classes[0]])
         else:
             h = to_host(link(block.notes[:, 1:], None if self.coupled else block.labels, *self.classes))
-        chance = np.minimum(h.astype(np.float64) / self.quantum, 1) if self.quantum else (h > 0) * 1.0
-        taken = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) if self.quantum else chance
-        rows = np.flatnonzero(taken)
+        if not self.quantum:
+            rows = np.flatnonzero(h > 0)
+            return rows, h[rows], np.ones(len(rows))
+        chance = np.minimum(h / np.float64(self.quantum), 1)
+        counts = np.floor(np.cumsum(np.append(0.5, chance)))
+        rows = np.flatnonzero(counts[1:] > counts[:-1])
         return rows, h[rows], chance[rows]

@@ -148,7 +148,10 @@ def _by_class(curvatures: Curvatures, extra: np.ndarray) -> Apply:
         k: stacked([curvatures.gram(each)[None] for each in classes[k : k + step]]) for k in classes[::step]
     }
     extra = extra + curvatures.missed(np.vstack([np.einsum("kii->ki", stack) for stack in grams.values()]).T)
-    inverses = team.map(lambda k: Inverse(grams.pop(k), extra.T[k : k + step], free), classes[::step])
+    compiled = curvatures.smooth.problem.is_sparse  # so the kernels are loaded
+    inverses = team.map(
+        lambda k: Inverse(grams.pop(k), extra.T[k : k + step], free, compiled), classes[::step]
+    )
 
     def solve(gradient: np.ndarray, k: int) -> np.ndarray:
         return inverses[k // step].times(gradient.T[k : k + step, :, None])[..., 0]

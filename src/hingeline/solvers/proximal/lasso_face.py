@@ -29,7 +29,7 @@ class Face(NamedTuple):
             return change
         matrix = self.block.take(used, axis=0).take(used, axis=1)
         matrix = matrix if len(used) > _MOST_FLOAT64_WEIGHTS else matrix.astype(np.float64, copy=False)
-        inverse = Inverse(matrix, terms.extra[used])
+        inverse = Inverse(matrix, terms.extra[used], compiled=not len(terms.signs))
         residual, low = (gradient + thresholds * np.sign(x))[used], terms.low[used]
         # The term of low rank enters by Woodbury's identity.
         solved = inverse.times(np.column_stack([residual, low]))
