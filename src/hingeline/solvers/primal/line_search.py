@@ -14,6 +14,7 @@ _ROUNDING = {32: 3e-7, 64: 1e-14}  # of a value, by working precision
 _NEGLIGIBLE = 0.1
 _TRIALS_AT_ROUNDING = 3  # slopes still guide a search when values no longer do, but not for long
 _NIBBLE, _DEEPEST_CUT = 0.7, 1e-2  # a bracket that keeps so much of its width is bisected, on a log scale
+_FAR = 0.01  # of the value, as a slope: no fit ends with such a step
 _LONGER = 1.5, 8  # limits on how a step that fell short grows, as the secant rule can give anything
 
 
@@ -21,7 +22,10 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
     """The new point, and the passes it took."""
     smooth, slope = here.smooth, here.slope(direction)
     line = ByScores(here, direction) if here.scored else ByPasses(here, direction)
-    close = here.scored and not smooth.problem.penalty.kinked  # only a whole step lands on the zeros
+    # Only a whole step lands on the zeros. That matters little while the optimum is far off.
+    is_far = bool(here.scored) and -slope.sum() > _FAR * here.value.sum()
+    keeps_zeros = smooth.problem.penalty.kinked and not is_far
+    close = here.scored and not keeps_zeros
     flatness = _CLOSE_FLATNESS if close else _NEWTON_FLATNESS if is_newton else _FLATNESS
     rounding = _ROUNDING[smooth.bits] * np.abs(here.value)
     step = np.ones_like(slope)
@@ -32,7 +36,7 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
         new_slope = there.slope
         lower = there.value <= here.value + _ARMIJO * step * slope + rounding
         found = lower & (np.abs(new_slope) <= -flatness * slope)
-        if smooth.problem.penalty.kinked and trial == 1:  # a longer step would carry the new zeros past 0
+        if keeps_zeros and trial == 1:
             found |= lower & (new_slope < 0)
         if found.all() or (lower.all() and slope[~found].sum() > _NEGLIGIBLE * slope.sum()):
             break
