@@ -64,7 +64,8 @@ MECHANISMS = {
     "blocks-on-columns": Mechanism(
         "proximal.newton._block_step_cost", "proximal.newton._block_step_cost", lambda *_: NEVER
     ),
-    "pushes": Mechanism(f"{_COLUMNS}.push_into_bounds", f"{_COLUMNS}._MEAN_SHARE", -1.0),
+    "dual-repair": Mechanism(f"{_COLUMNS}.repaired_witness", f"{_COLUMNS}._MEAN_SHARE", -1.0),
+    "momentum": Mechanism(f"{_COLUMNS}._Momentum.carry_on", f"{_COLUMNS}._Momentum.carry_on", _nothing),
     "field-moves": Mechanism(f"{_MOVES}.FieldMoves.improve", f"{_MOVES}._LEAST_COVERAGE", NEVER),
     "fields": Mechanism("curvature.fields.Fields.apart", "curvature.fields._ROUNDING", -1),
     "empty-columns": Mechanism("subset.Subset", "subset._VALUES_A_COLUMN", 0),

@@ -64,12 +64,25 @@ def test_a_projection_far_from_the_optimum_proves_nothing_false(loss):
 
 
 @pytest.mark.parametrize("loss", ["softmax", "squared_hinge", "hinge"])
-def test_pushed_multipliers_certify_an_l1_fit(loss, as_if_large, monkeypatch):
-    monkeypatch.setattr("hingeline.solvers.proximal.newton._block_step_cost", lambda *_: np.inf)
-    (X, y), calls = blobs(150, 200, 2, density=0.05), counted(monkeypatch, column_model, "push_into_bounds")
-    clf = LinearClassifier(loss, l1_ratio=1, solver="coordinate").fit(sparse.csr_array(X), y)
-    assert_certified(clf, X, y)
-    assert calls
+@pytest.mark.parametrize(("n_classes", "multiclass"), [(2, "ovr"), (3, "ovr"), (3, "joint")])
+def test_repaired_multipliers_prove_more_than_the_slopes(
+    loss, n_classes, multiclass, as_if_large, monkeypatch
+):
+    for cost in ("_block_step_cost", "_sweep_ratio"):
+        monkeypatch.setattr(f"hingeline.solvers.proximal.newton.{cost}", lambda *_: np.inf)
+    proving, gaps = column_model.ColumnModel.proving, []
+
+    def noted(model, iterate, here):
+        proved = proving(model, iterate, here)
+        gaps.append((proved.gap, iterate.gap))
+        return proved
+
+    monkeypatch.setattr(column_model.ColumnModel, "proving", noted)
+    X, y = blobs(150, 200, n_classes, density=0.05)
+    weights = np.arange(150.0) % 3
+    clf = LinearClassifier(loss, multiclass=multiclass, l1_ratio=1, solver="coordinate")
+    assert_certified(clf.fit(sparse.csr_array(X), y, weights), X, y, weights)
+    assert any(repaired < plain / 2 for repaired, plain in gaps)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

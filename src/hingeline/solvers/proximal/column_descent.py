@@ -75,10 +75,11 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
             at = due[place]
             _prefetch(lasso, due[min(place + 2, n_due - 1)], due[min(place + 5, n_due - 1)])
             second = lasso.diagonal[at] / (1.0 if turn < _PLAIN_ROUNDS else _RELAXATION)
-            target = shrunk(
-                lasso.x[at] - _gradient(lasso, coupling, at) / second, lasso.thresholds[at] / second
-            )
-            change = _move(lasso, coupling, at, target)
+            gradient = _loss_gradient(lasso, coupling, at) + lasso.added[at] * lasso.x[at]
+            target = shrunk(lasso.x[at] - gradient / second, lasso.thresholds[at] / second)
+            change, lasso.x[at] = target - lasso.x[at], target
+            if change != 0:
+                _shift(lasso, coupling, None, at, change)
             violations[at], gains[at] = abs(change) * second, change * change * second
             is_busy = gains[at] > typical * _cost(lasso, at)
             rests[at] = rests[at] >> 2 if is_busy else min(2 * rests[at] + 1, _LONGEST_REST)
@@ -94,19 +95,24 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
 
 
 @bare_kernel
-def push_into_bounds(lasso: Any, coupling: Any, slack: float, most_sweeps: int) -> None:
-    """Move only the weights whose gradient is beyond its threshold, until none is by more than `slack`.
+def push_into_bounds(
+    lasso: Any, coupling: Any, limits: Any, order: Any, slack: float, most_sweeps: int
+) -> None:
+    """Change `moved`, but not x, until no gradient is beyond its threshold by more than `slack`.
 
     These are projections of the dual point on the constraints that it breaks (Agmon; Motzkin and Schoenberg,
     1954). The certificate then pays for the mean violation, and not, by scaling all down, for the worst.
+    `limits` is the least and the most for each row of `moved`, or None.
     """
     for _ in range(most_sweeps):
         is_inside = True
-        for at in range(len(lasso.x)):
-            gradient, bound = _gradient(lasso, coupling, at), lasso.thresholds[at]
+        for place in range(len(order)):
+            at = order[place]
+            _prefetch(lasso, order[min(place + 2, len(order) - 1)], order[min(place + 5, len(order) - 1)])
+            gradient, bound = _loss_gradient(lasso, coupling, at), lasso.thresholds[at]
             if abs(gradient) > bound + slack:
-                step = shrunk(gradient, bound) / lasso.diagonal[at] * (_PUSH if bound else 1.0)
-                _move(lasso, coupling, at, lasso.x[at] - step)
+                size = min(_PUSH * (abs(gradient) - bound), abs(gradient))  # no further than to 0
+                _shift(lasso, coupling, limits, at, -np.sign(gradient) * size / lasso.diagonal[at])
                 is_inside &= bound == 0
         if is_inside:
             break
@@ -130,10 +136,10 @@ def _cost(lasso: Any, at: int) -> float:
 
 
 @bare_inline
-def _gradient(lasso: Any, coupling: Any, at: int) -> float:
+def _loss_gradient(lasso: Any, coupling: Any, at: int) -> float:
     data, rows, output = lasso.data, lasso.rows, lasso.outputs[at]
     entries, moved = range(lasso.starts[at], lasso.stops[at]), lasso.moved[output]
-    gradient = lasso.slope[at] + lasso.added[at] * lasso.x[at]
+    gradient = lasso.slope[at]
     for entry in entries:
         gradient += data[entry] * moved[rows[entry]]
     if coupling is not None:
@@ -145,17 +151,17 @@ def _gradient(lasso: Any, coupling: Any, at: int) -> float:
 
 
 @bare_inline
-def _move(lasso: Any, coupling: Any, at: int, target: float) -> float:
-    """Gives the change."""
+def _shift(lasso: Any, coupling: Any, limits: Any, at: int, change: float) -> None:
+    """Carry a change of one weight to the rows."""
     data, rows, output = lasso.data, lasso.rows, lasso.outputs[at]
-    change, lasso.x[at], moved = target - lasso.x[at], target, lasso.moved[output]
-    if change != 0:
-        for entry in range(lasso.starts[at], lasso.stops[at]):
-            row, shift = rows[entry], change * data[entry]
-            if coupling is None:
-                moved[row] += shift
-            else:
-                moved[row] += shift * coupling[0][output, row]
-                coupling[3][row] += shift * coupling[2][output, row]
-                coupling[4][row] += shift * coupling[1][output, row]
-    return change
+    moved = lasso.moved[output]
+    for entry in range(lasso.starts[at], lasso.stops[at]):
+        row, shift = rows[entry], change * data[entry]
+        if coupling is not None:
+            moved[row] += shift * coupling[0][output, row]
+            coupling[3][row] += shift * coupling[2][output, row]
+            coupling[4][row] += shift * coupling[1][output, row]
+        elif limits is not None:
+            moved[row] = min(max(moved[row] + shift, limits[row, 0]), limits[row, 1])
+        else:
+            moved[row] += shift

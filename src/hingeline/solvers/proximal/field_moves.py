@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.jit import bare_kernel
+from hingeline.base.threads import Team
 from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.fields import Runs
 from hingeline.solvers.proximal.column_descent import Lasso
 
 _LEAST_COVERAGE = 0.8  # of the rows; shifting a thinner field is not much like shifting the intercept
 _REWEIGHTINGS = 30  # each multiplies a tiny weight that should grow by a few
+_ROWS_FOR_A_THREAD = 1 << 15  # fewer take about as long as waking it
 _NEAREST_KINK = 1e-9  # in scores; a weight that is nearer to 0 is treated as this far
 
 
@@ -26,6 +28,7 @@ class FieldMoves:
         sizes = np.diff(starts, append=len(units))
         kept = np.append((coverage > _LEAST_COVERAGE) & (sizes > 1), problem.fit_intercept)
         self._count, self._units = int(kept.sum()), np.append(units, 1.0)
+        self._team = problem.team
         self._fields = np.repeat(np.where(kept, kept.cumsum() - 1, -1), np.append(sizes, 1))
 
     def __bool__(self) -> bool:
@@ -46,8 +49,14 @@ class FieldMoves:
             return sums
 
         columns = np.zeros((self._count, len(moved)))
-        _add_columns(lasso, moving, fields, units, columns)
-        hessian = columns @ columns.T + np.diag(by_field(added * units))
+        runs = self._team.shares(len(moved), _ROWS_FOR_A_THREAD)
+        team = self._team if len(runs) > 1 else Team()
+        team.map(
+            lambda run: _add_columns(lasso, moving[run], units[run], columns[fields[run.start]]),
+            map(slice, firsts, [*firsts[1:], None]),
+        )
+        grams = team.map(lambda run: columns[:, run] @ columns[:, run].T, runs)
+        hessian = sum(grams, np.diag(by_field(added * units)))
         gradient = columns @ moved + by_field(lasso.slope[moving] + added * x)
         shifts, floor = np.zeros(self._count), 1e-13 * hessian.diagonal() + 1e-300
         for _ in range(_REWEIGHTINGS):  # each minimises a quadratic that lies above the L1 term
@@ -65,8 +74,8 @@ class FieldMoves:
 
 
 @bare_kernel
-def _add_columns(lasso: Any, moving: Any, fields: Any, units: Any, out: Any) -> None:
+def _add_columns(lasso: Any, moving: Any, units: Any, total: Any) -> None:
     for place in range(len(moving)):
-        total, unit = out[fields[place]], units[place]
+        unit = units[place]
         for entry in range(lasso.starts[moving[place]], lasso.stops[moving[place]]):
             total[lasso.rows[entry]] += unit * lasso.data[entry]

@@ -41,7 +41,7 @@ def proximal_newton(problem: Problem, start: State | None, goal: Goal, by_column
     while True:
         steps = descent(here, BlockModel(problem, start) if by_blocks else columns(), goal)
         for iterate, here in steps:
-            yield iterate
+            yield iterate if by_blocks else columns().proving(iterate, here)
             # Blocks give a joint loss its first steps, and others the steps that the columns find slow.
             may_change, slack = by_blocks or not problem.loss.joint, _OUTGROWN if by_blocks else 1
             if may_change and by_blocks != suits_blocks(here.theta != 0, slack):
