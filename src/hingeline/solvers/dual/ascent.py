@@ -66,10 +66,10 @@ def _shares(problem: Problem) -> list[slice]:
 
 
 def _row_threads(problem: Problem) -> int:
-    """How many share the rows. With k threads, the sweeps multiply by (1 + k·stiffness)/(1 + stiffness)."""
-    if not problem.is_sparse or problem.loss.shape.kinked:
+    """How many share the rows. Two need up to 1.5 times the sweeps, and more gain only on soft rows."""
+    if not problem.is_sparse or problem.loss.shape.kinked:  # a hinge's time goes on revisits
         return 1
-    n_values, useful = problem.rows.n_values, 1 + 1 / max(stiffness(problem), 1 / problem.team.size)
+    n_values, useful = problem.rows.n_values, max(2, 1 + 1 / max(stiffness(problem), 1 / problem.team.size))
     copies_repaid = n_values // max(_VALUES_FOR_A_THREAD, problem.shape[0])
     return max(1, min(problem.team.size, int(useful), copies_repaid))
 

@@ -12,6 +12,9 @@ from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.solvers.dual.steps import row_step
 from hingeline.solvers.loops import shuffled_next
 
+# A boost overstates a row's effect on itself, so its step can be longer. Any that is under twice the
+# boosted one, with its own relaxation, is still an ascent.
+_BOOSTED_CAUTION = 0.75
 _FETCHED_VALUES, _FETCHED_WEIGHTS = 256, 200  # further along a row, the processor has caught on by itself
 
 
@@ -41,7 +44,7 @@ def sweep(
     W, b, multipliers, costs, gaps = state
     u, old, new, scratch, padding = work
     columns = range(0, W.shape[1], len(width))
-    last = len(order) - 1
+    last, caution = len(order) - 1, _BOOSTED_CAUTION if boost > 1 else 1.0
     for turn in range(len(order)):
         # Rows come in random order, so the reads for later ones are started while this one is worked on.
         far, near, row = order[min(turn + 4, last)], order[min(turn + 2, last)], order[turn]
@@ -74,7 +77,7 @@ def sweep(
             costs[row] = gaps[row] = 0
             continue
         row_C = boost * row_Cs[row]
-        q = max(row_C * (squared_norms[row] + bias), 1e-12)
+        q = max(caution * row_C * (squared_norms[row] + bias), 1e-12)
         costs[row], gaps[row] = row_step(step, u, old, new, scratch, q, width)
 
         moved = zeros(W, width)
