@@ -16,6 +16,7 @@ from typing import Any
 import numba
 from numba.core import caching
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 import hingeline
@@ -30,7 +31,8 @@ class KernelCache(caching.NullCache):
         self._function = function
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's cache calls `context.refresh()`, which also imports the compiler's tables: a quarter second.
+        rtsys.initialize(context)
         for path in self._paths(signature, context.codegen()):
             try:
                 content = path.read_bytes()
