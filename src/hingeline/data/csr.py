@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hingeline.base.lanes import width_for
+from hingeline.base.lanes import aligned_zeros, width_for
 from hingeline.base.threads import Team
 from hingeline.data import csr_kernels as kernels
 
 _VALUES_FOR_A_THREAD = 1 << 17  # fewer take about as long as waking it
+_PADDING_REPAID = 16  # values for each column, to repay zeroing a padded total and adding it
 _CHECKED = 1 << 15  # values at a time, so that most matrices are dismissed at once
 
 
@@ -110,8 +111,13 @@ class Csr:
             kernels.add_transposed_times_vector(
                 *self.lean_arrays, np.ascontiguousarray(G[:, 0]), out.reshape(-1)
             )
-        else:
-            kernels.add_transposed_times(*self.arrays, np.ascontiguousarray(G), out, width_for(G.shape[1]))
+            return
+        # Unpadded, the stores to neighbouring columns overlap, and each waits for the one before.
+        is_padded = G.shape[1] < len(width_for(G.shape[1])) and self.nnz > _PADDING_REPAID * self.n_columns
+        sums = aligned_zeros(*out.shape, out.dtype) if is_padded else out
+        kernels.add_transposed_times(*self.arrays, np.ascontiguousarray(G), sums, width_for(G.shape[1]))
+        if is_padded:
+            out += sums[:, : out.shape[1]]
 
     def dense_rows(self, rows: np.ndarray, dtype: Any, columns: np.ndarray | None) -> np.ndarray:
         places = np.arange(self.n_columns, dtype=np.int32) if columns is None else self.places_of(columns)

@@ -12,7 +12,10 @@ Apply = Callable[[np.ndarray], np.ndarray]
 
 _DIRECT_SIZE = 48  # LAPACK's general inverse is slow on anything larger
 _LAPACK_SIZE = 1_500  # beyond it, panels are made as soon, and applied sooner
-_PANEL = 128  # wide enough for full-speed products; a matrix of up to two is inverted whole, to save calls
+_PANEL, _WHOLE_SIZE = (
+    128,
+    256,
+)  # wide enough for full-speed products; up to two are made as one, to save calls
 _FIRST_JITTER, _JITTER_GROWTH = 20, 30  # in units of the last place; each retry costs a factorisation
 _WORK_FOR_A_THREAD, _CLASSES_FOR_A_THREAD = 1 << 24, 32  # with less, reading the factor is the cost
 
@@ -113,35 +116,37 @@ def _by_panels(panels: list[_Panel], x: np.ndarray) -> np.ndarray:
 
 def _cholesky(matrix: np.ndarray) -> list[_Panel]:
     """L, where L·Lᵀ = matrix. NumPy has no triangular solve, and SciPy's would bring in a second BLAS."""
-    if (size := matrix.shape[-1]) <= _DIRECT_SIZE:  # the calls are the cost
+    if (size := matrix.shape[-1]) <= _WHOLE_SIZE:
         return [_Panel(slice(0, size), _inverse_factor(matrix), matrix[..., size:, :])]
-    step = size if size <= 2 * _PANEL else _PANEL
     factor, panels = np.empty(matrix.shape, matrix.dtype), []
-    for start in range(0, size, step):
-        run = slice(start, stop := min(start + step, size))
+    for start in range(0, size, _PANEL):
+        run = slice(start, stop := min(start + _PANEL, size))
         panel = matrix[..., start:, run]
         if start:
             panel = panel - factor[..., start:, :start] @ factor[..., run, :start].mT
-        corner = np.zeros_like(panel[..., :step, :], order="C")
-        _invert_cholesky(panel[..., :step, :], corner)
+        corner = _inverse_factor(panel[..., :_PANEL, :])
         if stop < size:
-            np.matmul(panel[..., step:, :], corner.mT, out=factor[..., stop:, run])
+            np.matmul(panel[..., _PANEL:, :], corner.mT, out=factor[..., stop:, run])
         panels.append(_Panel(run, corner, factor[..., stop:, run]))
     return panels
 
 
-def _invert_cholesky(matrix: np.ndarray, out: np.ndarray) -> None:
-    """out = L⁻¹. By halves, so that it runs at the speed of a matrix product."""
-    if matrix.shape[-1] <= _DIRECT_SIZE:
-        out[:] = _inverse_factor(matrix)
-        return
-    half = matrix.shape[-1] // 2
-    first, second = out[..., :half, :half], out[..., half:, half:]
-    _invert_cholesky(matrix[..., :half, :half], first)
-    below = matrix[..., half:, :half] @ first.mT
-    _invert_cholesky(matrix[..., half:, half:] - below @ below.mT, second)
-    out[..., half:, :half] = -second @ (below @ first)
-
-
 def _inverse_factor(matrix: np.ndarray) -> np.ndarray:
-    return np.linalg.inv(np.linalg.cholesky(matrix))
+    """L⁻¹, from small blocks on the diagonal that are joined in pairs. Each round of joins is one call."""
+    factor, size, stack = np.linalg.cholesky(matrix), matrix.shape[-1], matrix.shape[:-2]
+    if size <= _DIRECT_SIZE:
+        return np.linalg.inv(factor)
+    count = 1 << ((size - 1) // (_DIRECT_SIZE // 2)).bit_length()
+    padded = np.zeros((*stack, side := count * -(-size // count), side), matrix.dtype)
+    np.einsum("...ii->...i", padded)[:], padded[..., :size, :size] = 1, factor
+
+    def blocks(count: int) -> np.ndarray:
+        return np.einsum("...iaib->...iab", padded.reshape(*stack, *(count, side // count) * 2))
+
+    blocks(count)[:] = np.linalg.inv(blocks(count))
+    while count := count // 2:
+        pairs, half = blocks(count), side // count // 2
+        pairs[..., half:, :half] = -pairs[..., half:, half:] @ (
+            pairs[..., half:, :half] @ pairs[..., :half, :half]
+        )
+    return padded[..., :size, :size]
