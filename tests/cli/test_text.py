@@ -120,4 +120,4 @@ def test_each_line_of_a_pipe_is_answered_before_the_next_is_sent(cli, monkeypatc
     heard.append(cli("predict m -"))
     assert [each.out for each in heard] == ["", "prediction\nbad\n", "", "good\nbad\n", "", "good\n"]
     assert "".join(each.err for each in heard) == heard[3].err
-    assert "were lost in line 3" in heard[3].err
+    assert "was read as cp1252" in heard[3].err

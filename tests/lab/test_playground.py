@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 
-import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -67,13 +66,6 @@ class Person:
             self.canvas.draw()
             self.frames_due = 0
         return self.panels.headline.get_text()
-
-
-@pytest.fixture(autouse=True)
-def off_screen():
-    matplotlib.use("agg")
-    yield
-    plt.close("all")
 
 
 def test_dragging_updates_the_costs_the_gradient_and_the_optimum():

@@ -1,5 +1,3 @@
-import matplotlib
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -8,13 +6,6 @@ from hingeline import ConvergenceWarning, InputError, lab
 from hingeline.lab.plots.landscape import heights_on_plane
 
 X, y = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) % 3
-
-
-@pytest.fixture(autouse=True)
-def off_screen():
-    matplotlib.use("agg")
-    yield
-    plt.close("all")
 
 
 def test_loss_curves_are_the_losses():

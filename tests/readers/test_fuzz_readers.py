@@ -56,9 +56,9 @@ def test_lines_from_a_file_and_from_a_pipe(tmp_path, monkeypatch):
         words = [[word for word in line if not word.startswith("__label__")] for line in written]
         assert [text.split() for text in texts_of(corpus)] == words
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(path.read_bytes()))))
-        assert [text for part in lines.arriving_lines(Path("-")) for text in texts_of(part)] == texts_of(
-            corpus
-        )
+        assert [
+            text for part in lines.arriving_lines(Path("-"), "utf-8-sig") for text in texts_of(part)
+        ] == texts_of(corpus)
 
     monkeypatch.setattr(lines, "_CHUNK_BYTES", 5)
     content = "__label__a café au lait\r\n__label__b __label__7 很好\n\nlast __label__a\n".encode()

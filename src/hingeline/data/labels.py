@@ -117,6 +117,13 @@ def class_indices(classes: Any, y: Any) -> np.ndarray:
     """The position in `classes` of each label, matched by name; -1 for a class that is not there."""
     y = np.asarray(y)
     y = y.astype(str) if y.dtype == object else y
+    if y.dtype.kind == np.asarray(classes).dtype.kind == "U" and len(classes):
+        # Usually all are written as the classes are, and a search takes half the time of listing them.
+        order = np.argsort(classes)
+        ranked = np.asarray(classes)[order]
+        places = np.searchsorted(ranked, y).clip(max=len(order) - 1)
+        if (ranked[places] == y).all():
+            return order[places]
     # Asked for counts, NumPy sorts and does not hash, which is the quicker way with numbers.
     distinct = np.unique(y, return_counts=True)[0] if y.dtype.kind in "biuf" else np.unique(y)
     names, given = label_names(classes), label_names(distinct)

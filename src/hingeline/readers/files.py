@@ -1,9 +1,11 @@
 """Opening input files, compressed or not, so that every failure names the file."""
 
 import lzma
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +17,8 @@ from hingeline.errors import InputError
 COMPRESSED_SUFFIXES = {".gz": "isal.igzip", ".bz2": "bz2", ".xz": "lzma"}
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 2**14  # enough to tell what a file is
+_STEP_BYTES = 1 << 16  # asking for the most that a file may have would set that much aside for each
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "icon\r"}
 
@@ -66,3 +70,26 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
     except (OSError, EOFError, lzma.LZMAError, IsalError) as error:  # type: ignore[misc]
         cause = getattr(error, "strerror", None) or f"cannot be decompressed: {error}"
         raise InputError(f"{path}: {cause}") from error
+
+
+def first_bytes(path: str, count: int) -> bytes:
+    """All of them, or at least `count`. A small file takes less time to read than to make a `Path` for."""
+    if path.lower().endswith(tuple(COMPRESSED_SUFFIXES)):
+        with open_input(Path(path)) as file:
+            return _gathered(file.read, count)
+    try:
+        descriptor = os.open(path, _READING)
+        try:
+            return _gathered(partial(os.read, descriptor), count)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _gathered(read: Callable[[int], bytes], count: int) -> bytes:
+    parts = []
+    while count > 0 and (part := read(_STEP_BYTES)):
+        parts.append(part)
+        count -= len(part)
+    return b"".join(parts)

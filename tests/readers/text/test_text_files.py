@@ -98,6 +98,9 @@ def test_another_encoding_is_pointed_out(tmp_path):
 )
 def test_a_code_page_is_found_in_lines_and_in_a_mixed_folder(tmp_path, text, encoding):
     assert texts_of(read(tmp_path, f"{text}\r\n".encode(encoding) * 9)) == [text] * 9
+    assert [line for part in lines.arriving_lines(tmp_path / "t.txt") for line in texts_of(part)] == [
+        text
+    ] * 9
     (folder := tmp_path / "texts").mkdir()
     for number, name in enumerate([encoding] * 7 + ["utf-16", "utf-8"]):
         (folder / f"{number}.txt").write_bytes(text.encode(name))
@@ -111,7 +114,7 @@ def test_damaged_utf8_is_not_taken_for_a_code_page(tmp_path):
 
 
 def test_a_folder_as_people_keep_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "_FIRST_BYTES", 10)
+    monkeypatch.setattr("hingeline.readers.files._STEP_BYTES", 10)
     monkeypatch.setattr(documents, "MAX_TEXT_BYTES", 1000)
     folder = saved_folder(tmp_path / "wrapper", TEXTS, LABELS, suffix="")
     for name in (".DS_Store", "README.md", "wrapper/bad/.DS_Store", "wrapper/bad/scan.pdf"):

@@ -20,14 +20,15 @@ _ARRAY = re.compile(r"\s*\[\s*[{\]]")  # of objects; lines that are arrays get a
 def read_json_lines(path: Path, options: ReadOptions) -> Table:
     """A key inside another is a column named `outer.inner`."""
     raw = read_bytes(path)
+    encoding = (not options.by_model and options.encoding) or json.detect_encoding(raw)
     try:
-        text = raw.decode((not options.by_model and options.encoding) or json.detect_encoding(raw))
+        body = raw if encoding == "utf-8" and raw.isascii() else raw.decode(encoding).encode()
     except (UnicodeError, LookupError) as error:
         line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"{path}: line {line}: not readable as text ({error}); save it as UTF-8") from error
-    if (regular := _regular(arrow_copy(text.encode()))) is not None:
+    if (regular := _regular(arrow_copy(body))) is not None:
         return from_arrow(str(path), regular)
-    if not (records := _records(path, text)):
+    if not (records := _records(path, body.decode())):
         raise InputError(f"{path}: the table has no rows of data")
     table = read_frame(records)
     table.source = str(path)

@@ -74,17 +74,17 @@ def _was_utf8(raw: bytes, text: str) -> bool:
 
 
 class StreamDecoder(codecs.IncrementalDecoder):
-    """If it `guesses`, it does so on whole lines, which no code page's character straddles."""
+    """It guesses on whole lines, which no code page's character straddles."""
 
-    def __init__(self, decoder: Decoder, guesses: bool) -> None:
+    def __init__(self, decoder: Decoder) -> None:
         super().__init__()
-        self._decoder, self._guesses = decoder, guesses
+        self._decoder = decoder
         self._known: codecs.IncrementalDecoder | None = None
         self._held, self._has_begun = b"", False
 
     def decode(self, raw: bytes, final: bool = False) -> str:  # type: ignore[override]
         if not self._has_begun:
-            name = self._decoder.declared(raw) or (None if self._guesses else _USUAL)
+            name = self._decoder.declared(raw)
             self._known = codecs.getincrementaldecoder(name)("replace") if name else None
             self._has_begun = True
         if self._known is not None:

@@ -9,14 +9,13 @@ import numpy as np
 
 from hingeline.base.wording import counted
 from hingeline.errors import InputError
-from hingeline.readers.files import open_input
+from hingeline.readers.files import first_bytes
 from hingeline.readers.folders import IMAGE_SUFFIXES, list_examples
 from hingeline.readers.text.corpus import NOT_TEXT, Corpus, collected
 from hingeline.readers.text.decoding import UNKNOWN, Decoder
 from hingeline.readers.text.texts import MAX_TEXT_BYTES, TOO_LONG, Run, Texts
 
 _RUN_BYTES = 1 << 20
-_FIRST_BYTES = 1 << 16  # asking for the most that a text may have would set that much aside for every file
 _OTHER_KINDS = (*IMAGE_SUFFIXES, ".pdf", ".doc", ".docx", ".odt", ".rtf", ".xlsx", ".zip", ".npy", ".npz")
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e)(\.\w+)?")
 
@@ -69,10 +68,6 @@ def read_documents(paths: Sequence[str], encoding: str | None = None) -> Corpus:
 
 
 def _read(path: str) -> bytes:
-    with open_input(Path(path)) as file:
-        content = file.read(_FIRST_BYTES)
-        if len(content) == _FIRST_BYTES:
-            content += file.read(MAX_TEXT_BYTES)
-    if len(content) > MAX_TEXT_BYTES:
+    if len(content := first_bytes(path, MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
         raise InputError(f"{path}: {TOO_LONG}")
     return content

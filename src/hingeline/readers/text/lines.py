@@ -25,27 +25,27 @@ _LABEL = re.compile(rf"{LABEL_PREFIX}(?<![^\s\ufeff]{LABEL_PREFIX})(\S*)[ \t]?")
 
 def read_lines(file: BinaryIO, source: object, encoding: str | None = None) -> Corpus:
     """Every line is a row, empty ones too."""
-    reader = _Reader(source, encoding, is_whole=True)
+    reader = _Reader(source, encoding, keeps_labels=True)
     texts = collected(map(reader.run_of, reader.chunks(file.read)))
     return Corpus(texts, reader.labels(), notes=reader.notes)
 
 
 def arriving_lines(path: Path, encoding: str | None = None) -> Iterator[Corpus]:
     """The same rows without their labels, as many at a time as a pipe has delivered."""
-    reader = _Reader(path, encoding, is_whole=False)
+    reader = _Reader(path, encoding, keeps_labels=False)
     with open_input(path) as file:
-        n_told = 0
+        told: list[str] = []
         for chunk in reader.chunks(file.read1):  # type: ignore[attr-defined]
-            yield Corpus(Texts([reader.run_of(chunk)]), notes=reader.notes[n_told:])
-            n_told = len(reader.notes)
+            yield Corpus(
+                Texts([reader.run_of(chunk)]), notes=[note for note in reader.notes if note not in told]
+            )
+            told = reader.notes
 
 
 class _Reader:
-    """Unless it `is_whole`, labels are not kept, and a line or two would be too few to show a code page."""
-
-    def __init__(self, source: object, encoding: str | None, *, is_whole: bool) -> None:
-        self._source, self._encoding, self._keeps_labels = source, Decoder(encoding), is_whole
-        self._decoder = io.IncrementalNewlineDecoder(StreamDecoder(self._encoding, guesses=is_whole), True)
+    def __init__(self, source: object, encoding: str | None, *, keeps_labels: bool) -> None:
+        self._source, self._encoding, self._keeps_labels = source, Decoder(encoding), keeps_labels
+        self._decoder = io.IncrementalNewlineDecoder(StreamDecoder(self._encoding), True)
         self._n_lines = 0
         self._classes: dict[str, int] = {}
         self._pairs: list[np.ndarray] = []  # each label's line, above its position among the classes
