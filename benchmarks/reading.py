@@ -1,25 +1,36 @@
-"""Each reader of numbers against its fastest peer: python -m benchmarks.reading [job ...]
+"""Each reader against its fastest peer: python -m benchmarks.reading [job ...]
 
 Files are in the disk's cache, and the process has read enough to use the compiled LIBSVM scanner.
 startup.py times a first read.
 """
 
+import ast
 import bz2
 import gzip
+import json
 import lzma
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from isal import igzip
 from scipy import sparse
-from sklearn.datasets import dump_svmlight_file, load_svmlight_file
+from sklearn.datasets import dump_svmlight_file, load_files, load_svmlight_file
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from benchmarks.datasets import DATA, FASHION, LIBSVM
 from benchmarks.duel import SIZES, duel, main
-from hingeline.readers.arrays import read_arrays
+from hingeline.readers.arrays import read_arrays, read_labels
+from hingeline.readers.tables import read_table
+from hingeline.readers.text.sources import open_texts
+from hingeline.recipes.image_labels import Labelling, labelled_images
 from hingeline.recipes.matrix import MatrixRecipe
+from hingeline.recipes.parquet import ParquetRecipe
 
 CODECS = {"": None, ".gz": gzip, ".bz2": bz2, ".xz": lzma}
 FOLDER = tempfile.TemporaryDirectory()
@@ -126,6 +137,104 @@ def idx():
             yield race_idx(f"IDX{suffix}", path, 24)
 
 
+def race(name, ours, peers):
+    """Each side gives the number of rows that it read."""
+
+    def agree(found, theirs):
+        assert found == theirs
+
+    return duel(name, ours, peers, agree)
+
+
+def sentences(count):
+    words = np.random.default_rng(0).zipf(1.3, (count, 40)) % 30_000
+    return [" ".join(map("w{}".format, row)) for row in words.tolist()]
+
+
+def texts():
+    def ours(path):
+        return len(open_texts(path).texts)
+
+    def by_hand(path):
+        with path.open(encoding="utf-8") as file:
+            labels, _ = zip(*(line.split(" ", 1) for line in file), strict=True)
+        return len(np.array([label.removeprefix("__label__") for label in labels]))
+
+    rows = [{"text": text, "label": f"c{row % 20}"} for row, text in enumerate(sentences(20_000))]
+    for size in SIZES:
+        lines, table, folder = scratch("lines.txt"), scratch("rows.jsonl"), scratch(f"texts{size}")
+        lines.write_text("".join(map("__label__{label} {text}\n".format_map, rows)) * size)
+        yield race(title("fastText lines", lines), partial(ours, lines), {"a loop": partial(by_hand, lines)})
+        table.write_text("".join(json.dumps(row) + "\n" for row in rows) * size)
+        peers = {
+            f"pandas, {engine}": lambda e=engine, p=table: len(pd.read_json(p, lines=True, engine=e))
+            for engine in ("ujson", "pyarrow")
+        }
+        yield race(title("JSON Lines", table), lambda p=table: read_table(p).n_rows, peers)
+        for number, row in enumerate(rows[: 2000 * size]):
+            (folder / row["label"]).mkdir(parents=True, exist_ok=True)
+            (folder / row["label"] / f"{number}.txt").write_text(row["text"] * 8)
+        peers = {"load_files": lambda p=folder: len(load_files(p, encoding="utf-8", shuffle=False).data)}
+        yield race(f"{2000 * size:,} text files", partial(ours, folder), peers)
+
+
+def tags():
+    def binarised(lists):
+        return MultiLabelBinarizer(sparse_output=True).fit_transform(lists).shape[0]
+
+    for size in SIZES:
+        rng, count = np.random.default_rng(0), 10_000 * size
+        lists = [sorted(set(row)) for row in (rng.zipf(1.2, (count, 4)) % 3000).tolist()]
+        pairs = " ".join(f"{7 * index}:0.25" for index in range(1, 40))
+        (path := scratch("tags.svm")).write_text(
+            "".join(f"{str(row)[1:-1].replace(' ', '')} {pairs}\n" for row in lists)
+        )
+        peers = {"load_svmlight_file": lambda p=path: binarised(load_svmlight_file(p, multilabel=True)[1])}
+        yield race(title("LIBSVM with tags", path), lambda p=path: len(MatrixRecipe.learn(p)[1].y), peers)
+        (path := scratch("tags.txt")).write_text("".join(f"{[f't{tag}' for tag in row]}\n" for row in lists))
+        peers = {"literal_eval": lambda p=path: binarised(map(ast.literal_eval, p.read_text().splitlines()))}
+        yield race(f"{count:,} lists of labels", lambda p=path, n=count: len(read_labels(p, n)), peers)
+
+
+def shards():
+    def ours(folder):
+        return sum(map(len, ParquetRecipe.learn(folder, target="label")[1].X.read()))
+
+    def arrow(folder):
+        table = pq.read_table(folder)
+        return len(table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1))
+
+    values = np.random.default_rng(0).random(5000 * 384, np.float32)
+    table = pa.table({"vector": pa.FixedSizeListArray.from_arrays(values, 384), "label": np.arange(5000) % 9})
+    for size in SIZES:
+        (folder := scratch(f"shards{size}")).mkdir()
+        for number in range(2 * size):
+            pq.write_table(table, folder / f"{number}.parquet")
+        name = f"Parquet shards, {10_000 * size:,} × 384"
+        yield race(name, partial(ours, folder), {"Arrow, all in memory": partial(arrow, folder)})
+
+
+def photos():
+    """Matching names with labels opens no photo, so these files are empty."""
+
+    def merged(folder, path):
+        return len(pd.DataFrame({"file": sorted(os.listdir(folder))}).merge(pd.read_csv(path)))  # noqa: PTH208
+
+    def ours(folder, path):
+        return len(labelled_images(folder, path, Labelling())[0])
+
+    for size in SIZES:
+        (folder := scratch(f"photos{size}")).mkdir()
+        names = [f"img_{number}.jpg" for number in range(5000 * size)]
+        for name in names:
+            (folder / name).touch()
+        pd.DataFrame({"file": names, "label": np.arange(len(names)) % 9}).to_csv(
+            path := scratch("y.csv"), index=False
+        )
+        name = f"a table for {len(names):,} photos"
+        yield race(name, partial(ours, folder, path), {"pandas, exact names": partial(merged, folder, path)})
+
+
 def real():
     for name in ("20news", "a9a", "letter"):
         with opened(DATA / "libsvm" / LIBSVM[name][0]) as file:
@@ -136,4 +245,4 @@ def real():
 
 if __name__ == "__main__":
     with FOLDER:
-        main([libsvm, numpy, idx, real])
+        main([libsvm, numpy, idx, texts, tags, shards, photos, real])

@@ -19,6 +19,10 @@ def striped_set(per_class=8, size=(32, 32), seed=0):
     return np.stack([stripes(kind, rng, size) for kind in kinds]), np.array(CLASSES)[kinds]
 
 
+def decoded(images):
+    return np.stack([images.pixels(row) for row in range(len(images))])
+
+
 def write_folder(folder, images, labels, suffix=".png"):
     for row, (image, label) in enumerate(zip(images, labels, strict=True)):
         (folder / label).mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures_sample import striped_set, write_folder
+from pictures_sample import decoded, striped_set, write_folder
 
 from hingeline import InputError
 from hingeline.readers import archives, file_kind
@@ -18,10 +18,6 @@ from hingeline.readers.images.sources import open_images
 from hingeline.readers.splits import find_splits
 
 IMAGES, LABELS = striped_set(2, (12, 16))
-
-
-def decoded(images):
-    return np.stack([images.pixels(row) for row in range(len(images))])
 
 
 def packed(folder, form="zip"):

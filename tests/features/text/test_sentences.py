@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-import transformers
+from networks_sample import save_bert
 from sklearn.pipeline import make_pipeline, make_union
 from texts_sample import reviews
 
@@ -23,14 +23,7 @@ MOST_TOKENS = 14
 
 def save_encoder(folder, pooling=None, steps=(), seed=0):
     """Gives each text's states, worked out one text at a time."""
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(set(" ".join(TEXTS).split()))]
-    tokeniser = transformers.BertTokenizer(vocab={word: place for place, word in enumerate(words)})
-    torch.manual_seed(seed)
-    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    config = transformers.BertConfig(vocab_size=len(words), initializer_range=0.5, **sizes)
-    network = transformers.BertModel(config).eval()
-    network.save_pretrained(folder)
-    tokeniser.save_pretrained(folder)
+    network, tokeniser = save_bert(folder, TEXTS, seed)
     (folder / "sentence_bert_config.json").write_text(json.dumps({"max_seq_length": MOST_TOKENS}))
     if pooling:
         (folder / "Pooling").mkdir(exist_ok=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from pictures_sample import striped_set, write_folder
+from pictures_sample import decoded, striped_set, write_folder
 from PIL import Image
 
 from hingeline import InputError
@@ -10,10 +10,6 @@ from hingeline.readers.images.sources import open_images
 
 IMAGES, LABELS = striped_set(2, (12, 16))
 IMAGES[0, 0, 0] = 0
-
-
-def decoded(images):
-    return np.stack([images.pixels(row) for row in range(len(images))])
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,10 @@ class PhotoIndex:
 
     def __init__(self, paths: Sequence[str], top: str = "") -> None:
         """`top` is the folder in which they were found."""
-        start = os.getcwd()  # noqa: PTH109 (a Path for each photo would be slow)
-        self._paths = [_parts(os.path.normpath(os.path.join(start, path))) for path in paths]  # noqa: PTH118
-        self._top = _parts(os.path.normpath(Path(start, top)))
+        in_full = cache(lambda folder: _parts(os.path.normpath(Path(folder).absolute())))  # photos share them
+        cuts = (path.rpartition(os.sep) for path in paths)
+        self._paths = [in_full(folder + mark) + _parts(name) for folder, mark, name in cuts]
+        self._top = in_full(top)
         self._indexes: dict[tuple[Callable[[Parts], Parts], int], dict[Parts, list[int]]] = {}
 
     def places(self, names: Sequence[str]) -> np.ndarray:
@@ -34,8 +36,7 @@ class PhotoIndex:
         listed = [_parts(name) for name in names]
         while True:
             matches = [self._matches(parts) for parts in listed]
-            shorter = [self._without_first_folder(parts) for parts in listed]
-            if any(matches) or shorter == listed:
+            if any(matches) or (shorter := list(map(self._without_first_folder, listed))) == listed:
                 return np.array([_only(match) for match in matches], np.intp)
             listed = shorter
 
@@ -49,6 +50,8 @@ class PhotoIndex:
     def _matches(self, parts: Parts) -> list[int]:
         for spell in (tuple, _loosely) if parts else ():
             if found := self._index(spell, len(parts)).get(spell(parts)):
+                if len(found) == 1:
+                    return found
                 # `a.jpg` is the one at the top, even if `old/a.jpg` is there too.
                 return [place for place in found if self._paths[place][: -len(parts)] == self._top] or found
         return []
@@ -75,7 +78,7 @@ def _only(match: list[int]) -> int:
 
 def _parts(path: str) -> Parts:
     parts = unicodedata.normalize("NFC", path).replace("\\", "/").split("/")
-    return tuple(part for part in parts if part not in ("", "."))
+    return tuple([part for part in parts if part not in ("", ".")] if "" in parts or "." in parts else parts)
 
 
 def _loosely(parts: Parts) -> Parts:
@@ -83,4 +86,4 @@ def _loosely(parts: Parts) -> Parts:
     stem = parts[-1].rpartition(".")[0] if has_image_suffix(parts[-1]) else parts[-1]
     if (digits := stem.removesuffix(".0")).isdecimal():
         stem = digits.lstrip("0")
-    return tuple(part.casefold() for part in (*parts[:-1], stem))
+    return (*map(str.casefold, parts[:-1]), stem.casefold())
