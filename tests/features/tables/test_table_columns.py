@@ -262,3 +262,10 @@ def test_a_pipeline_becomes_one_model(tmp_path):
     to_model(pipeline).save(tmp_path / "model.hl")
     scores = load(tmp_path / "model.hl").decision_function(saved(tmp_path, [HEADER, *ROWS]))
     np.testing.assert_allclose(scores, pipeline.decision_function(X), atol=1e-6)
+
+
+@pytest.mark.parametrize(("step", "is_noted"), [(1, False), (7, True)])
+def test_whole_amounts_as_labels_are_noted_before_any_fit(step, is_noted):
+    frame = pd.DataFrame({"x": np.sin(np.arange(600)), "price": np.arange(600) % 100 * step})
+    notes = TableRecipe.learn(frame, target="price")[1].notes
+    assert any("does not predict amounts" in note for note in notes) == is_noted

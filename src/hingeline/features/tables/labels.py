@@ -24,6 +24,7 @@ from hingeline.readers.tables.cells import is_missing, read_number
 from hingeline.readers.tables.table import Column, Table, as_numpy, is_list
 
 _MANY_CLASSES = 50
+_FILLED = 0.9  # of their range, by codes of classes: a few may have no row
 _TOO_LONG = f"longer than a label may be ({MAX_LABEL_LENGTH:,} characters)"
 
 
@@ -157,7 +158,17 @@ def check_classes(table: Table, column: Column, labels: Any) -> list[str]:
             f"{where} has {len(texts):,} different values in {len(column):,} rows: "
             "it looks like an ID or a measurement, not a class"
         )
-    return _near_twins(texts)
+    return _near_twins(texts) + _on_amounts(labels, column.name)
+
+
+def _on_amounts(labels: np.ndarray, name: str) -> list[str]:
+    """Codes of classes fill their range, and prices leave gaps. So do some IDs, so it is no error."""
+    if labels.dtype.kind != "i" or len(values := np.unique(labels, return_counts=True)[0]) <= _MANY_CLASSES:
+        return []
+    if int(values[-1]) - int(values[0]) < len(values) / _FILLED:
+        return []
+    found = f"{quoted(name)} has {len(values):,} different numbers from {values[0]} to {values[-1]}"
+    return [Caution(f"{found}, and each is taken for a class: Hingeline does not predict amounts")]
 
 
 def _check_tags(tags: Tags, where: str, is_listed: bool) -> list[str]:
