@@ -20,6 +20,7 @@ from hingeline import InputError
 from hingeline.data.tags import Tags
 from hingeline.readers import libsvm
 from hingeline.readers.arrays import read_labels
+from hingeline.readers.images.file_names import NO_PHOTO, PhotoIndex
 from hingeline.readers.images.files import UnreadableImage
 from hingeline.readers.images.sources import open_images
 from hingeline.readers.splits import find_splits
@@ -169,3 +170,19 @@ def test_a_table_of_labels_never_gives_a_photo_another_rows_label(tmp_path, name
     rows = [line.format(label, row) + "\n" for row, label in enumerate(LABELS)]
     content = "file,label\n" * name.endswith("csv") + "".join(reversed(rows))
     check_mutants(tmp_path / name, content.encode(), check, pieces(',;\t "\r\n/\\.0\0é', ".png", "../"))
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.json"])
+def test_json_with_a_new_key_in_every_row_is_refused(tmp_path, name):
+    rows, path = [{"counts": {f"word{row}": 1}} for row in range(4000)], tmp_path / name
+    path.write_text(json.dumps(rows) if name == "t.json" else "\n".join(map(json.dumps, rows)))
+    with pytest.raises(InputError, match="4,000 rows have 4,000 different keys"):
+        read_table(path)
+
+
+def test_a_line_of_spaces_or_slashes_is_not_searched_from_every_place(tmp_path):
+    """Either would take many minutes."""
+    (path := tmp_path / "y.txt").write_text("a" + " " * 10**6 + "b,c")
+    with pytest.raises(InputError, match="longer than"):
+        read_labels(path, 1)
+    assert PhotoIndex(["b.png"]).places(["a/" * 10**5 + "c.png", "a/b.png"]).tolist() == [NO_PHOTO, 0]

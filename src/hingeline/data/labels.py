@@ -11,7 +11,7 @@ from hingeline.base.wording import quoted
 
 MAX_LABEL_LENGTH = 256
 SEPARATOR_ADVICE = "if a row may have several, give the mark between them with --label-separator"
-_LIST_SEPARATOR = re.compile(r"\s*[,;|]\s*")
+_LIST_SEPARATOR = re.compile("[,;|]")
 _INTEGER = re.compile(r"[+-]?\d+", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 # Missing values, a decimal comma, and binary data.
@@ -69,7 +69,7 @@ def _looks_like_list(text: str) -> str:
 
 
 def list_parts(text: str) -> list[str]:
-    return _LIST_SEPARATOR.split(text.strip("[]"))
+    return [part.strip() for part in _LIST_SEPARATOR.split(text.strip("[]"))]
 
 
 def share_parts(texts: Sequence[str]) -> list[str]:

@@ -13,6 +13,7 @@ import numpy as np
 from hingeline.readers.folders import IMAGE_SUFFIXES, SPLIT_ROLES
 
 NO_PHOTO, SEVERAL_PHOTOS = -1, -2
+_DEEPEST = 100  # a cell with more slashes is no path, and each one would cost a search
 
 Parts = tuple[str, ...]
 
@@ -33,7 +34,7 @@ class PhotoIndex:
 
         If nothing matches, the table was made where the photos lay in other folders, and those are cut off.
         """
-        listed = [_parts(name) for name in names]
+        listed = [parts if len(parts) <= _DEEPEST else () for parts in map(_parts, names)]
         while True:
             matches = [self._matches(parts) for parts in listed]
             if any(matches) or (shorter := list(map(self._without_first_folder, listed))) == listed:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from hingeline.readers.tables.delimited import read_bytes
 from hingeline.readers.tables.table import Table, arrow_copy
 from hingeline.readers.tables.typed import from_arrow, read_frame
 
-_ARRAY = re.compile(r"\s*\[\s*[{\]]")  # of objects; lines that are arrays get a message of their own
+MAX_CELLS_A_VALUE, _FEW_CELLS = 100, 10_000_000  # so that memory follows the size of the file
+_SAMPLED_LINES = 100
+_ARRAY = re.compile(rb"\s*\[\s*[{\]]")  # of objects; lines that are arrays get a message of their own
 
 
 def read_json_lines(path: Path, options: ReadOptions) -> Table:
@@ -26,13 +29,31 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
     except (UnicodeError, LookupError) as error:
         line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(f"{path}: line {line}: not readable as text ({error}); save it as UTF-8") from error
-    if (regular := _regular(arrow_copy(body))) is not None:
+    is_array = _ARRAY.match(body) is not None
+    if not is_array and _keys_recur(body) and (regular := _regular(arrow_copy(body))) is not None:
         return from_arrow(str(path), regular)
-    if not (records := _records(path, body.decode())):
+    if not (records := _records(path, body.decode(), is_array)):
         raise InputError(f"{path}: the table has no rows of data")
+    n_keys, n_values = len(set().union(*records)), sum(map(len, records))
+    if len(records) * n_keys > max(_FEW_CELLS, MAX_CELLS_A_VALUE * n_values):
+        raise InputError(
+            f"{path}: its {len(records):,} rows have {n_keys:,} different keys, and each would be a nearly "
+            "empty column; put such keys in one text, or save the data as LIBSVM"
+        )
     table = read_frame(records)
     table.source = str(path)
     return table
+
+
+def _keys_recur(body: bytes) -> bool:
+    """Judged on lines from all through the file. Arrow would give every row a cell for every key."""
+    rows, start = [], 0
+    while start < len(body):
+        stop = body.find(b"\n", start) + 1 or len(body)
+        with suppress(ValueError, RecursionError):  # a fault is reported later, with its line
+            rows.append(flattened(json.loads(body[start:stop])))
+        start = body.find(b"\n", stop - 1 + len(body) // _SAMPLED_LINES) + 1 or len(body)
+    return len(set().union(*rows)) <= 2 * max(map(len, rows), default=0)
 
 
 def _regular(body: pa.Buffer) -> pa.Table | None:
@@ -59,8 +80,7 @@ def _as_written(field: pa.Field) -> pa.Field:
     return field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
 
 
-def _records(path: Path, text: str) -> list[dict[str, Any]]:
-    is_array = _ARRAY.match(text) is not None
+def _records(path: Path, text: str, is_array: bool) -> list[dict[str, Any]]:
     records = []
     for line, written in enumerate([text] if is_array else text.split("\n"), 1):
         try:
