@@ -62,7 +62,6 @@ class Outcome(NamedTuple):
     curve: TuningCurve
     held_out: list[HeldOut]  # if there is a positive class
     width: int  # of its features
-    span: Range
     start: State | None = None
     workspace: Workspace | None = None
 
@@ -112,10 +111,9 @@ class Search:
 
     def _tried(self, workspaces: list[Workspace], span: Range, first: Outcome | None, name: str) -> Outcome:
         problem = workspaces[0].original
-        span = span.rescaled(self.problem, problem) if first else span
         # A later variant's best C is seldom far from the first's, but dense rows reach it quicker by steps.
         if first and problem.is_sparse and problem.whole is not None:
-            span = span._replace(skipped=first.span.from_below(first.trial.C).skipped)
+            span = span.from_below(first.trial.C).rescaled(self.problem, problem)
         judging = self.scoring, self.positive, self.has_threshold
         trials = Trials(workspaces, self.data.settings, self.census, self.splits, *judging)
         attempt = partial(trials.attempt, self.callback, self.saved, name)
@@ -126,7 +124,7 @@ class Search:
                 attempt(C)
         held_out = trials.held_out(self.callback)
         trial, start, curve = trials.finish()
-        return Outcome(None, trial, curve, held_out, problem.shape[0], span, start)
+        return Outcome(None, trial, curve, held_out, problem.shape[0], start)
 
 
 def _doubted(trial: Trial, margin: float) -> Trial:
