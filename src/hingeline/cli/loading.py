@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ from hingeline.cli.options import check_inputs, recipe_options
 from hingeline.cli.progress import progress_bar
 from hingeline.cli.terminal import note
 from hingeline.errors import InputError
-from hingeline.features.cache import feature_cache
 from hingeline.model import Model, load
 from hingeline.readers import head_of
 from hingeline.readers.files import is_standard_input
@@ -90,7 +89,11 @@ def _arriving(recipe: Any, args: Namespace) -> Iterator[Examples]:
 
 def _cache(args: Namespace) -> AbstractContextManager[None]:
     """`predict` has no switch, and leaves no trace of its input on disk."""
-    return feature_cache(not getattr(args, "no_cache", True))
+    if getattr(args, "no_cache", True):
+        return nullcontext()
+    from hingeline.features.cache import feature_cache
+
+    return feature_cache()
 
 
 def _tell_notes(path: Path, examples: Examples) -> None:

@@ -123,8 +123,11 @@ def run(args: Namespace) -> None:
                 results[name] = evaluate(model, each, args.jobs)
         last = list(results)[-1]  # the data that flatters the model least
         if args.report:
+            from hingeline.readers.files import is_pipe
             from hingeline.report import write_report
 
+            if last == "train" and hasattr(model.recipe, "restore_cells") and not is_pipe(args.data):
+                model.recipe.restore_cells(examples, args.data)
             write_report(
                 args.report,
                 model,

@@ -123,6 +123,12 @@ class TableRecipe(TableLayout):
                 self.weights.attach(examples, reader, cells, present)
         return examples
 
+    def restore_cells(self, examples: Any, path: Path) -> None:
+        """For reasons to quote. Training lets them go, as they take about as much memory as X."""
+        table, found = read_matching(path, self.wanted, self.options)
+        if table.n_rows == examples.X.shape[0]:
+            examples.cells = found
+
     def examples(
         self, reader: ValueReader, found: Mapping[str, Column], known: Mapping[str, Block | Slots]
     ) -> Examples:
