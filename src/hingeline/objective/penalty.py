@@ -39,13 +39,16 @@ class Penalty:
     def along(self, W: np.ndarray, change: np.ndarray) -> Callable[[float], tuple[float, float]]:
         """A function of t: the value at W + t·change, and the slope just before it."""
         square, cross, bend = _inner(W, W), _inner(W, change), _inner(change, change)
+        if self.kinked:  # few weights move
+            moving = change != 0
+            still, W, change = self.l1 * float(np.abs(W).sum(where=~moving)), W[moving], change[moving]
 
         def at(t: float) -> tuple[float, float]:
             value, slope = self.l2 * (square / 2 + t * cross + t * t * bend / 2), self.l2 * (cross + t * bend)
             if not self.kinked:
                 return value, slope
             kinks = self.kink_gradient(moved := W + t * change, -change)
-            return value + _inner(kinks, moved), slope + _inner(kinks, change)
+            return value + still + _inner(kinks, moved), slope + _inner(kinks, change)
 
         return at
 

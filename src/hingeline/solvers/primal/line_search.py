@@ -22,8 +22,8 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
     """The new point, and the passes it took."""
     smooth, slope = here.smooth, here.slope(direction)
     line = ByScores(here, direction) if here.scored else ByPasses(here, direction)
-    # Only a whole step lands on the zeros. That matters little while the optimum is far off.
-    is_far = bool(here.scored) and -slope.sum() > _FAR * here.value.sum()
+    # Only a whole step lands on the zeros. Far from the optimum, an exact model soon finds them again.
+    is_far = is_newton and bool(here.scored) and -slope.sum() > _FAR * here.value.sum()
     keeps_zeros = smooth.problem.penalty.kinked and not is_far
     close = here.scored and not keeps_zeros
     flatness = _CLOSE_FLATNESS if close else _NEWTON_FLATNESS if is_newton else _FLATNESS

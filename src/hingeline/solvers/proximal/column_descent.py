@@ -43,10 +43,11 @@ class Tally(NamedTuple):
     gains: np.ndarray
     rests: np.ndarray
     due: np.ndarray
+    progress: np.ndarray  # the rounds so far, and the last one's gain for each value walked
 
     @classmethod
     def of(cls, count: int) -> "Tally":
-        return cls(np.zeros(count), np.zeros(count), np.zeros(count, np.int64), np.arange(count))
+        return cls(np.zeros(count), np.zeros(count), np.zeros(count, np.int64), np.arange(count), np.zeros(2))
 
 
 @bare_kernel
@@ -57,12 +58,11 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
     The slow directions lie mostly among short columns, such as rare words that come together. So a weight
     that gains less than most, for its column's length, sits out ever more rounds.
     """
-    violations, gains, rests, due = tally
-    count, random, sweep = len(due), np.uint64(0), 0.0
+    violations, gains, rests, due, progress = tally
+    count, random, sweep = len(due), np.uint64(progress[0]), 0.0
     for at in range(count):
         sweep += _cost(lasso, at)
-        rests[at] = 0
-    turn, work, typical, gained = 0, 0.0, 0.0, 0.0
+    turn, work, typical, gained = int(progress[0]), 0.0, progress[1], 0.0
     while True:
         n_due = 0
         for at in range(count):
@@ -91,6 +91,7 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
             gain += gains[at]
         turn, work, typical = turn + 1, work + _SCAN * count, gain / sweep
         if total <= enough or weighted <= settled or not work < most_sweeps * sweep:
+            progress[0], progress[1] = turn, typical
             return total <= enough, weighted <= settled, work, gained
 
 

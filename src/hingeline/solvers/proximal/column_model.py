@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hingeline.objective.certificate import Witness, certify
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.hessians import regulariser
@@ -21,15 +22,15 @@ from hingeline.solvers.proximal.working_set import working_set
 from hingeline.solvers.smoothed import Evaluation
 from hingeline.solvers.state import State
 
-_MOST_SWEEPS = 60  # by then a new model is worth more; and Ctrl-C waits for them
-_SWEEPS_A_MOVE = 3  # of the fields, which costs about two
+_SPELL = 3  # sweeps; a move of the fields after it costs about two
+_PLAIN_SPELLS = 4  # momentum would only delay a descent that is done so soon
+_MOST_SPELLS = 40  # by then a new model is worth more
 _WORTHWHILE, _BACK_OFF = 0.05, 3  # a move that gains less, over the sweeps before it, delays the next
-_SLOW = 0.2  # of the last gain: a descent that still makes this much is slow enough for momentum
 _FORCING = 0.1  # of the violations, left by a step; the model is true no further
 _SPARE, _GROWTH = 0.1, 3  # the set is chosen afresh at each step, and its later columns are short
 # Shares of the goal: for the mean violation, which pushes add to, and for the worst after that.
-_MEAN_SHARE, _WORST_SHARE = 0.5, 0.3
-_STRICTER = 0.3  # after a repair that fell short
+_MEAN_SHARE, _WORST_SHARE = 0.35, 0.3
+_STRICTER = 0.3  # after each repair, in case it falls short
 
 
 class ColumnModel:
@@ -40,6 +41,8 @@ class ColumnModel:
         self._succeeded = np.ones(problem.shape[1], bool)
         # Where the last step began, and its change of the rows' slopes, if it left small enough violations.
         self._settled: tuple[Evaluation, np.ndarray] | None = None
+        self._bound = 0.0
+        self._witness: Witness | None = None
 
     @cached_property
     def _field_moves(self) -> FieldMoves | None:
@@ -79,54 +82,56 @@ class ColumnModel:
         return theta - here.theta
 
     def proving(self, iterate: Iterate, here: Evaluation) -> Iterate:
-        """With a repaired dual point, if the last step has made that worth trying."""
-        if self._settled is None or iterate.gap <= self._goal.gap:
-            return iterate
-        slack = _WORST_SHARE * self._goal.gap * here.objective / (np.abs(here.theta[:-1]).sum() + 1e-300)
-        state = replace(iterate.state(), witness=repaired_witness(self._columns, *self._settled, here, slack))
-        gap, self._settled = state.certificate(self._problem).gap, None
-        if gap > self._goal.gap:
+        """With the best repaired dual point so far, if that proves more than its own."""
+        goal, problem = self._goal.gap, self._problem
+        if self._settled and min(iterate.gap, 1 - self._bound / here.objective) > goal:
+            slack = _WORST_SHARE * goal * here.objective / (np.abs(here.theta[:-1]).sum() + 1e-300)
+            witness = repaired_witness(self._columns, *self._settled, here, slack)
+            if (bound := certify(problem, here.point, witness)[0].dual) > self._bound:
+                self._bound, self._witness = bound, witness
             self._mean_share *= _STRICTER
-        return iterate._replace(gap=gap, state=lambda: state) if gap < iterate.gap else iterate
+        gap, witness = max(0.0, 1 - self._bound / here.objective), self._witness
+        if witness is None or gap >= iterate.gap:
+            return iterate
+        return iterate._replace(gap=gap, state=lambda: replace(iterate.state(), witness=witness))
 
     def _minimise(
         self, lasso: Lasso, coupling: Any, features: np.ndarray, output: int, enough: float, settled: float
     ) -> bool:
         """Says whether the violations, times the weights' sizes, came down to `settled`."""
-        tally, moves, left = Tally.of(len(features)), self._field_moves, _MOST_SWEEPS
-        n_sweeps = _SWEEPS_A_MOVE if moves else left
-        momentum = _Momentum(lasso) if moves else None
+        tally, moves, wait, due = Tally.of(len(features)), self._field_moves, 1, 0
+        momentum = None if coupling else _Momentum(lasso)
         self.walked[output] *= not self._succeeded[output]
-        while True:
-            is_enough, is_settled, walked, gained = descend(lasso, coupling, tally, enough, settled, n_sweeps)
-            self.walked[output], left = self.walked[output] + walked, left - n_sweeps
-            if is_enough or is_settled or not (moves and momentum) or left <= 0:
+        for spell in range(_MOST_SPELLS):
+            if spell >= _PLAIN_SPELLS and momentum:
+                momentum.carry_on()
+            is_enough, is_settled, walked, gained = descend(lasso, coupling, tally, enough, settled, _SPELL)
+            self.walked[output] += walked
+            if is_enough or is_settled:
                 break
-            if moves.improve(lasso, features) < _WORTHWHILE * gained:  # the slow directions are others
-                n_sweeps = min(_BACK_OFF * n_sweeps, left)
-            momentum.carry_on()
+            if moves and due <= spell < _MOST_SPELLS - 1:
+                if (
+                    moves.improve(lasso, features) < _WORTHWHILE * gained * wait
+                ):  # the slow directions are others
+                    wait *= _BACK_OFF
+                due = spell + wait
         self._succeeded[output] = is_enough or is_settled
         return is_settled
 
 
 class _Momentum:
-    """Nesterov's, for one class, from each spell of sweeps to the next."""
+    """Nesterov's, for one class, from each spell of sweeps to the next. It starts anew if the value rises."""
 
     def __init__(self, lasso: Lasso) -> None:
-        self._lasso, self._count, self._gain = lasso, 0, 0.0
-        self._last, self._value = (lasso.x.copy(), lasso.moved.copy()), self._present_value()
+        self._lasso, self._count, self._value = lasso, 0, np.inf
+        self._last = lasso.x, lasso.moved
 
     def carry_on(self) -> None:
-        now, value = (self._lasso.x, self._lasso.moved), self._present_value()
-        gain, copies = self._value - value, (now[0].copy(), now[1].copy())
-        share = self._count / (self._count + 3) if gain > _SLOW * self._gain else 0.0
-        for values, last in zip(now, self._last, strict=True):
-            values += share * (values - last)
-        self._count = self._count + 1 if share else 1
-        self._last, self._value, self._gain = copies, value, max(gain, 0.0)
-
-    def _present_value(self) -> float:
-        lasso, x, moved = self._lasso, self._lasso.x, self._lasso.moved[0]
-        return float(
-            (lasso.slope + lasso.added * x / 2) @ x + moved @ moved / 2 + lasso.thresholds @ np.abs(x)
+        lasso, x, moved = self._lasso, self._lasso.x.copy(), self._lasso.moved.copy()
+        value = (
+            (lasso.slope + lasso.added * x / 2) @ x + np.vdot(moved, moved) / 2 + lasso.thresholds @ abs(x)
         )
+        count = self._count if value < self._value else 0
+        for values, last in zip((lasso.x, lasso.moved), self._last, strict=True):
+            values += count / (count + 3) * (values - last)
+        self._last, self._value, self._count = (x, moved), value, count + 1

@@ -6,7 +6,6 @@ from hingeline.solvers.smoothed import Evaluation
 
 _FIRST_WEIGHTS, _FEWEST_FEATURES = 1_000, 16  # in all, and in a class: so few cost less than Python's calls
 _ROWS_A_FIRST_WEIGHT = 4  # more weights than rows make a block singular, and the optimum seldom needs as many
-_SWING = 3  # times the mean violation, for a column of the same norm
 _NEARLY_IN_USE = 0.7  # a weight under less pressure seldom comes into use before the set is chosen again
 
 
@@ -23,10 +22,7 @@ def working_set(here: Evaluation, spare: float, padded: bool = True, growth: flo
     if padded and n_places <= fewest:
         return np.repeat(smooth.free, n_outputs, axis=1)
     pressure = smooth.problem.penalty.pressure(here.gradient)
-    # A step stirs each gradient in proportion to its column's norm, so a common column's can go anywhere.
-    stirred = (here.violation() * chosen).sum(axis=0) / (smooth.scale * chosen).sum(axis=0)
-    swing = smooth.problem.penalty.pressure(_SWING * stirred) * smooth.scale
-    near = (pressure + swing > _NEARLY_IN_USE) & ~chosen & smooth.free
+    near = (pressure > _NEARLY_IN_USE) & ~chosen & smooth.free
     for output, used in enumerate(np.count_nonzero(chosen, axis=0)):
         places = np.flatnonzero(near[:, output])
         excess = (pressure[places, output] - 1) / smooth.scale[places, 0]
