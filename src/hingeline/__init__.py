@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from hingeline.model import Model, load
     from hingeline.training import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ConvergenceWarning",
     "InputError",
