@@ -39,3 +39,24 @@ def test_repeated_entries_are_summed_in_a_copy(indices, stored):
     rows = Csr.of(X)
     assert rows.nnz == stored and (rows.tocsr().toarray() == X.toarray()).all()
     assert X.indices.tolist() == indices
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("columns", [np.arange(9), np.array([1, 2, 5, 8]), np.arange(0)])
+def test_a_sparse_gram_matrix_of_some_rows_and_columns(binary, columns):
+    random = np.random.default_rng(0)
+    X = (random.random((40, 9)) < random.random((40, 1))) * (1.0 if binary else random.normal(size=(40, 9)))
+    rows, weights = np.arange(1, 40, 2), random.random(20)
+    design = np.c_[X[rows][:, columns], np.ones(20)]
+    gram = Csr.of(sparse.csr_array(X)).gram(rows, weights, columns)
+    np.testing.assert_allclose(gram, design.T * weights @ design, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_rows", [5, 200])
+@pytest.mark.parametrize("n_outputs", [1, 3, 17])
+def test_a_sparse_transposed_product_adds_to_its_total(n_rows, n_outputs):
+    random = np.random.default_rng(0)
+    X, G = sparse.random_array((n_rows, 6), density=0.6, rng=random), random.normal(size=(n_rows, n_outputs))
+    total = np.ones((6, n_outputs))
+    Csr.of(X.tocsr()).add_transposed_times(G, total)
+    np.testing.assert_allclose(total, 1 + X.T @ G, atol=1e-12)

@@ -46,10 +46,13 @@ def test_a_matrix_too_large_is_refused():
         LinearClassifier("hinge", l1_ratio=1, solver="interior").fit(*blobs(30, 2000, 5))
 
 
-@pytest.mark.parametrize("size", [1, 60, 256, 257, 384])
-def test_stacked_inverses_of_any_size(size):
+@pytest.mark.parametrize("size", [1, 49, 60, 97, 256, 257, 384])
+@pytest.mark.parametrize("compiled", [False, True])
+def test_stacked_inverses_of_any_size(size, compiled):
     random = np.random.default_rng(0)
     roots, extra, b = (random.random((2, size, width)) for width in (size, 1, 3))
     matrices = roots @ roots.mT
     expected = np.linalg.solve(matrices + (1 + extra) * np.eye(size), b)
-    np.testing.assert_allclose(Inverse(matrices, 1 + extra[..., 0]).times(b), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        Inverse(matrices, 1 + extra[..., 0], compiled=compiled).times(b), expected, atol=1e-9
+    )

@@ -78,7 +78,7 @@ def test_repaired_multipliers_prove_more_than_the_slopes(
         return proved
 
     monkeypatch.setattr(column_model.ColumnModel, "proving", noted)
-    X, y = blobs(150, 200, n_classes, density=0.05)
+    X, y = blobs(150, 120, n_classes, density=0.15)
     weights = np.arange(150.0) % 3
     clf = LinearClassifier(loss, multiclass=multiclass, l1_ratio=1, solver="coordinate")
     assert_certified(clf.fit(sparse.csr_array(X), y, weights), X, y, weights)

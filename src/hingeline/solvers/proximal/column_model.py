@@ -110,10 +110,8 @@ class ColumnModel:
             if is_enough or is_settled:
                 break
             if moves and due <= spell < _MOST_SPELLS - 1:
-                if (
-                    moves.improve(lasso, features) < _WORTHWHILE * gained * wait
-                ):  # the slow directions are others
-                    wait *= _BACK_OFF
+                is_poor = moves.improve(lasso, features) < _WORTHWHILE * gained * wait
+                wait *= _BACK_OFF if is_poor else 1  # the slow directions are others
                 due = spell + wait
         self._succeeded[output] = is_enough or is_settled
         return is_settled

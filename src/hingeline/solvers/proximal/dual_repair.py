@@ -4,6 +4,7 @@ Every gradient has to be within a fraction of the threshold, yet a common column
 rows. The loss's own slopes miss by the model's error for several more steps, where these can be put right.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -34,7 +35,8 @@ def repaired_witness(
     rates = reciprocal(whole.weights)[:, None] * (1 if loss.joint else targets)  # multipliers over slopes
     a = anchor_of(before.rows.update(before.probe.moved_anchors)[0])
     a = loss.feasible(a + rates * change, targets)
-    gradient = smooth.gradient_of(*anchored(problem.rows, a).sum(partial(_gradient_sums, loss)))
+    sums = anchored(problem.rows, a).sum(partial(_gradient_sums, loss))
+    gradient = replace(smooth, copied=False).gradient_of(*sums)
     after = after._replace(gradient=columns.uncentred(gradient))
     wanted, nothing = working_set(after, _SPARE, padded=False), np.zeros(gradient.shape)
 
