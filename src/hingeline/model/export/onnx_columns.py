@@ -1,6 +1,7 @@
 """The columns' parts of the scores, as ONNX nodes. Each part is shaped (rows, outputs)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,20 +23,27 @@ Quantities = Sequence[tuple[str, Pieces]]  # each with its values, shaped (rows,
 
 
 def category_parts(graph: Graph, categories: Categories) -> list[str]:
-    """Trimming costs more than all the rest, so it waits until a text is not found as it stands."""
+    """Trimming costs more than all the rest, so only a column with a text that is not found gets it.
+
+    One test of their sum comes first, as a single row pays for each operator.
+    """
     if not categories:
         return []
-    texts, lookups = zip(*categories, strict=True)
-    plain = graph("Sum", *(_looked_up(graph, *each, is_final=False) for each in categories))
+    plain = [_looked_up(graph, *each, is_final=False) for each in categories]
 
-    def padded() -> str:
-        trimmed = _trimmed(graph, graph.joined(list(texts)))
-        own = [graph("Gather", trimmed, np.array([at]), axis=1) for at in range(len(texts))]
-        return graph(
-            "Sum", *(_looked_up(graph, *each, is_final=True) for each in zip(own, lookups, strict=True))
+    def mended(scores: str, again: Callable[[], str]) -> str:
+        return graph.either(
+            graph("IsNaN", graph("ReduceSum", scores)), again, lambda: graph("Identity", scores)
         )
 
-    return [graph.either(graph("IsNaN", graph("ReduceSum", plain)), padded, lambda: graph("Identity", plain))]
+    def trimmed(texts: str, lookup: Lookup) -> str:
+        return _looked_up(graph, _trimmed(graph, texts), lookup, is_final=True)
+
+    def by_column() -> str:
+        pairs = zip(plain, categories, strict=True)
+        return graph("Sum", *(mended(own, partial(trimmed, *each)) for own, each in pairs))
+
+    return [mended(graph("Sum", *plain), by_column)]
 
 
 def _looked_up(graph: Graph, texts: str, lookup: Lookup, is_final: bool) -> str:
