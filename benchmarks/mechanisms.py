@@ -70,6 +70,7 @@ MECHANISMS = {
     "fields": Mechanism("curvature.fields.Fields.apart", "curvature.fields._ROUNDING", -1),
     "empty-columns": Mechanism("subset.Subset", "subset._VALUES_A_COLUMN", 0),
     "projection": Mechanism("stopping.projected", "projection._HUGE", np.inf),
+    "margin": Mechanism("dual.part.Part.settle", "stopping._MARGIN_DUE", -1.0),
     "row-threads": Mechanism("dual.ascent.stiffness", "dual.ascent._row_threads", lambda _: 1),
     "polish": Mechanism(f"{_PART}._polish", f"{_PART}._polish", _nothing),
     "revisits": Mechanism(f"{_PART}._revisit", f"{_PART}._revisit", _nothing),

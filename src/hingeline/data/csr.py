@@ -114,7 +114,7 @@ class Csr:
             return
         # Unpadded, the stores to neighbouring columns overlap, and each waits for the one before.
         is_padded = G.shape[1] < len(width_for(G.shape[1])) and self.nnz > _PADDING_REPAID * self.n_columns
-        sums = aligned_zeros(*out.shape, out.dtype) if is_padded else out
+        sums = aligned_zeros(len(out), out.shape[1], out.dtype) if is_padded else out
         kernels.add_transposed_times(*self.arrays, np.ascontiguousarray(G), sums, width_for(G.shape[1]))
         if is_padded:
             out += sums[:, : out.shape[1]]

@@ -101,11 +101,21 @@ class Part:
                 self._polish(gap)
             if not by_pairs or loss.shape.coupled:
                 self._revisit(gap, plan)
-        self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
+        self._recentre()
         if gap > _SETTLED_GAP * self._objective:
             self._penalty = self._problem.penalty.value(self.weights(slice(None)))
         self._objective, self._last_gap = cost + self._penalty, gap
         return self._objective, gap * min(1.0, max(_FASTEST_TREND, trend or 1.0)) ** _STALENESS
+
+    def settle(self, rows: np.ndarray, n_rounds: int) -> None:
+        """Visit only these rows."""
+        rows = rows[self._is_weighted[rows]]
+        for _ in range(n_rounds):
+            self._sweep(rows)
+            self._recentre()
+
+    def _recentre(self) -> None:
+        self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
 
     def _revisit(self, gap: float, plan: _Revisits) -> None:
         """Late in a fit the gap sits in a few rows, such as near copies, that need many visits."""

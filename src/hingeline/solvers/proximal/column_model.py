@@ -86,9 +86,9 @@ class ColumnModel:
         goal, problem = self._goal.gap, self._problem
         if self._settled and min(iterate.gap, 1 - self._bound / here.objective) > goal:
             slack = _WORST_SHARE * goal * here.objective / (np.abs(here.theta[:-1]).sum() + 1e-300)
-            witness = repaired_witness(self._columns, *self._settled, here, slack)
-            if (bound := certify(problem, here.point, witness)[0].dual) > self._bound:
-                self._bound, self._witness = bound, witness
+            repaired = repaired_witness(self._columns, *self._settled, here, slack)
+            if (bound := certify(problem, here.point, repaired)[0].dual) > self._bound:
+                self._bound, self._witness = bound, repaired
             self._mean_share *= _STRICTER
         gap, witness = max(0.0, 1 - self._bound / here.objective), self._witness
         if witness is None or gap >= iterate.gap:
