@@ -151,12 +151,14 @@ class ParquetRecipe:
             return matrix.apply(data, labels=labels, n_jobs=n_jobs)
         files = shard_files(Path(data))
         X = parquet.open_parquet(files, self.widths)
-        y = (
-            arrays.given_labels(labels, X.shape[0], self.label_separator)
-            if labels is not None
-            else self._labels(Path(data), files, needed=False)
-        )
-        examples = Examples(X, y)
+        examples = Examples(X)
+        if labels is not None:
+            examples.y = arrays.given_labels(labels, X.shape[0], self.label_separator)
+        else:
+            try:
+                examples.y = self._labels(Path(data), files, needed=False)
+            except _OnlyInSomeFiles as error:  # predictions do not depend on them
+                examples.notes.append(f"{error}; so no labels are read")
         for name in self.ids:
             parts = [parquet.read_column(path, name) for path in files]
             if all(part is not None for part in parts):
@@ -233,6 +235,10 @@ class _NoSuchColumn(InputError):
     """No file has it."""
 
 
+class _OnlyInSomeFiles(InputError):
+    """Other files have the column."""
+
+
 def _whole_column(data: Path | Table, name: str) -> Table:
     """A table of just this column, from a frame or from all the files."""
     if isinstance(data, Table):
@@ -251,7 +257,7 @@ def _column_by_file(source: Path, files: list[Path], name: str) -> list[Table]:
     for path in (path for path, cells in zip(files, parts, strict=True) if cells is None):
         if all(cells is None for cells in parts):
             raise _NoSuchColumn(f"{path}: lacks the column {name!r}")
-        raise InputError(f"{path}: lacks the column {name!r}, which other files have")
+        raise _OnlyInSomeFiles(f"{path}: lacks the column {name!r}, which other files have")
     pairs = zip(files, parts, strict=True)
     return [Table(str(path), [Column(name, cells)], is_typed=True) for path, cells in pairs if cells]
 
