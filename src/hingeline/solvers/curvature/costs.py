@@ -71,6 +71,11 @@ def _factoring_cost(width: float, slowness: float = 1) -> float:
     return slowness * _CHOLESKY * width**3 + CALL * (_FACTOR_CALLS + width / _COLUMNS_A_CALL)
 
 
+def factoring_price(problem: Problem, width: int) -> float:
+    """In passes, for a joint loss's whole Hessian."""
+    return _factoring_cost(width, slowness=2) / pass_cost(problem)
+
+
 # A sample takes `effort` passes, and an estimate is `exact` if it would be the Hessian from all the rows.
 
 

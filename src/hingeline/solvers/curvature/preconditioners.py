@@ -10,7 +10,14 @@ import numpy as np
 from hingeline.data.block import stacked
 from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.class_means import about_class_means
-from hingeline.solvers.curvature.costs import gram_price, pass_cost, whole_price
+from hingeline.solvers.curvature.costs import (
+    factoring_price,
+    gram_price,
+    pairs_price,
+    pass_cost,
+    prefers_stored_rows,
+    whole_price,
+)
 from hingeline.solvers.curvature.diagonal import from_moments, from_spreads
 from hingeline.solvers.curvature.factors import Apply, Inverse, in_shares_of_classes
 from hingeline.solvers.curvature.hessians import Curvatures, Detail, regulariser
@@ -29,6 +36,7 @@ _EIGEN_COST = 8  # for each of the width³
 _MEANS_COST = 0.3  # in passes: one more product in the sweep
 _SHARED_WAITS, _MEANS_WAITS = (3, 20), (2, 20)  # an average over the classes changes slowly
 _SETTLED_EFFORT = 3  # a squared hinge's Hessian changes little once its rows are known, so repays more rows
+_PAIRS_EFFORT = 10  # short sparse rows cost little beside the factor of a whole Hessian, so take many
 _CORRELATED = 30  # times the curvature that a diagonal expects; independent columns give a few times
 _ABRUPT_WAIT = 0.03  # over the cost: with few rows on the margin, an old Hessian misleads at once
 _STACKED_VALUES = 1 << 17  # small factors are made and applied together, as the calls are their cost
@@ -122,8 +130,17 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
             _Kind(_by_class, gram_price(problem, curved_rows, n_outputs, not joint, effort), "classes")
         )
     if joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
-        kinds.append(_Kind(_whole, whole_price(problem, curved_rows, n_outputs * size), "links"))
+        kinds.append(_cheaper_whole(problem, curved_rows, n_outputs * size))
     return kinds
+
+
+def _cheaper_whole(problem: Problem, curved_rows: int, width: int) -> _Kind:
+    kinds = [_Kind(partial(_whole, False), whole_price(problem, curved_rows, width), "links")]
+    if prefers_stored_rows(problem):
+        price = pairs_price(problem, curved_rows, width, _PAIRS_EFFORT)
+        price = replace(price, cost=price.cost + factoring_price(problem, width))
+        kinds.append(_Kind(partial(_whole, True), price, "links"))
+    return min(kinds, key=lambda kind: kind.price.cost)
 
 
 # Priced above its one sweep, as a renewal also drops the pairs.
@@ -159,8 +176,12 @@ def _by_class(curvatures: Curvatures, extra: np.ndarray) -> Apply:
     return lambda gradient: np.vstack(team.map(partial(solve, gradient), classes[::step])).T
 
 
-def _whole(curvatures: Curvatures, extra: np.ndarray) -> Apply:
-    hessian = curvatures.hessian(np.ones(extra.shape, bool))
+def _whole(by_pairs: bool, curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    chosen = np.ones(extra.shape, bool)
+    if by_pairs:
+        curvatures.write_hessian_by_pairs(chosen, hessian := np.empty((extra.size, extra.size)))
+    else:
+        hessian = curvatures.hessian(chosen)
     extra = extra + curvatures.missed(hessian.diagonal().reshape(extra.T.shape).T)
     inverse = Inverse(hessian, extra.T.ravel(), np.tile(curvatures.smooth.free[:, 0], extra.shape[1]))
     return lambda gradient: inverse.times(gradient.T.reshape(-1, 1)).reshape(gradient.T.shape).T
