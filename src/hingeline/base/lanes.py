@@ -21,10 +21,11 @@ from hingeline.base import vector_maths as maths
 from hingeline.base.vector_maths import INT
 
 _CACHE_LINE = 64
+_NARROW_WIDTHS, _FULL_WIDTH = (1, 4, 8), 16  # idle lanes cost as much as the others, in time and in cache
 
 
 def width_for(n_columns: int) -> tuple[int, ...]:
-    return (0,) * (1 if n_columns == 1 else 16)
+    return (0,) * next((width for width in _NARROW_WIDTHS if n_columns <= width), _FULL_WIDTH)
 
 
 def unchecked(width: tuple[int, ...]) -> tuple[bool, ...]:
