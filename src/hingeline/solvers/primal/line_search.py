@@ -8,6 +8,7 @@ from hingeline.solvers.smoothed import Evaluation
 _MOST_TRIALS = 25  # by then the bracket is rounding error
 # The textbook's, but a costly step earns a closer search.
 _ARMIJO, _FLATNESS, _NEWTON_FLATNESS = 1e-4, 0.9, 0.5
+_AMPLE = 0.3  # of the fall that the first slope promises for a whole step; an exact model gives half
 _CLOSE_FLATNESS = 0.1  # when a trial costs far less than a pass
 _ROUNDING = {32: 3e-7, 64: 1e-14}  # of a value, by working precision
 # Problems that hold less of the slope are far nearer their optimum, and worth no more passes.
@@ -23,7 +24,7 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
     smooth, slope = here.smooth, here.slope(direction)
     line = ByScores(here, direction) if here.scored else ByPasses(here, direction)
     # Only a whole step lands on the zeros. Far from the optimum, an exact model soon finds them again.
-    is_far = is_newton and bool(here.scored) and -slope.sum() > _FAR * here.value.sum()
+    is_far = is_newton and bool(here.scored) and not smooth.sigma and -slope.sum() > _FAR * here.value.sum()
     keeps_zeros = smooth.problem.penalty.kinked and not is_far
     close = here.scored and not keeps_zeros
     flatness = _CLOSE_FLATNESS if close else _NEWTON_FLATNESS if is_newton else _FLATNESS
@@ -36,8 +37,8 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
         new_slope = there.slope
         lower = there.value <= here.value + _ARMIJO * step * slope + rounding
         found = lower & (np.abs(new_slope) <= -flatness * slope)
-        if keeps_zeros and trial == 1:
-            found |= lower & (new_slope < 0)
+        if keeps_zeros:  # the least value may lie at a kink, where no slope is flat
+            found |= lower & (((new_slope < 0) & (step == 1)) | (there.value <= here.value + _AMPLE * slope))
         if found.all() or (lower.all() and slope[~found].sum() > _NEGLIGIBLE * slope.sum()):
             break
         if trial > _TRIALS_AT_ROUNDING and lower.all() and (-slope * step <= rounding)[~found].all():

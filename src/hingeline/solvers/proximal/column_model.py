@@ -29,8 +29,8 @@ _WORTHWHILE, _BACK_OFF = 0.05, 3  # a move that gains less, over the sweeps befo
 _FORCING = 0.1  # of the violations, left by a step; the model is true no further
 _SPARE, _GROWTH = 0.1, 3  # the set is chosen afresh at each step, and its later columns are short
 # Shares of the goal: for the mean violation, which pushes add to, and for the worst after that.
-_MEAN_SHARE, _WORST_SHARE = 0.35, 0.3
-_STRICTER = 0.3  # after each repair, in case it falls short
+_MEAN_SHARE, _WORST_SHARE = 0.35, 0.1
+_STRICTER = 0.5  # after each repair, in case it falls short
 
 
 class ColumnModel:
@@ -104,7 +104,7 @@ class ColumnModel:
         self.walked[output] *= not self._succeeded[output]
         for spell in range(_MOST_SPELLS):
             if spell >= _PLAIN_SPELLS and momentum:
-                momentum.carry_on()
+                momentum.carry_on(tally)
             is_enough, is_settled, walked, gained = descend(lasso, coupling, tally, enough, settled, _SPELL)
             self.walked[output] += walked
             if is_enough or is_settled:
@@ -124,7 +124,7 @@ class _Momentum:
         self._lasso, self._count, self._value = lasso, 0, np.inf
         self._last = lasso.x, lasso.moved
 
-    def carry_on(self) -> None:
+    def carry_on(self, tally: Tally) -> None:
         lasso, x, moved = self._lasso, self._lasso.x.copy(), self._lasso.moved.copy()
         value = (
             (lasso.slope + lasso.added * x / 2) @ x + np.vdot(moved, moved) / 2 + lasso.thresholds @ abs(x)
@@ -132,4 +132,5 @@ class _Momentum:
         count = self._count if value < self._value else 0
         for values, last in zip((lasso.x, lasso.moved), self._last, strict=True):
             values += count / (count + 3) * (values - last)
+        tally.rests[np.sign(lasso.x) != np.sign(x)] = 0  # these have overshot 0
         self._last, self._value, self._count = (x, moved), value, count + 1
