@@ -29,7 +29,7 @@ _WORTHWHILE, _BACK_OFF = 0.05, 3  # a move that gains less, over the sweeps befo
 _FORCING = 0.1  # of the violations, left by a step; the model is true no further
 _SPARE, _GROWTH = 0.1, 3  # the set is chosen afresh at each step, and its later columns are short
 # Shares of the goal: for the mean violation, which pushes add to, and for the worst after that.
-_MEAN_SHARE, _WORST_SHARE = 0.35, 0.1
+_MEAN_SHARE, _WORST_SHARE = 0.45, 0.1
 _STRICTER = 0.5  # after each repair, in case it falls short
 
 

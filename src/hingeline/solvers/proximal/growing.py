@@ -19,6 +19,7 @@ _GROWTH, _FEWEST = 3, 1_000  # but a cut costs several passes, so it always has 
 # A column under less pressure seldom comes into use: from afar, and from the last fit of a path.
 _NEARLY_IN_USE, _FORECAST_IN_USE = 0.5, 0.7
 _FIRST_LOOK = 0.1  # the error by which the pressures are near their last values
+_LAST_LOOK = 30  # times the goal: once more, before the costly last digits
 
 
 def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
@@ -34,9 +35,7 @@ def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Go
         for inner in run(subset.problem, start and subset.inward(start), goal):
             if inner.gap <= goal.gap or inner.error <= max(look_at, goal.gap if goal.is_rough else -1.0):
                 start = looked = _outward(subset, inner).proved(problem)
-                look_at = (
-                    goal.gap if inner.error > goal.gap else -1.0
-                )  # once more, before the costly last digits
+                look_at = _LAST_LOOK * goal.gap if inner.error > _LAST_LOOK * goal.gap else -1.0
                 if (worst := _worst_outside(problem, looked, features)) > 1:
                     yield Iterate(inner.objective, max(inner.gap, 1 - 1 / worst), partial(_itself, looked))
                     break
