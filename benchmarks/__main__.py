@@ -126,7 +126,7 @@ def race_peers(tasks, args):
             (RESULTS / f"{task}.json").write_text(json.dumps(results[-1]))
             yield row(results[-1])
 
-    print_table(["problem", "ours", "gap", "peers: time (times ours)"], rows())
+    print_table(["problem", "ours", "gap", "test accuracy", "peers: time (times ours)"], rows())
     ratios = [peer[1] / result["seconds"] for result in results if (peer := fastest_peer(result))]
     if ratios:
         mean, short = geometric_mean(ratios), sum(ratio < 2 for ratio in ratios)

@@ -23,6 +23,7 @@ LIBSVM = {
     "svmguide1": ("svmguide1", "svmguide1.t", 4),
     "heart_scale": ("heart_scale", "heart_scale", 13),
 }
+WITH_TEST_SETS = {"fashion", "caltech", *LIBSVM} - {"heart_scale"}
 
 
 @cache

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.datasets import WITH_TEST_SETS, load
 from benchmarks.judge import objective
 from benchmarks.peers import peers_for
 from benchmarks.timing import best_time
@@ -32,6 +33,7 @@ def race(task, X, y, limit, only=None, patience=np.inf, budget=BUDGET):
         "task": str(task),
         "seconds": seconds,
         "gap": ours.gap_,
+        "accuracy": accuracy_on_test(task, ours),
         "limit": limit,
         "peers": {},
     }
@@ -42,6 +44,14 @@ def race(task, X, y, limit, only=None, patience=np.inf, budget=BUDGET):
             if runs and runs[-1][1] is not None and runs[-1][1] <= ERROR:
                 limit = min(limit, 1.5 * runs[-1][0] + 0.05)
     return result
+
+
+def accuracy_on_test(task, fitted):
+    """Of a model of class indices, or None if the data has no test set."""
+    if task.data not in WITH_TEST_SETS:
+        return None
+    X, y = load(task.data, test=True)
+    return float(np.mean(np.unique(load(task.data)[1])[fitted.predict(X)] == y))
 
 
 def fastest_peer(result):
@@ -122,6 +132,7 @@ def row(result):
         result["task"],
         f"{ours:.3g} s",
         f"{result['gap']:.0e}",
+        "" if result["accuracy"] is None else f"{result['accuracy']:.1%}",
         "; ".join(text for _, text in sorted(outcomes)),
     )
 
