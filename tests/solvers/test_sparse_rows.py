@@ -9,6 +9,7 @@ from hingeline import LinearClassifier
 from hingeline.fitting.fit import posed
 from hingeline.settings import Settings
 from hingeline.solvers.curvature.fields import Fields, Runs
+from hingeline.solvers.curvature.hessians import Curvatures
 
 LEVELS = (3, 10, 40, 300, 3000)
 with_and_without_intercept = pytest.mark.parametrize("fit_intercept", [True, False])
@@ -80,3 +81,15 @@ def test_threads_that_share_the_rows_are_repeatable(loss, n_classes, as_if_large
     )
     assert_certified(clf, X, y, weights)
     assert (first == second).all() and (first != alone).any()
+
+
+@pytest.mark.parametrize("loss", ["softmax", "squared_hinge", "hinge"])
+def test_a_whole_hessian_by_pairs_of_classes(loss, as_if_large, monkeypatch):
+    by_pairs, calls = Curvatures.write_hessian_by_pairs, []
+    monkeypatch.setattr(Curvatures, "write_hessian_by_pairs", lambda *args: calls.append(by_pairs(*args)))
+    monkeypatch.setattr("hingeline.solvers.curvature.costs._WHOLE", 1e9)
+    monkeypatch.setattr("hingeline.solvers.curvature.ledger.Ledger.allowance", 1e6)
+    monkeypatch.setattr("hingeline.solvers.curvature.ledger.Ledger.is_due", lambda _: True)
+    X, y = one_hot_fields(300, (3, 10, 60), 3)
+    assert_certified(LinearClassifier(loss, solver="newton").fit(X, y), X, y)
+    assert calls
