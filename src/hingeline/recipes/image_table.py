@@ -12,7 +12,7 @@ from hingeline.base.wording import counted, quoted
 from hingeline.data.label_lists import Separator
 from hingeline.data.tags import Tags
 from hingeline.errors import Caution, InputError
-from hingeline.features.tables.labels import check_classes, later_labels, read_labels
+from hingeline.features.tables.labels import check_classes, later_labels, read_labels, refuse_target_among
 from hingeline.readers.images.file_names import NO_PHOTO, SEVERAL_PHOTOS, PhotoIndex, has_image_suffix
 from hingeline.readers.images.sources import Images, TableRows
 from hingeline.readers.tables.table import Column, Table, arrow_strings, position_name
@@ -128,9 +128,7 @@ class LabelTable:
 
     def _target(self, sampling: Mapping[str, Column]) -> Column:
         """The only column left needs no naming."""
-        for use in (use for use, column in sampling.items() if column is self.target):
-            name = quoted(sampling[use].name)
-            raise InputError(f"{self.table.source}: {name} is the target, so it cannot give the {use}")
+        refuse_target_among(self.table, self.target, sampling)
         taken = (self.names, *sampling.values())
         others = [
             column for column in self.table.columns if column not in taken and column.declared != "index"

@@ -17,7 +17,7 @@ from hingeline.features.job import Job, ProgressReport
 from hingeline.features.tables import ROLES
 from hingeline.features.tables.categories import CategoryEncoder
 from hingeline.features.tables.encoder import Encoder
-from hingeline.features.tables.labels import check_classes, read_labels
+from hingeline.features.tables.labels import check_classes, read_labels, refuse_target_among
 from hingeline.features.tables.roles import guess_role, is_echoed, is_named_id
 from hingeline.features.tables.saved import ENCODERS
 from hingeline.features.tables.strays import BY_ROWS, without_strays
@@ -159,6 +159,5 @@ def _given_roles(table: Table, roles: Mapping[str, str], target: Column | None) 
 
 def _sampling_columns(table: Table, named: Mapping[str, Any], target: Column) -> dict[str, Column]:
     columns = {use: table.column_for(name) for use, name in named.items() if name is not None}
-    for use in (use for use, column in columns.items() if column is target):
-        raise InputError(f"{table.source}: {quoted(target.name)} is the target, so it cannot give the {use}")
+    refuse_target_among(table, target, columns)
     return columns

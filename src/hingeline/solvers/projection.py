@@ -40,7 +40,7 @@ def huge_columns(problem: Problem) -> np.ndarray:
 
 def projected(problem: Problem, state: State, columns: np.ndarray) -> State:
     """With multipliers that give these columns, and the intercept, no gradient."""
-    witness, loss = state.witness or Witness(problem.rows, state.point), problem.loss
+    witness, loss = state.witness_for(problem), problem.loss
     # A kink has no curvature to go by. That of its smooth cousin keeps multipliers near a bound inside it.
     metric = replace(loss, shape=SHAPES["softmax"][loss.shape.coupled]) if loss.shape.kinked else loss
     projection, rows = _Projection(loss, metric), with_multipliers(problem, state.point, witness)

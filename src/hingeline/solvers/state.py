@@ -30,6 +30,9 @@ class State:
     # `replace` drops it, so it is never taken for the proof of another point.
     _proof: tuple[Problem, Certificate] | None = field(default=None, init=False, repr=False)
 
+    def witness_for(self, problem: Problem) -> Witness:
+        return self.witness or Witness(problem.rows, self.point)
+
     def certificate(self, problem: Problem) -> Certificate:
         if self._proof and self._proof[0] is problem:
             return self._proof[1]
@@ -43,7 +46,7 @@ class State:
         return state
 
     def _certified(self, problem: Problem) -> tuple[Certificate, np.ndarray]:
-        return certify(problem, self.point, self.witness or Witness(problem.rows, self.point))
+        return certify(problem, self.point, self.witness_for(problem))
 
     def bare(self) -> "State":
         """Without its large parts, for keeping as the `earlier` of `moved`."""

@@ -1,6 +1,7 @@
 """The target column's labels, as the user wrote them."""
 
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -140,6 +141,15 @@ def _composed(text: str) -> str:
 def _label_key(text: str) -> str:
     """`1` and `1.0` are one class, and so are the two ways that Unicode has of writing an accent."""
     return text[:-2] if text.endswith(".0") and is_plain_integer(text[:-2]) else _composed(text)
+
+
+def refuse_target_among(table: Table, target: Column | None, sampling: Mapping[str, Column]) -> None:
+    """`sampling` has the columns for any "weights", "groups" and "time"."""
+    for use, column in sampling.items():
+        if column is target:
+            raise InputError(
+                f"{table.source}: {quoted(column.name)} is the target, so it cannot give the {use}"
+            )
 
 
 def check_classes(table: Table, column: Column, labels: Any) -> list[str]:

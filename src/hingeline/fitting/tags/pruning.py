@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hingeline.fitting.tags.kernels import write_pruned
-from hingeline.objective.certificate import Point, Witness
+from hingeline.objective.certificate import Point
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Iterate
 from hingeline.solvers.dual import stiffness
@@ -33,7 +33,7 @@ class Pruning:
             _least_kept(W, 2 * spare / problem.penalty.l2 / (1 + stiffness(problem))) if is_smooth else 0.0
         )
         write_pruned(W.reshape(-1), least, (pruned := np.empty_like(W)).reshape(-1))
-        witness = state.witness or Witness(problem.rows, state.point)
+        witness = state.witness_for(problem)
         return replace(state, point=Point(pruned, state.point.b), witness=witness)
 
 

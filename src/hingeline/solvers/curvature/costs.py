@@ -71,9 +71,13 @@ def _factoring_cost(width: float, slowness: float = 1) -> float:
     return slowness * _CHOLESKY * width**3 + CALL * (_FACTOR_CALLS + width / _COLUMNS_A_CALL)
 
 
+def _whole_factoring_cost(width: int) -> float:
+    return _factoring_cost(width, slowness=2)
+
+
 def factoring_price(problem: Problem, width: int) -> float:
     """In passes, for a joint loss's whole Hessian."""
-    return _factoring_cost(width, slowness=2) / pass_cost(problem)
+    return _whole_factoring_cost(width) / pass_cost(problem)
 
 
 # A sample takes `effort` passes, and an estimate is `exact` if it would be the Hessian from all the rows.
@@ -99,7 +103,7 @@ def blocks_price(problem: Problem, curved_rows: int, chosen: np.ndarray, exact: 
 
 def whole_price(problem: Problem, curved_rows: int, width: int, effort: float = 1) -> Price:
     """Of a joint loss's whole Hessian, factored."""
-    per_row, fixed = _WHOLE * dense_row_cost(width), _factoring_cost(width, slowness=2)
+    per_row, fixed = _WHOLE * dense_row_cost(width), _whole_factoring_cost(width)
     return _price(problem, curved_rows, width, per_row, fixed, True, effort)
 
 

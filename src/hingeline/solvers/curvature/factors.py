@@ -12,10 +12,7 @@ Apply = Callable[[np.ndarray], np.ndarray]
 
 _DIRECT_SIZE = 48  # LAPACK's general inverse is slow on anything larger
 _LAPACK_SIZE = 1_500  # beyond it, panels are made as soon, and applied sooner
-_PANEL, _WHOLE_SIZE = (
-    128,
-    256,
-)  # wide enough for full-speed products; up to two are made as one, to save calls
+_PANEL = 128  # wide enough for full-speed products; a matrix of up to two is inverted whole, to save calls
 _FIRST_JITTER, _JITTER_GROWTH = 20, 30  # in units of the last place; each retry costs a factorisation
 _WORK_FOR_A_THREAD, _CLASSES_FOR_A_THREAD = 1 << 24, 32  # with less, reading the factor is the cost
 
@@ -116,7 +113,7 @@ def _by_panels(panels: list[_Panel], x: np.ndarray) -> np.ndarray:
 
 def _cholesky(matrix: np.ndarray) -> list[_Panel]:
     """L, where L·Lᵀ = matrix. NumPy has no triangular solve, and SciPy's would bring in a second BLAS."""
-    if (size := matrix.shape[-1]) <= _WHOLE_SIZE:
+    if (size := matrix.shape[-1]) <= 2 * _PANEL:
         return [_Panel(slice(0, size), _inverse_factor(matrix), matrix[..., size:, :])]
     factor, panels = np.empty(matrix.shape, matrix.dtype), []
     for start in range(0, size, _PANEL):

@@ -18,16 +18,12 @@ from hingeline.solvers.dual.walk import Walk
 from hingeline.solvers.state import State
 
 _NEAR_ROWS = 2  # for each weight or row on the margin, whichever are more; further rows are only disturbed
-_SWEEPS, _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 3, 100  # the visits to spend, in sweeps of all rows
+_SWEEPS, _MOST_ROUNDS = 4, 100  # the visits to spend, in sweeps of all rows
 
 
 def with_settled_margin(problem: Problem, state: State) -> State:
     """For sparse rows with one output, where `dual` could run."""
-    whole, form, witness = (
-        problem.in_memory,
-        problem.loss.form,
-        state.witness or Witness(problem.rows, state.point),
-    )
+    whole, form, witness = problem.in_memory, problem.loss.form, state.witness_for(problem)
     multipliers = anchor_of(with_multipliers(problem, state.point, witness))
     assert multipliers is not None
     scores = matrix.scores(whole.X, *state.point)
@@ -37,5 +33,5 @@ def with_settled_margin(problem: Problem, state: State) -> State:
     near = np.argpartition(distances, count - 1)[:count]
     part = Part(problem, Walk.of(problem, 64), slice(0, 1), Goal(0.0), 1)
     part.start_from(multipliers, state.point.b)
-    part.settle(near, min(max(_SWEEPS * len(scores) // count, _FEWEST_ROUNDS), _MOST_ROUNDS))
+    part.settle(near, min(_SWEEPS * len(scores) // count, _MOST_ROUNDS))
     return replace(state, witness=Witness(anchored(problem.rows, part.multipliers), None, witness.sigma))

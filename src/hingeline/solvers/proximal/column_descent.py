@@ -73,7 +73,7 @@ def descend(lasso: Any, coupling: Any, tally: Any, enough: float, settled: float
                 n_due += 1
         for place in range(n_due):
             at = due[place]
-            _prefetch(lasso, due[min(place + 2, n_due - 1)], due[min(place + 5, n_due - 1)])
+            _prefetch(lasso, due, place, n_due)
             second = lasso.diagonal[at] / (1.0 if turn < _PLAIN_ROUNDS else _RELAXATION)
             gradient = _loss_gradient(lasso, coupling, at) + lasso.added[at] * lasso.x[at]
             target = shrunk(lasso.x[at] - gradient / second, lasso.thresholds[at] / second)
@@ -109,7 +109,7 @@ def push_into_bounds(
         is_inside = True
         for place in range(len(order)):
             at = order[place]
-            _prefetch(lasso, order[min(place + 2, len(order) - 1)], order[min(place + 5, len(order) - 1)])
+            _prefetch(lasso, order, place, len(order))
             gradient, bound = _loss_gradient(lasso, coupling, at), lasso.thresholds[at]
             if abs(gradient) > bound + slack:
                 size = min(_PUSH * (abs(gradient) - bound), abs(gradient))  # no further than to 0
@@ -120,8 +120,9 @@ def push_into_bounds(
 
 
 @bare_inline
-def _prefetch(lasso: Any, near: int, far: int) -> None:
+def _prefetch(lasso: Any, order: Any, place: int, count: int) -> None:
     """The order is random, so the processor cannot foresee these reads."""
+    near, far = order[min(place + 2, count - 1)], order[min(place + 5, count - 1)]
     prefetch(lasso.starts, far)
     for offset in (0, 8, 16):
         prefetch(lasso.data, np.int64(lasso.starts[near]) + offset)
