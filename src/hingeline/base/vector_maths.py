@@ -77,10 +77,13 @@ def _integers(vector: Any) -> Any:
 
 
 def _polynomial(builder: Any, x: Any, coefficients: Sequence[float]) -> Any:
-    total = filled(x.type, coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = call(builder, "fmuladd", x.type, x.type, [total, x, filled(x.type, coefficient)])
-    return total
+    """By Estrin's scheme, whose products need not wait for each other as Horner's do."""
+    terms = [filled(x.type, coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        joined = [call(builder, "fmuladd", x.type, x.type, [high, x, low]) for low, high in pairs]
+        terms, x = joined + terms[2 * len(joined) :], builder.fmul(x, x)
+    return terms[0]
 
 
 def read(builder: Any, address: Any, room: Any, vector: Any) -> Any:
