@@ -18,7 +18,7 @@ Sums = tuple[Any, ...]
 
 # Below this much work in a pass, counted in dense values read, threads cost more than they save.
 _WORK_FOR_A_THREAD = 1_500_000
-_BRIEF_ROWS = 1 << 17
+_BRIEF_ROWS = 1 << 16
 # With more rows × outputs than this, a solver's notes on each row go to disk, a block's worth at a time.
 MOST_HELD_SCORES = 1 << 25
 BLOCK_SCORES = 1 << 22

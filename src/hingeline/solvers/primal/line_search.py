@@ -10,6 +10,7 @@ _MOST_TRIALS = 25  # by then the bracket is rounding error
 _ARMIJO, _FLATNESS, _NEWTON_FLATNESS = 1e-4, 0.9, 0.5
 _AMPLE = 0.3  # of the fall that the first slope promises for a whole step; an exact model gives half
 _CLOSE_FLATNESS = 0.1  # when a trial costs far less than a pass
+_TRUSTED = 0.5  # of the first slope: from a trial this flat, the secant is seldom far out
 _ROUNDING = {32: 3e-7, 64: 1e-14}  # of a value, by working precision
 # Problems that hold less of the slope are far nearer their optimum, and worth no more passes.
 _NEGLIGIBLE = 0.1
@@ -41,6 +42,12 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
             found |= lower & (((new_slope < 0) & (step == 1)) | (there.value <= here.value + _AMPLE * slope))
         if found.all() or (lower.all() and slope[~found].sum() > _NEGLIGIBLE * slope.sum()):
             break
+        if close and lower.all() and abs(new_slope) <= -_TRUSTED * slope:
+            # The new point's own value will tell, so the secant's root needs no trial.
+            guess = step - new_slope * (step - low[0]) / (new_slope - low[2])
+            if (end := line.end(guess)).value <= there.value + rounding:
+                return end, line.passes
+            return line.end(step), line.passes + 1
         if trial > _TRIALS_AT_ROUNDING and lower.all() and (-slope * step <= rounding)[~found].all():
             break
         short = lower & (new_slope < 0)
@@ -53,8 +60,8 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
             guess = np.where(high[0] - low[0] > _NIBBLE * width, middle, guess)
         step = np.where(found | (slope >= 0), step, guess)
     else:
-        line.at(low[0])
-    return line.end(), line.passes
+        line.at(step := low[0])
+    return line.end(step), line.passes
 
 
 def _next_trial(

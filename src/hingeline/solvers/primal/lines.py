@@ -32,8 +32,8 @@ class ByPasses:
         self.passes += 1
         return Trial(self._last.value, self._last.slope(self._direction, behind=True))
 
-    def end(self) -> Evaluation:
-        """At the last trial."""
+    def end(self, step: np.ndarray) -> Evaluation:
+        """`step` is the last trial's."""
         return self._last
 
 
@@ -49,15 +49,14 @@ class ByScores:
         self._penalty = here.smooth.problem.penalty.along(here.theta[:-1], direction[:-1])
 
     def at(self, step: np.ndarray) -> Trial:
-        self._step = float(step[0])
-        costs, slopes = self._rows.briefly().sum(partial(_trial, self._probe, self._step))
-        penalty, penalty_slope = self._penalty(self._step)
+        costs, slopes = self._rows.briefly().sum(partial(_trial, self._probe, float(step[0])))
+        penalty, penalty_slope = self._penalty(float(step[0]))
         return Trial(costs + penalty, slopes + penalty_slope)
 
-    def end(self) -> Evaluation:
-        moved, _ = self._rows.briefly().update(partial(_moved, self._step))
+    def end(self, step: np.ndarray) -> Evaluation:
+        moved, _ = self._rows.briefly().update(partial(_moved, float(step[0])))
         moved = replace(moved, team=self._rows.team)
-        return self._here.smooth.evaluate(self._here.theta + self._step * self._direction, moved)
+        return self._here.smooth.evaluate(self._here.theta + step * self._direction, moved)
 
 
 def _noting_changes(direction: Probe, block: Block) -> tuple[Block, Sums]:
