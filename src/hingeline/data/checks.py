@@ -73,7 +73,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if y.dtype.kind in "iu" and int(y.max()) - int(low := y.min()) < MAX_CLASSES:  # counting beats sorting
         offsets = y.astype(np.intp) - low.astype(np.intp)
         present = np.bincount(offsets) > 0
-        return np.flatnonzero(present).astype(y.dtype) + low, (np.cumsum(present) - 1)[offsets]
+        return np.flatnonzero(present).astype(y.dtype) + low, _renumbered(offsets, present)
     try:
         classes = np.unique(y)
     except TypeError as error:
@@ -123,6 +123,8 @@ def weighted_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) 
     """Classes, labels and each row's full weight. A class with no weight is left out, as if absent."""
     classes, labels = encode_labels(y, n_rows)
     weights = check_weights(sample_weight, n_rows)
+    if sample_weight is None and class_weight is None and len(classes) > 1:
+        return classes, labels, weights
     totals = np.bincount(labels, weights, len(classes))
     factors = class_factors(class_weight, classes, totals)
     kept = totals * factors > 0
@@ -135,7 +137,11 @@ def weighted_labels(y: Any, n_rows: int, sample_weight: Any, class_weight: Any) 
         error.classes, error.place = classes, int(kept.argmax())
         raise error
     weights = weights * factors[labels]
-    return classes[kept], labels if kept.all() else np.maximum(np.cumsum(kept) - 1, 0)[labels], weights
+    return classes[kept], _renumbered(labels, kept), weights
+
+
+def _renumbered(labels: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return labels if kept.all() else np.maximum(np.cumsum(kept) - 1, 0)[labels]
 
 
 def _as_floats(values: Any, name: str) -> np.ndarray:

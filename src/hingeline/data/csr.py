@@ -30,7 +30,7 @@ class Csr:
         rows = cls._of_distinct(matrix)
         if not matrix.has_canonical_format:
             team = team or Team()
-            if any(team.map(Csr._has_repeats, rows._parts(team))):
+            if any(team.map(Csr._has_repeats, rows.parts(team))):
                 matrix = matrix.copy()
                 matrix.sum_duplicates()
                 return cls._of_distinct(matrix)
@@ -144,13 +144,13 @@ class Csr:
             )
             return data[: 0 if self.is_binary else count], indices[:count], lengths
 
-        data, indices, lengths = map(np.concatenate, zip(*team.map(kept, self._parts(team)), strict=True))
+        data, indices, lengths = map(np.concatenate, zip(*team.map(kept, self.parts(team)), strict=True))
         arrays = self.data if self.is_binary else data, indices, np.append(0, lengths.cumsum())
         return Csr(*_read_only(*arrays), len(columns), self.is_binary)
 
     def transposed(self, team: Team) -> "Csr":
         """Each thread files its own rows, after those of the threads before it."""
-        parts = self._parts(team)
+        parts = self.parts(team)
         lengths = np.array(team.map(Csr.column_lengths, parts))
         ends = lengths.T.cumsum().reshape(lengths.T.shape).T
         data = None if self.is_binary else np.empty(self.nnz, self.dtype)
@@ -172,7 +172,7 @@ class Csr:
         kernels.count_columns(self.indices[self.indptr[0] : self.indptr[-1]], lengths)
         return lengths
 
-    def _parts(self, team: Team) -> list["Csr"]:
+    def parts(self, team: Team) -> list["Csr"]:
         least = _VALUES_FOR_A_THREAD * self.shape[0] // max(1, self.nnz)
         return [self[run] for run in team.shares(self.shape[0], least)]
 

@@ -36,10 +36,15 @@ class Runs(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Runs":
-        X, mean = problem.in_memory.X, problem.columns.mean
+        mean = problem.columns.mean
         units = mean * reciprocal(problem.columns.variance + mean**2) * (problem.spread > 0)
-        ends = np.full(len(mean) + 1, len(mean))
-        in_order = _note_ends(X.indices, X.indptr, ends)
+        parts = problem.in_memory.X.parts(problem.team)
+        each_ends = np.full((len(parts), len(mean) + 1), len(mean))
+
+        def note(place: int) -> bool:
+            return _note_ends(parts[place].indices, parts[place].indptr, each_ends[place])
+
+        in_order, ends = all(problem.team.map(note, range(len(parts)))), each_ends.min(axis=0)
         starts = ends[: _write_starts(ends)].copy()
         return cls(starts, np.add.reduceat(mean * units, starts) * in_order, units)
 

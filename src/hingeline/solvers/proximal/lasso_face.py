@@ -7,6 +7,7 @@ import numpy as np
 
 from hingeline.solvers.curvature.factors import Inverse
 
+_FIRST_COLUMNS = 8  # a step along a flat direction crosses hundreds of zeros, and stops at the first few
 _MOST_FLOAT64_WEIGHTS = 1_200  # a larger block is factored in its own precision, in half the time and memory
 
 
@@ -60,7 +61,8 @@ def _walk(
         lengths = -x[crossing] / np.where(step[crossing], step[crossing], 1)
         stopper, length = int(crossing[lengths.argmin()]), lengths.min()
         if stopper not in columns:  # those that may follow cost little more at the same time
-            wanted = [place for place in crossing.tolist() if place not in columns]
+            soonest = crossing[np.argsort(lengths, kind="stable")[: _FIRST_COLUMNS + count]]
+            wanted = [place for place in soonest.tolist() if place not in columns]
             columns.update(zip(wanted, columns_of(wanted), strict=True))
         column = columns.pop(stopper) - held[:count, stopper] @ held[:count]
         x = x + length * step
