@@ -61,6 +61,20 @@ def clicks(n_rows, levels, n_classes=2, unscaled=False, seed=0):
     return X, _drawn(random, scores - scores.mean(axis=0))
 
 
+def nested_clicks(n_rows, levels, n_classes=2, seed=0):
+    """Each field of so many `levels` decides two coarser ones, as a town does a county and a country."""
+    random, fields = np.random.default_rng(seed), []
+    for count in levels:
+        values = _zipf(random, count, n_rows, power=1.1)
+        fields.append(_one_hot(values, count))
+        for fewer in (count // 10, count // 100 + 3):
+            values = _zipf(random, fewer, values.max() + 1, power=1)[values]
+            fields.append(_one_hot(values, fewer))
+    X = sparse.hstack(fields, "csr")
+    scores = X @ random.normal(0, 0.4, (X.shape[1], n_classes))
+    return X, _drawn(random, scores - scores.mean(axis=0) + 1.5 * (np.arange(n_classes) == 0))
+
+
 def flags(n_rows, n_features, positive_share, seed=0):
     """Sparse 0/1 columns of unequal frequency, and a rare positive class."""
     random = np.random.default_rng(seed)

@@ -163,6 +163,8 @@ _MAKERS = {
     "clicks-100k": lambda: made_up.clicks(100_000, [3, 5, 10, 50, 200, 260]),
     "clicks-unscaled": lambda: made_up.clicks(20_000, [4, 12, 40, 150], 4, unscaled=True),
     "clicks-200k": lambda: made_up.clicks(200_000, _WIDE_FIELDS[:14], seed=1),
+    "nested-300k": lambda: made_up.nested_clicks(300_000, [30_000, 8_000, 2_000, 500], seed=3),
+    "nested-60k": lambda: made_up.nested_clicks(60_000, [12_000, 900, 300], 4, seed=1),
     "orders-100k": lambda: made_up.orders(100_000, 5),
     "orders-30k": lambda: made_up.orders(30_000, 2, seed=1),
     "flags": lambda: made_up.flags(50_000, 300, 0.03),
