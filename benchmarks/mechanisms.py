@@ -36,7 +36,7 @@ def _named(name):
 
 _PRECONDITIONERS, _BLOCKS = "curvature.preconditioners", "proximal.block_model"
 _COLUMNS, _MOVES = "proximal.column_model", "proximal.field_moves"
-_CURVATURES, _PART = "curvature.hessians.Curvatures", "dual.part.Part"
+_CURVATURES, _PART, _PULL = "curvature.hessians.Curvatures", "dual.part.Part", "dual.pull.Pull"
 
 MECHANISMS = {
     "span": Mechanism("span.Span.outward", "span.WIDE", NEVER),
@@ -70,8 +70,15 @@ MECHANISMS = {
     "fields": Mechanism("curvature.fields.Fields.apart", "curvature.fields._ROUNDING", -1),
     "empty-columns": Mechanism("subset.Subset", "subset._VALUES_A_COLUMN", 0),
     "projection": Mechanism("stopping.projected", "projection._HUGE", np.inf),
-    "margin": Mechanism("dual.part.Part.settle", "stopping._MARGIN_DUE", -1.0),
-    "row-threads": Mechanism("dual.ascent.stiffness", "dual.ascent._row_threads", lambda _: 1),
+    "pull": Mechanism("dual.pull.Pull.hold", "dual.is_tall", lambda _: False),
+    "rows-under-l1": Mechanism("proximal.has_unlike_rows", "proximal._suits_rows", lambda _: False),
+    "release": Mechanism(f"{_PULL}.release", "dual.pulled_part._FIRST_SHARE", 1.0),
+    "freezing": Mechanism(f"{_PULL}.move", "dual.pull._FREEZING", 1.0),
+    "margin-rounds": Mechanism(
+        "dual.pulled_part.PulledPart._visit_margin", "dual.pulled_part._MOST_ROUNDS", 0
+    ),
+    "axes": Mechanism("dual.axes._axes", "choice._MOST_AXES", 0),
+    "row-threads": Mechanism("dual.ascent.stiffness", "dual.ascent._row_threads", lambda *_: 1),
     "polish": Mechanism(f"{_PART}._polish", f"{_PART}._polish", _nothing),
     "revisits": Mechanism(f"{_PART}._revisit", f"{_PART}._revisit", _nothing),
     "by-rows": Mechanism(

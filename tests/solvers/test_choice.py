@@ -84,10 +84,12 @@ CASES = {
     "many classes of embeddings": (dense(600, 100, 30), {}, 8, "dual"),
     "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 8, "dual"),
     "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 8, "dual"),
+    "tall hinge": (dense(20_000, 20, 2), {"loss": "hinge"}, 9, "dual"),
+    "hinge on few sparse columns": (lambda: one_hot_fields(20_000, (3, 40)), {"loss": "hinge"}, 6, "dual"),
     "tall": (dense(20_000, 20, 3), {}, None, "newton"),
     "tall, L1": (dense(20_000, 20, 3), L1, None, "newton"),
     "tall hinge under weak L1": (dense(100_000, 5, 2), {"loss": "hinge", **L1}, None, "newton"),
-    "tall one-vs-rest hinge": (dense(3000, 20, 5), {"loss": "hinge", **OVR}, None, "newton"),
+    "tall one-vs-rest hinge": (dense(3000, 20, 5), {"loss": "hinge", **OVR}, 9, "dual"),
     "few sparse columns": (lambda: one_hot_fields(20_000, (3, 40)), {}, None, "newton"),
     "text beside a timestamp": (words(offset=1e9), {}, None, "newton"),
     "on a device": (on_a_device, {}, 3, "newton"),
@@ -101,6 +103,11 @@ def test_the_table(case):
         assert choice.rule_for(problem, settings) is (None if place is None else choice.RULES[place])
         names = [solver.name for solver in choice.solvers_for(problem, settings)]
     assert names == list(dict.fromkeys([name, "newton"]))
+
+
+def test_a_rough_fit_is_spared_the_rotation():
+    with problem_of(*blobs(20_000, 20, 2), settings := Settings(loss="hinge")) as problem:
+        assert [solver.name for solver in choice.solvers_for(problem, settings, is_rough=True)] == ["newton"]
 
 
 def test_every_rule_and_name_is_known():

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracle import assert_certified, blobs, objective, one_hot_fields, oracle_solution
+from oracle import assert_certified, blobs, objective, oracle_solution
 from scipy import sparse
 
 from hingeline import LinearClassifier
@@ -12,7 +12,6 @@ from hingeline.fitting.fit import posed
 from hingeline.objective.certificate import Point
 from hingeline.settings import LOSSES, Settings
 from hingeline.solvers import projection, stopping
-from hingeline.solvers.dual import margin
 from hingeline.solvers.proximal import column_model
 from hingeline.solvers.state import State
 
@@ -84,25 +83,6 @@ def test_repaired_multipliers_prove_more_than_the_slopes(
     clf = LinearClassifier(loss, multiclass=multiclass, l1_ratio=1, solver="coordinate")
     assert_certified(clf.fit(sparse.csr_array(X), y, weights), X, y, weights)
     assert any(repaired < plain / 2 for repaired, plain in gaps)
-
-
-@pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("l1_ratio", [0, 0.3])
-def test_a_settled_margin_proves_more_and_nothing_false(fit_intercept, l1_ratio, as_if_large, monkeypatch):
-    (X, y), weights = one_hot_fields(800, (4, 10, 40)), np.arange(800.0) % 4
-    settle, proofs = margin.with_settled_margin, []
-
-    def noted(problem, state):
-        settled = settle(problem, state)
-        proofs.append((settled.certificate(problem), state.certificate(problem)))
-        return settled
-
-    monkeypatch.setattr(margin, "with_settled_margin", noted)
-    monkeypatch.setattr("hingeline.solvers.stopping._MARGIN_DUE", 100)
-    clf = LinearClassifier("hinge", l1_ratio=l1_ratio, fit_intercept=fit_intercept, solver="newton")
-    assert_certified(clf.fit(X, y, weights), X, y, weights)
-    assert all(settled.dual <= clf.objective_ for settled, _ in proofs)
-    assert any(settled.gap < plain.gap / 3 for settled, plain in proofs)
 
 
 @pytest.mark.parametrize("loss", LOSSES)

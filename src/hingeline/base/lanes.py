@@ -18,6 +18,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from hingeline.base import vector_maths as maths
+from hingeline.base.jit import bare_inline
 from hingeline.base.vector_maths import INT
 
 _CACHE_LINE = 64
@@ -26,6 +27,12 @@ _NARROW_WIDTHS, _FULL_WIDTH = (1, 4, 8), 16  # idle lanes cost as much as the ot
 
 def width_for(n_columns: int) -> tuple[int, ...]:
     return (0,) * next((width for width in _NARROW_WIDTHS if n_columns <= width), _FULL_WIDTH)
+
+
+@bare_inline
+def registers_of(array: Any, width: Any) -> Any:
+    """Where each starts, in a row that is padded for `width_for`. The compiler can see when there is one."""
+    return range(0, array.shape[1] if len(width) == _FULL_WIDTH else len(width), len(width))
 
 
 def unchecked(width: tuple[int, ...]) -> tuple[bool, ...]:

@@ -64,49 +64,77 @@ def copy_rows(matrix: Any, rows: Any, new_data: Any, new_indices: Any) -> None:
 
 @bare_inline
 def row_times(
-    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any, threshold: Any
-) -> Any:
-    """One row times a register's worth of W's columns, each moved towards 0 by any `threshold`.
+    data: Any, indices: Any, start: int, stop: int, W: Any, column: int, width: Any, bend: Any
+) -> tuple[Any, float]:
+    """One row times a register's worth of W's columns, and its squared norm. A dense one has no `indices`.
 
-    `indices` is None for a dense row.
+    `bend` is a threshold by which each weight is moved towards 0, and then a scale for each feature, which
+    counts once in the norm too. Either may be None.
     """
     even, odd = zeros(W, width), zeros(W, width)  # two sums, so that one need not wait for the other
+    norm = 0.0
+    # With one column, the compiler can fill registers along a dense row.
+    if data is not None and indices is None and len(width) == 1:
+        score, norm = _dense_row_times(data[start:stop], W.flat, *bend)
+        return even + score, norm
     for entry in range(start, stop - 1, 2):
-        even += _term(data, indices, start, entry, W, column, width, threshold)
-        odd += _term(data, indices, start, entry + 1, W, column, width, threshold)
+        first, square = _term(data, indices, start, entry, W, column, width, *bend)
+        second, next_square = _term(data, indices, start, entry + 1, W, column, width, *bend)
+        even, odd, norm = even + first, odd + second, norm + (square + next_square)
     if (stop - start) % 2:
-        even += _term(data, indices, start, stop - 1, W, column, width, threshold)
-    return even + odd
+        last, square = _term(data, indices, start, stop - 1, W, column, width, *bend)
+        even, norm = even + last, norm + square
+    return even + odd, norm
+
+
+@bare_inline
+def _dense_row_times(x: Any, w: Any, threshold: Any, scales: Any) -> Any:
+    score = norm = 0.0
+    for feature in range(len(x)):
+        scaled = x[feature] if scales is None else x[feature] * scales[feature]
+        score += scaled * (w[feature] if threshold is None else shrunk(w[feature], threshold))
+        norm += scaled * x[feature]
+    return score, norm
 
 
 @bare_inline
 def _term(
-    data: Any, indices: Any, start: int, entry: int, W: Any, column: int, width: Any, threshold: Any
+    data: Any,
+    indices: Any,
+    start: int,
+    entry: int,
+    W: Any,
+    column: int,
+    width: Any,
+    threshold: Any,
+    scales: Any,
 ) -> Any:
     at = np.uint64(entry)
-    weights = load(W, entry - start if indices is None else indices[at], column, width)
-    return data[at] * (weights if threshold is None else shrunk(weights, threshold))
+    feature, value = np.uint64(entry - start) if indices is None else indices[at], value_at(data, at)
+    weights, scaled = load(W, feature, column, width), value if scales is None else value * scales[feature]
+    return scaled * (weights if threshold is None else shrunk(weights, threshold)), scaled * value
 
 
 @bare_inline
 def add_row(data: Any, indices: Any, start: int, stop: int, W: Any, column: int, factors: Any) -> None:
     """Add one row, times each of `factors`, to a register's worth of W's columns."""
+    if data is not None and indices is None and W.shape[1] == 1:
+        x, w, factor = data[start:stop], W.flat, total(factors)
+        for place in range(len(x)):
+            w[place] += factor * x[place]
+        return
     for entry in range(start, stop):
         at = np.uint64(entry)
         feature = entry - start if indices is None else np.int64(indices[at])
-        add_to(W, feature, column, data[at] * factors)
+        add_to(W, feature, column, value_at(data, at) * factors)
 
 
 @bare_kernel
 def times(data: Any, indices: Any, indptr: Any, W: Any, out: Any, width: Any) -> None:
     for row in range(len(out)):
         for column in range(0, W.shape[1], len(width)):
-            store(
-                out,
-                row,
-                column,
-                row_times(data, indices, indptr[row], indptr[row + 1], W, column, width, None),
-            )
+            scores, _ = row_times(data, indices, indptr[row], indptr[row + 1], W, column, width, (None, None))
+            store(out, row, column, scores)
 
 
 @bare_kernel

@@ -174,7 +174,7 @@ def walkable(
     Dense rows are centred, and have None for indices.
     """
     if is_sparse(X):
-        return X, X.arrays, None
+        return X, X.lean_arrays, None
     X = np.require(centred(X, centre(), bits), requirements=("W", "E"))  # one signature for the kernels
     return X, (X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1]), centre()
 

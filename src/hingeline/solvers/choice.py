@@ -7,12 +7,22 @@ import numpy as np
 
 from hingeline.data.matrix import is_mostly_zeros
 from hingeline.data.rows import MOST_HELD_SCORES
+from hingeline.data.scratch import fits_in_memory
 from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.contract import Solver
-from hingeline.solvers.curvature.costs import gram_price
-from hingeline.solvers.dual import CHEAP_BLOCK, DUAL, stiffness
+from hingeline.solvers.curvature.costs import has_a_costly_gram
+from hingeline.solvers.dual import (
+    CHEAP_BLOCK,
+    DUAL,
+    DUAL_ON_AXES,
+    SOFT,
+    has_a_firm_ridge,
+    has_unlike_rows,
+    is_tall,
+    stiffness,
+)
 from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
 from hingeline.solvers.interior.steps import MOST_STEPS
 from hingeline.solvers.primal import LBFGS
@@ -24,9 +34,6 @@ from hingeline.solvers.sgd import SGD, default_epochs
 SOLVERS = (LBFGS, PROXIMAL_NEWTON, DUAL, COORDINATE, INTERIOR, SGD)
 
 _MOST_ITERATIONS = 5_000  # a fit that needs more is as good as stuck
-_CHEAP_GRAM = 25  # passes, which is about what a whole fit by `dual` or `coordinate` costs
-_MOST_DUAL_L1 = 0.9  # where `coordinate` draws level
-_SOFT = 3  # up to this `stiffness`, `dual` needs few sweeps however many rows there are
 _WEAK = 2  # the `weakness` from which most weights come into use
 # The rest guess where `newton` draws level, which `python -m benchmarks --solver` puts to the test.
 # The most that an interior step may cost, in passes: more where `newton` would need more steps.
@@ -34,6 +41,7 @@ _SMOOTH_STEP, _KINKED_STEP, _WEAK_L1_STEP = 25, 80, 500
 _TALL_STEP = 1_200  # times the rows for each weight, as many rows on the margin make a hinge nearly smooth
 # Rows for each weight, up to which few enough rows matter for `dual`.
 _SOFTMAX_ROWS, _JOINT_SMOOTH_ROWS, _JOINT_KINKED_ROWS, _SEPARATE_ROWS = 0.25, 5, 80, 20
+_MOST_AXES = 3_000  # finding more takes several seconds on one thread
 _FULL_REGISTER = 16  # with fewer classes, a sweep's vector lanes are partly idle
 
 
@@ -55,68 +63,62 @@ def _is_kinked_under_weak_l1(problem: Problem) -> bool:
     return step_cost(problem) <= min(_WEAK_L1_STEP, _TALL_STEP / _rows_a_weight(problem))
 
 
-def _has_a_costly_gram(problem: Problem) -> bool:
-    """Of all the columns. With a cheap one `newton` takes few steps, however they are correlated."""
-    return gram_price(problem, problem.rows.shape[0], 1, exact=True).cost > _CHEAP_GRAM
-
-
-def _has_a_firm_ridge(problem: Problem) -> bool:
-    """The steps of `dual` shorten with the ridge's share of the penalty."""
-    return problem.l1_ratio <= _MOST_DUAL_L1
-
-
 def _has_many_thin_columns(problem: Problem) -> bool:
     """Huge ones, such as two timestamps, can be nearly equal and yet both matter, which stalls a descent."""
     return (
-        _has_a_costly_gram(problem)
-        and is_mostly_zeros(problem.in_memory.X)
-        and len(huge_columns(problem)) < 2
+        has_a_costly_gram(problem) and is_mostly_zeros(problem.in_memory.X) and len(huge_columns(problem)) < 2
     )
 
 
 def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
-    """Sparse rows are, unless they share a large offset or one large column."""
-    if not (problem.is_sparse and _has_a_costly_gram(problem) and _has_a_firm_ridge(problem)):
-        return False
-    mean, variance = problem.columns.roughly.mean, problem.columns.roughly.variance
-    return bool(mean @ mean + variance.max() <= 2 * variance.sum() - variance.max())
+    """With a cheap Gram matrix they are left to `newton`, but for a kink, which takes it many more steps."""
+    is_hard = problem.loss.shape.kinked or has_a_costly_gram(problem)
+    return is_hard and has_a_firm_ridge(problem) and has_unlike_rows(problem)
 
 
 def _has_soft_sparse_tags(problem: Problem) -> bool:
     is_sparse_tags = problem.loss.packed and problem.is_sparse
-    return is_sparse_tags and _has_a_firm_ridge(problem) and stiffness(problem) <= _SOFT
+    return is_sparse_tags and has_a_firm_ridge(problem) and stiffness(problem) <= SOFT
 
 
 def _has_tall_independent_fields(problem: Problem) -> bool:
-    """Beyond the columns' count, only the loss's own curvature tells the rows' multipliers apart."""
     if DUAL.unmet(problem) or problem.penalty.kinked or not _has_nearly_orthogonal_rows(problem):
         return False
     if problem.loss.shape.kinked and not problem.loss.joint:
         return False  # few rows stay on the margin
     from hingeline.solvers.curvature.fields import Fields, look_independent
 
-    X, n_rows = problem.in_memory.X, problem.rows.shape[0]
-    tall = n_rows > X.shape[1] or (
-        stiffness(problem) > _SOFT and n_rows > np.count_nonzero(X.column_lengths())
-    )
-    return bool(tall and look_independent(X) and Fields(problem))
+    return bool(is_tall(problem) and look_independent(problem.in_memory.X) and Fields(problem))
 
 
 def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
     loss, rows_a_weight = problem.loss, _rows_a_weight(problem)
-    if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES or not _has_a_firm_ridge(problem):
+    if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES or not has_a_firm_ridge(problem):
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
     is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom quite full
     if not loss.has_margin:
         few = problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
-        return is_wide and (few or stiffness(problem) <= _SOFT)
+        return is_wide and (few or stiffness(problem) <= SOFT)
     if loss.joint:
         return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
     if loss.shape.kinked and is_wide:  # each class has only its own rows' margin
         return True
     return problem.shape[0] > CHEAP_BLOCK and rows_a_weight < _SEPARATE_ROWS
+
+
+def _has_a_few_dense_hinges(problem: Problem) -> bool:
+    """Each is solved apart, on a copy of X."""
+    loss, X = problem.loss, problem.in_memory.X
+    if problem.is_sparse or not loss.shape.kinked or loss.joint or loss.packed or isinstance(X, np.memmap):
+        return False
+    is_narrow = loss.n_outputs < _FULL_REGISTER and problem.shape[0] <= _MOST_AXES
+    return (
+        is_narrow
+        and _rows_a_weight(problem) >= _SEPARATE_ROWS
+        and fits_in_memory(8 * (X.size + 8 * len(X) * loss.n_outputs))
+    )
 
 
 def _rows_a_weight(problem: Problem) -> float:
@@ -128,6 +130,7 @@ class Rule(NamedTuple):
     applies: Callable[[Problem], bool]
     solver: Solver | None  # None is `newton` alone
     reason: str
+    proofs_only: bool = False  # a rough fit would not repay its preparation
 
 
 # The first rule wins that applies, and whose solver's needs are met. `newton` follows if that gives up.
@@ -141,24 +144,25 @@ RULES = (
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
     Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
     Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
+    Rule(_has_a_few_dense_hinges, DUAL_ON_AXES, "a smoothed kink takes dozens of Hessians", proofs_only=True),
 )
 
 
-def solvers_for(problem: Problem, settings: Settings) -> list[Solver]:
+def solvers_for(problem: Problem, settings: Settings, is_rough: bool = False) -> list[Solver]:
     """They run in this order, each when the one before gives up."""
     if settings.solver != "auto":
         return [_named(settings.solver, problem, settings)]
-    rule, general = rule_for(problem, settings), _named("newton", problem, settings)
+    rule, general = rule_for(problem, settings, is_rough), _named("newton", problem, settings)
     return [rule.solver, general] if rule and rule.solver else [general]
 
 
-def rule_for(problem: Problem, settings: Settings) -> Rule | None:
+def rule_for(problem: Problem, settings: Settings, is_rough: bool = False) -> Rule | None:
     # With a kink, a run of `interior` that was cut short could neither hand over nor be taken up again.
     kinked = problem.loss.shape.kinked or problem.penalty.kinked
     cut_short = kinked and iteration_limit(problem, settings) < 2 * MOST_STEPS
     for rule in RULES:
         barred = rule.solver and (rule.solver.unmet(problem) or (cut_short and rule.solver is INTERIOR))
-        if not barred and rule.applies(problem):
+        if not (barred or (is_rough and rule.proofs_only)) and rule.applies(problem):
             return rule
     return None
 

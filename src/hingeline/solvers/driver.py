@@ -89,7 +89,7 @@ def _relay(
     problem: Problem, settings: Settings, start: State | None, goal: Goal
 ) -> Iterator[tuple[str, Iterate]]:
     """When a solver gives up, the next carries on from its last point, unless that has gone astray."""
-    solvers = solvers_for(problem, settings)
+    solvers = solvers_for(problem, settings, goal.is_rough)
     for solver in solvers:
         goal.last_resort = solver is solvers[-1]
         for iterate in solver.run(problem, start, goal):

@@ -41,7 +41,8 @@ class State:
     def proved(self, problem: Problem) -> "State":
         """With its certificate worked out, and the `steepest` gradients that came of that."""
         certificate, gradient = self._certified(problem)
-        state = replace(self, steepest=np.abs(gradient).max(axis=1))
+        sizes = np.abs(gradient, out=gradient)
+        state = replace(self, steepest=sizes[:, 0] if sizes.shape[1] == 1 else sizes.max(axis=1))
         object.__setattr__(state, "_proof", (problem, certificate))
         return state
 

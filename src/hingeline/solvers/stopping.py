@@ -7,7 +7,6 @@ import numpy as np
 
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
-from hingeline.solvers.dual import DUAL
 from hingeline.solvers.projection import huge_columns, projected
 from hingeline.solvers.state import State
 
@@ -17,7 +16,6 @@ _ROUNDING_GAP = 1e-13  # what float64 usually allows
 _NO_GAP = 1e-15  # an estimate below this can guide no further step
 _WORTH_KEEPING = 0.1  # a point with a larger gap is not worth a copy
 _SETTLED = 1e-3  # of `tol`, and then of the last: the error at which a repaired certificate is tried
-_MARGIN_DUE, _AGAIN = 0.6, 0.8  # the same, for the repair of a hinge's margin
 _PATIENCE = 100  # iterations of chasing digits beyond `tol` with no gain
 
 
@@ -48,8 +46,6 @@ class Certified:
         self.goal, self.is_met = Goal(_HEADROOM * tol), False
         self._problem, self._tol, self._latest = problem, tol, Verdict(0.0, 1.0)
         self._settled = _SETTLED * tol
-        has_kink = problem.loss.shape.kinked and problem.is_sparse_with_one_output
-        self._margin_due = _MARGIN_DUE * tol if has_kink and not DUAL.unmet(problem) else -1.0
 
     def judge(self, iterate: Iterate) -> Verdict:
         self._latest = Verdict(iterate.objective, iterate.gap)
@@ -61,17 +57,10 @@ class Certified:
                 self.goal.gap = max(iterate.gap, _NO_GAP / 10) * cut
         elif iterate.error <= self._settled and len(self._huge_columns):  # they may be all that holds the gap
             self._settled = iterate.error * _SETTLED or -1.0
-            self._try(projected(self._problem, iterate.state(), self._huge_columns))
-        elif iterate.error <= self._margin_due:
-            from hingeline.solvers.dual.margin import with_settled_margin
-
-            self._margin_due = iterate.error * _AGAIN or -1.0
-            self._try(with_settled_margin(self._problem, iterate.state()))
+            repaired = self._judged(projected(self._problem, iterate.state(), self._huge_columns))
+            if repaired.gap <= self._tol:
+                self._latest, self.is_met = repaired, True
         return self._latest
-
-    def _try(self, repaired: State) -> None:
-        if (verdict := self._judged(repaired)).gap <= self._tol:
-            self._latest, self.is_met = verdict, True
 
     @cached_property
     def _huge_columns(self) -> np.ndarray:

@@ -24,6 +24,7 @@ _WHOLE = 4  # a joint loss's whole Hessian is in float64, and has a block for ea
 _NOTING = 0.7  # of a pass, for the sweep that notes each row's curvature
 ROWS_A_COLUMN = 3.5  # a smaller sample gives a Gram matrix that is nearly singular
 _AMPLE_ROWS_A_COLUMN = 100  # a larger one costs more than the steps that it saves
+_CHEAP_GRAM = 25  # passes, which is about what a whole fit by `dual` or `coordinate` costs
 _FREE_WIDTH = 500  # on a small problem, a narrower factor costs no more than Python's calls
 
 
@@ -89,6 +90,11 @@ def gram_price(problem: Problem, curved_rows: int, count: int, exact: bool, effo
     per_row, fixed = count * _row_cost(problem, width), count * _factoring_cost(width)
     fixed += (count - 1) * CALL * (problem.rows.shape[0] * count // BLOCK_SCORES)  # each visits every block
     return _price(problem, curved_rows, width, per_row, fixed, exact, effort)
+
+
+def has_a_costly_gram(problem: Problem) -> bool:
+    """Of all the columns. With a cheap one `newton` takes few steps, however they are correlated."""
+    return gram_price(problem, problem.rows.shape[0], 1, exact=True).cost > _CHEAP_GRAM
 
 
 def blocks_price(problem: Problem, curved_rows: int, chosen: np.ndarray, exact: bool, effort: float) -> Price:

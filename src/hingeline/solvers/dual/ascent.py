@@ -14,14 +14,16 @@ from functools import partial
 import numpy as np
 
 from hingeline.base.lanes import width_for
+from hingeline.base.threads import even_runs
 from hingeline.data import matrix
 from hingeline.data.rows import anchored
 from hingeline.objective.certificate import Point, Witness
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
 from hingeline.solvers.curvature.costs import pass_cost
-from hingeline.solvers.dual import CHEAP_BLOCK, stiffness
-from hingeline.solvers.dual.part import Part
+from hingeline.solvers.dual import CHEAP_BLOCK, curvature_of, has_a_firm_ridge, stiffness
+from hingeline.solvers.dual.part import Estimate, Part
+from hingeline.solvers.dual.pulled_part import PulledPart
 from hingeline.solvers.dual.walk import Walk
 from hingeline.solvers.state import State
 
@@ -32,44 +34,71 @@ _FILLED_BY_A_THREAD = 1 << 17  # weights; fewer take about as long as waking it
 _FEWEST_SWEEPS, _TRIAL_SHARE = 9, 1 / 20
 # About how many sweeps `newton` would cost: with a Hessian, without one, and at its worst.
 _DENSE_SWEEPS, _SPARSE_SWEEPS, _WORST_SWEEPS = 60, 200, 2_000
+# The same for L1's descent on the columns, for each multiplier in use over each weight in use.
+_COLUMN_SWEEPS, _KINKED_COLUMN_SWEEPS = 20, 100
+_PROOF_SWEEPS = 20  # that a failed release of a pull costs, with the wait for the next
 _FACTORINGS = 40  # of the whole Hessian, that `newton` needs for a joint hinge
 _LAST_SWEEPS = 5_000  # the patience when no solver follows
 
 
-def dual_ascent(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    rows = Walk.of(problem, 32 if goal.gap > _FINEST_FLOAT32_GAP else 64)
-    shares = _shares(problem)
+def dual_ascent(
+    problem: Problem, start: State | None, goal: Goal, pulled: bool, is_last: bool
+) -> Iterator[Iterate]:
+    """It gives up only when stuck if it `is_last`, and otherwise when another solver should do better."""
+    rows = Walk.of(problem, 32 if goal.gap > _FINEST_FLOAT32_GAP else 64, pulled)
+    shares = _shares(problem, pulled)
     parts = [
-        Part(problem, rows, columns, goal, _row_threads(problem) if len(shares) == 1 else 1)
+        (PulledPart if pulled else Part)(
+            problem, rows, columns, goal, _row_threads(problem, pulled) if len(shares) == 1 else 1
+        )
         for columns in shares
     ]
     if start is not None:
         multipliers, (W, b) = _starting_multipliers(problem, start), start.point
         intercept = b if rows.centre is None else b + rows.centre @ W
-        problem.team.map(lambda part: part.start_from(multipliers, intercept), parts)
+        problem.team.map(lambda part: part.start_from(multipliers, W, intercept), parts)
     gaps: list[float] = []
+    estimates = dict.fromkeys(parts, Estimate(0.0, math.inf))
     while True:
-        objective, gap = map(float, np.sum(problem.team.map(Part.advance, parts), axis=0))
-        gaps.append(min(1.0, max(0.0, gap / objective)) if objective > 0 else 1.0)
-        yield Iterate(objective, gaps[-1], partial(_state, problem, rows, parts))
-        if len(gaps) >= _FEWEST_SWEEPS and _is_hopeless(gaps, goal, _patience(problem, parts)):
+        due = _unfinished(estimates, goal) if len(parts) > problem.team.size else parts
+        estimates.update(zip(due, problem.team.map(lambda part: part.advance(), due), strict=True))
+        objective, gap, error = map(float, np.sum(list(estimates.values()), axis=0))
+        gap, error = (min(1.0, max(0.0, each / objective)) if objective > 0 else 1.0 for each in (gap, error))
+        yield Iterate(objective, gap, partial(_state, problem, rows, parts), error if pulled else math.inf)
+        if all(part.is_flat for part in parts):
             return
+        if not any(part.is_released for part in parts):  # the weights then stand still
+            gaps.append(min(gap, error))
+        if len(gaps) >= _FEWEST_SWEEPS:
+            patience, wasted = _patience(problem, parts), _PROOF_SWEEPS * parts[0].failed_proofs
+            if _is_hopeless(gaps, goal.gap, is_last, patience) or (wasted > patience and not is_last):
+                return
 
 
-def _shares(problem: Problem) -> list[slice]:
+def _unfinished(estimates: dict[Part, Estimate], goal: Goal) -> list[Part]:
+    """All of them, if each seems finished and yet the driver asks for more."""
+    return [part for part, each in estimates.items() if each.gap > goal.gap * each.objective] or list(
+        estimates
+    )
+
+
+def _shares(problem: Problem, pulled: bool) -> list[slice]:
     """Whole registers of columns for each thread."""
     n_outputs = problem.shape[1]
+    if pulled and not problem.is_sparse:  # a row fills the registers, and each class has its own margin
+        return even_runs(n_outputs, n_outputs)
     registers = -(-n_outputs // len(width_for(n_outputs)))
     count = 1 if problem.loss.joint else min(problem.team.size, registers)
     step = min(-(-n_outputs // count), -(-registers // count) * len(width_for(n_outputs)))
     return [slice(first, min(first + step, n_outputs)) for first in range(0, n_outputs, step)]
 
 
-def _row_threads(problem: Problem) -> int:
+def _row_threads(problem: Problem, pulled: bool) -> int:
     """How many share the rows. Two need up to 1.5 times the sweeps, and more gain only on soft rows."""
-    if not problem.is_sparse or problem.loss.shape.kinked:  # a hinge's time goes on revisits
+    if not pulled and (not problem.is_sparse or problem.loss.shape.kinked):  # a hinge's time goes on revisits
         return 1
-    n_values, useful = problem.rows.n_values, max(2, 1 + 1 / max(stiffness(problem), 1 / problem.team.size))
+    n_values = problem.rows.n_values
+    useful = 2 if pulled else max(2, 1 + 1 / max(stiffness(problem), 1 / problem.team.size))
     copies_repaid = n_values // max(_VALUES_FOR_A_THREAD, problem.shape[0])
     return max(1, min(problem.team.size, int(useful), copies_repaid))
 
@@ -105,8 +134,13 @@ def _state(problem: Problem, rows: Walk, parts: list[Part]) -> State:
 
 
 def _patience(problem: Problem, parts: list[Part]) -> float:
-    """About how many of these iterations Newton's method would cost."""
+    """About how many of these iterations the solver that follows would cost."""
     loss = problem.loss
+    if problem.is_sparse and not has_a_firm_ridge(problem):
+        used = sum(np.count_nonzero(part.weights(slice(None))) for part in parts)
+        tallness = sum(curvature_of(problem, part.multipliers)[1] for part in parts) / max(1, used)
+        sweeps = _KINKED_COLUMN_SWEEPS if loss.shape.kinked else _COLUMN_SWEEPS
+        return min(_SPARSE_SWEEPS, sweeps * max(1, tallness))
     if not loss.has_margin:
         return _SPARSE_SWEEPS if problem.is_sparse else _DENSE_SWEEPS
     # It is at its worst when the multipliers in use are too few to give every weight some curvature.
@@ -117,12 +151,12 @@ def _patience(problem: Problem, parts: list[Part]) -> float:
     return min(_WORST_SWEEPS, _DENSE_SWEEPS + factorings / pass_cost(problem))
 
 
-def _is_hopeless(gaps: list[float], goal: Goal, patience: float) -> bool:
+def _is_hopeless(gaps: list[float], goal: float, is_last: bool, patience: float) -> bool:
     """Whether, at the rate of the last third of the iterations, the goal is more than `patience` away."""
-    if len(gaps) < _TRIAL_SHARE * (_LAST_SWEEPS if goal.last_resort else patience):
+    if len(gaps) < _TRIAL_SHARE * (_LAST_SWEEPS if is_last else patience):
         return False
     span = len(gaps) // 3
     now, before = min(gaps[-span:]), min(gaps[:-span])
     if not np.finfo(float).resolution < now < before:
         return True
-    return not goal.last_resort and span * math.log(now / goal.gap) / math.log(before / now) > patience
+    return not is_last and span * math.log(now / goal) / math.log(before / now) > patience

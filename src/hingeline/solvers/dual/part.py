@@ -30,6 +30,14 @@ _COPY_VISITS = 2  # to each weight in a round, from which a copy of W with each 
 _AVERAGED_BY_A_THREAD = 1 << 19  # weights; fewer take about as long as waking it
 
 
+class Estimate(NamedTuple):
+    """As in `Iterate`, but not relative, so that the parts' add up."""
+
+    objective: float
+    gap: float
+    error: float = math.inf
+
+
 class _Revisits(NamedTuple):
     sweeps: int  # the visits to spend, in sweeps of all rows
     rounds: int  # about how many times the rows are chosen again
@@ -44,11 +52,16 @@ _BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
 class Part:
     """Some of the columns of W: all of them for a joint loss, a thread's share for one-vs-rest."""
 
+    is_flat, is_released, failed_proofs = False, False, 0  # of a pull
+    kink_relaxation = 1.3  # a row's neighbours undo part of its step
+
     def __init__(self, problem: Problem, walk: Walk, columns: slice, goal: Goal, n_threads: int) -> None:
         self.columns, self.size = columns, columns.stop - columns.start
         self._problem, self._walk, self._goal, self._weights = problem, walk, goal, walk.block.weights
-        self._row_Cs = self._weights / problem.penalty.l2
-        self._threshold = float(problem.penalty.thresholds(np.ones(()))) / problem.penalty.l2 or None
+        self._unit = problem.penalty.l2 or problem.penalty.l1  # of W
+        self._row_Cs, self._bias = self._weights / self._unit, walk.bias
+        self._threshold = float(problem.penalty.thresholds(np.ones(()))) / self._unit or None
+        self._scales: np.ndarray | None = None
         if problem.loss.packed:
             labels = (walk.block.labels >> columns.start) & ((1 << self.size) - 1)
         else:
@@ -75,7 +88,7 @@ class Part:
         held = self.W[features]
         return held if self._threshold is None else soft_threshold(held, self._threshold)
 
-    def start_from(self, multipliers: np.ndarray, intercept: np.ndarray) -> None:
+    def start_from(self, multipliers: np.ndarray, W: np.ndarray, intercept: np.ndarray) -> None:
         form, block = self._problem.loss.form, self._walk.block
         gradient = form.gradient(multipliers, form.targets(block.labels, multipliers))[:, self.columns]
         product = matrix.TransposedProduct()
@@ -83,10 +96,10 @@ class Part:
         self.W[:, : self.size], self.multipliers[:, : self.size] = product.total, multipliers[:, self.columns]
         self._settled_b[:, : self.size] = intercept[self.columns] * self._problem.fit_intercept
         self._b[:] = self._settled_b
-        self._b[:, : self.size] -= self._walk.bias * (self._row_Cs @ gradient)
+        self._b[:, : self.size] -= self._bias * (self._row_Cs @ gradient)
 
-    def advance(self) -> tuple[float, float]:
-        """Sweep all rows, then those that are furthest off. Gives the objective and the gap, roughly."""
+    def advance(self) -> Estimate:
+        """Sweep all rows, then those that are furthest off."""
         loss = self._problem.loss
         self._sweep_all()
         shares = self._weights * self._gaps
@@ -105,14 +118,7 @@ class Part:
         if gap > _SETTLED_GAP * self._objective:
             self._penalty = self._problem.penalty.value(self.weights(slice(None)))
         self._objective, self._last_gap = cost + self._penalty, gap
-        return self._objective, gap * min(1.0, max(_FASTEST_TREND, trend or 1.0)) ** _STALENESS
-
-    def settle(self, rows: np.ndarray, n_rounds: int) -> None:
-        """Visit only these rows."""
-        rows = rows[self._is_weighted[rows]]
-        for _ in range(n_rounds):
-            self._sweep(rows)
-            self._recentre()
+        return Estimate(self._objective, gap * min(1.0, max(_FASTEST_TREND, trend or 1.0)) ** _STALENESS)
 
     def _recentre(self) -> None:
         self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
@@ -124,7 +130,7 @@ class Part:
         worst = np.flatnonzero(self._priority > least)
         if len(worst) > _FEW_ROWS * n_rows and not self._problem.loss.shape.kinked:
             return
-        budget = n_rows + _FREE_WORK / (self._walk.arrays[0].size / n_rows * self.W.shape[1] + _VISIT_WORK)
+        budget = n_rows + _FREE_WORK / (self._problem.rows.n_values / n_rows * self.W.shape[1] + _VISIT_WORK)
         budget *= plan.sweeps
         for _ in range(2 * plan.rounds):
             if not 0 < len(worst) <= budget:
@@ -166,7 +172,7 @@ class Part:
             (W, self._b, self.multipliers),
             self._walk.bias,
             self._threshold,
-            step_for(loss, self._goal.gap),
+            step_for(loss, self._goal.gap, self.kink_relaxation),
             (enough, visits, int(self._random.integers(2**62))),
             (np.zeros(count), np.zeros(count, np.int64), np.zeros(count, np.int64)),
         )
@@ -216,11 +222,12 @@ class Part:
             self.size,
             loss.joint,
             loss.packed,
-            loss.packed and loss.has_margin,
-            self._walk.bias,
+            loss.has_margin and (loss.packed or self.size == 1),
+            self._bias,
             float(n_threads),
             self._threshold,
-            step_for(loss, self._goal.gap),
+            self._scales,
+            step_for(loss, self._goal.gap, self.kink_relaxation),
             width_for(self.size),
         )
 

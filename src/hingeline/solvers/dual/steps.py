@@ -12,17 +12,14 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 
 from hingeline.base.jit import bare_inline
-from hingeline.base.lanes import exceeds, exp, higher, largest, load, lower, store, total, zeros
+from hingeline.base.lanes import exceeds, exp, higher, largest, load, lower, registers_of, store, total, zeros
 from hingeline.objective.losses import Loss
 from hingeline.objective.losses.shapes import CrammerSinger, Hinge, Logistic, Softmax, SquaredHinge
 
 _MOST_STEPS = 40  # of Newton's method within a row; bisection alone would be done by then
 _PRECISION = 1e-2  # of that method's last step, which leaves an error of its square
 _OVERSHOOT, _LOOSEST_GAP = 0.25, 1e-3  # the overshoot's own cost is this share of the goal, or of a rough one
-_RELAXATION, _SMOOTH_RELAXATION = (
-    1.3,
-    1.15,
-)  # a row's neighbours undo part of its step, less so under a square
+_SMOOTH_RELAXATION = 1.15  # a row's neighbours undo part of its step
 _SOLVED_BITS = 5.6  # for each byte of precision: a row's equation is solved to 70% of its digits
 _LOG_BEND = 0.45  # x/(1 + 0.45x) is within 1% of log(1 + x) from 0 to 1
 _NO_SLOPE = -30  # an excess whose multiplier is too small to be worth settling
@@ -46,15 +43,15 @@ class SoftmaxStep(NamedTuple):
     precision: float
 
 
-def step_for(loss: Loss, gap: float) -> Any:
+def step_for(loss: Loss, gap: float, kink_relaxation: float) -> Any:
     """The step's type picks its code when a kernel is compiled."""
     overshoot = _OVERSHOOT * min(gap, _LOOSEST_GAP)
     return {
         Logistic: LogisticStep(_PRECISION),
         Softmax: SoftmaxStep(_PRECISION),
         SquaredHinge: MarginStep(0.5, _UNBOUNDED, 0.0, _SMOOTH_RELAXATION, loss.joint, False),
-        Hinge: MarginStep(0.0, 1.0, overshoot, _RELAXATION, loss.joint, False),
-        CrammerSinger: MarginStep(0.0, _UNBOUNDED, overshoot, _RELAXATION, True, True),
+        Hinge: MarginStep(0.0, 1.0, overshoot, kink_relaxation, loss.joint, False),
+        CrammerSinger: MarginStep(0.0, _UNBOUNDED, overshoot, kink_relaxation, True, True),
     }[type(loss.shape)]
 
 
@@ -73,7 +70,7 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
     """Hinge, squared hinge and Crammer-Singer. Jointly, all rivals' steps are lowered by one `level`."""
     q /= step.relaxation
     costs, gains, held, worst = zeros(u, width), zeros(u, width), zeros(u, width), zeros(u, width)
-    for column in range(0, u.shape[1], len(width)):
+    for column in registers_of(u, width):
         violation, a = load(u, 0, column, width) + 1, load(old, 0, column, width)
         positive = higher(violation, 0)
         costs += positive * positive if step.softness else positive
@@ -89,7 +86,7 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
     level, low, high = 0.0, -old_total - 1e-9, math.inf
     for _ in range(_MOST_STEPS):
         taken, moving = zeros(u, width), zeros(u, width)
-        for column in range(0, u.shape[1], len(width)):
+        for column in registers_of(u, width):
             a = load(scratch, 0, column, width) - rate * level
             moving += exceeds(a, 0) * exceeds(step.steepest, a)
             a = lower(higher(a, 0), step.steepest)
@@ -112,7 +109,7 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
 def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
     """Solve t + q·sigmoid(t) = u + q·old, mirrored to t ≤ 0 where it is convex, by Newton's method."""
     costs, gaps = zeros(u, width), zeros(u, width)
-    for column in range(0, u.shape[1], len(width)):
+    for column in registers_of(u, width):
         excess, a = load(u, 0, column, width), load(old, 0, column, width)
         odds = exp(lower(excess, 0 - excess))
         unlikely = odds / (odds + 1)
@@ -125,15 +122,16 @@ def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, wid
         sign = 1 - mirrored * 2
         target = target * sign + mirrored * q
         t = lower(excess * sign, 0)
+        a = unlikely + exceeds(excess * sign, 0) * (0.5 - unlikely)
         for _ in range(_MOST_STEPS):
-            odds = exp(t)
-            a = odds / (odds + 1)
             bend = a * (1 - a)
             change = lower((target - t - a * q) / (bend * q + 1), 0 - t)
             t += change
-            a += bend * change
             if largest(higher(change, 0 - change) * exceeds(t, _NO_SLOPE)) < step.precision:
+                a += bend * change
                 break
+            odds = exp(t)
+            a = odds / (odds + 1)
         store(new, 0, column, mirrored + sign * higher(a, 0))
     return float(total(costs)), float(total(gaps))
 
@@ -144,7 +142,7 @@ def _softmax(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, widt
 
     `scratch` holds log p. The true class, whose excess is 0, is carried beside the arrays as `own`.
     """
-    columns = range(0, u.shape[1], len(width))
+    columns = registers_of(u, width)
     top, held = zeros(u, width), zeros(u, width)
     for column in columns:
         top = higher(top, load(u, 0, column, width))

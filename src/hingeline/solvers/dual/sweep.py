@@ -6,8 +6,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hingeline.base.jit import bare_inline, bare_kernel
-from hingeline.base.lanes import higher, largest, load, prefetch, store, total, zeros
-from hingeline.data.csr_kernels import add_row, row_times
+from hingeline.base.lanes import higher, largest, load, prefetch, registers_of, store, total, zeros
+from hingeline.data.csr_kernels import add_row, row_times, value_at
 from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.solvers.dual.steps import row_step
 from hingeline.solvers.loops import shuffled_next
@@ -28,40 +28,42 @@ def sweep(
     n_columns: int,
     joint: bool,
     packed: bool,
-    has_margin: bool,
+    may_idle: bool,
     bias: float,
     boost: float,
     threshold: Any,
+    scales: Any,
     step: Any,
     width: Any,
 ) -> None:
     """Update the rows in `order`. `bias` is the square of the constant column that carries the intercept.
 
-    W and b move `boost` times as far as the multipliers call for.
+    W and b move `boost` times as far as the multipliers call for. With `scales`, the rows' norms are worked
+    out on the way.
     """
     data, indices, indptr = matrix
     labels, row_Cs, squared_norms = rows  # a row's C is its weight over l2
     W, b, multipliers, costs, gaps = state
     u, old, new, scratch, padding = work
-    columns = range(0, W.shape[1], len(width))
+    columns = registers_of(W, width)
     last, caution = len(order) - 1, _BOOSTED_CAUTION if boost > 1 else 1.0
     for turn in range(len(order)):
         # Rows come in random order, so the reads for later ones are started while this one is worked on.
-        far, near, row = order[min(turn + 4, last)], order[min(turn + 2, last)], order[turn]
+        far, near = order[np.uint64(min(turn + 4, last))], np.uint64(order[np.uint64(min(turn + 2, last))])
+        row, after = np.uint64(order[turn]), np.uint64(1)
         prefetch(indptr, far)
         prefetch(labels, far)
         prefetch(row_Cs, far)
-        prefetch(squared_norms, far)
+        if scales is None:
+            prefetch(squared_norms, far)
         for column in columns:
             prefetch(multipliers, far * W.shape[1] + column)
-        _prefetch_row(data, indices, indptr[near], indptr[near + 1])
+        _prefetch_row(data, indices, indptr[near], indptr[near + after])
         _prefetch_weights(indices, indptr[order[min(turn + 1, last)] :], W, width)
-        start, stop, label = indptr[row], indptr[row + 1], labels[row]
+        start, stop, label = indptr[row], indptr[row + after], labels[row]
         for column in columns:
-            scores = row_times(data, indices, start, stop, W, column, width, threshold) + load(
-                b, 0, column, width
-            )
-            store(u, 0, column, scores + load(padding, 0, column, width))
+            scores, norm = row_times(data, indices, start, stop, W, column, width, (threshold, scales))
+            store(u, 0, column, scores + load(b, 0, column, width) + load(padding, 0, column, width))
             store(old, 0, column, load(multipliers, row, column, width))
         own = 0 <= label < n_columns and not packed
         if packed:
@@ -73,11 +75,11 @@ def sweep(
         elif own:
             u[0, label] = -u[0, label]
 
-        if has_margin and _is_idle(u, old, width):
+        if may_idle and _is_idle(u, old, width):
             costs[row] = gaps[row] = 0
             continue
         row_C = boost * row_Cs[row]
-        q = max(caution * row_C * (squared_norms[row] + bias), 1e-12)
+        q = max(caution * row_C * ((squared_norms[row] if scales is None else norm) + bias), 1e-12)
         costs[row], gaps[row] = row_step(step, u, old, new, scratch, q, width)
 
         moved = zeros(W, width)
@@ -102,7 +104,7 @@ def sweep(
 def _is_idle(u: Any, multipliers: Any, width: Any) -> bool:
     """Whether every excess is past the margin, with no multiplier to take back."""
     pull = zeros(u, width)
-    for column in range(0, u.shape[1], len(width)):
+    for column in registers_of(u, width):
         pull = higher(pull, higher(load(u, 0, column, width) + 1, load(multipliers, 0, column, width)))
     return largest(pull) <= 0
 
@@ -117,7 +119,8 @@ def _negate_bits(values: Any, bits: int) -> None:
 @bare_inline
 def _prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
     for entry in range(start, min(stop + 7, start + _FETCHED_VALUES), 8):
-        prefetch(data, entry)
+        if data is not None:
+            prefetch(data, entry)
         if indices is not None:
             prefetch(indices, entry)
 
@@ -126,7 +129,7 @@ def _prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
 def _prefetch_weights(indices: Any, bounds: Any, W: Any, width: Any) -> None:
     if indices is not None and len(width) > 1:
         for entry in range(bounds[0], min(bounds[1], bounds[0] + _FETCHED_WEIGHTS)):
-            for column in range(0, W.shape[1], len(width)):
+            for column in registers_of(W, width):
                 prefetch(W, np.int64(indices[np.uint64(entry)]) * W.shape[1] + column)
 
 
@@ -143,5 +146,5 @@ def write_squared_norms(data: Any, indptr: Any, norms: Any) -> None:
     for row in range(len(norms)):
         norm = 0.0
         for entry in range(indptr[row], indptr[row + 1]):
-            norm += data[np.uint64(entry)] ** 2
+            norm += value_at(data, np.uint64(entry)) ** 2
         norms[row] = norm

@@ -12,7 +12,7 @@ from hingeline.objective.problem import Problem
 from hingeline.solvers.dual.sweep import write_squared_norms
 
 # The square of the constant column that carries the intercept, over a row's: small, lest rows grow parallel.
-_BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
+BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
 _LEAST_BIAS = 0.05  # over the rows' mean step, so that the intercept still moves when C is small
 # Over a tag's rows, which its loss bends in the intercept by; and at most this many times a row's square.
 _RARE_BIAS, _MOST_BIAS = 4, 3
@@ -34,11 +34,17 @@ class Walk:
     first_intercepts: np.ndarray
 
     @classmethod
-    def of(cls, problem: Problem, bits: int) -> "Walk":
-        X, arrays, centre = matrix.walkable(problem.in_memory.X, lambda: problem.centre, bits)
+    def of(cls, problem: Problem, bits: int, pulled: bool = False) -> "Walk":
+        """A pull is a large part of W, which then needs float64. Its dense rows are centred already."""
+        X = problem.in_memory.X
+        if pulled and not problem.is_sparse:
+            bits = 8 * X.itemsize
+        X, arrays, centre = matrix.walkable(
+            X, lambda: np.zeros(X.shape[1]) if pulled else problem.centre, bits
+        )
         norms = np.empty(X.shape[0])
         write_squared_norms(arrays[0], arrays[2], norms)
-        share = _DENSE_MARGIN_BIAS if goes_by_pairs(problem) and not problem.is_sparse else _BIAS
+        share = _DENSE_MARGIN_BIAS if goes_by_pairs(problem) and not problem.is_sparse else BIAS
         least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
         bias = max(share * float(norms.mean()), least) * problem.fit_intercept
         intercepts = np.zeros(problem.shape[1])
@@ -57,7 +63,7 @@ class Walk:
             centre,
             norms,
             bias,
-            np.dtype(f"f{bits // 8}"),
+            np.dtype(f"f{8 if pulled else bits // 8}"),
             run,
             intercepts,
         )

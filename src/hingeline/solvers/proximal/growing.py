@@ -18,25 +18,32 @@ _VALUES_A_WEIGHT = 25  # with fewer of X's values, a step's work on the weights 
 _GROWTH, _FEWEST = 3, 1_000  # but a cut costs several passes, so it always has this much room
 # A column under less pressure seldom comes into use: from afar, and from the last fit of a path.
 _NEARLY_IN_USE, _FORECAST_IN_USE = 0.5, 0.7
+_HEAVY = 3  # times the median spread in use: such a column's pressure swings at each step, so it stays
 _FIRST_LOOK = 0.1  # the error by which the pressures are near their last values
-_LAST_LOOK = 30  # times the goal: once more, before the costly last digits
+_LAST_LOOK, _MANY_STEPS = 30, 12  # times the goal; and sweeps, of which a look costs about three
 
 
-def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    """The other columns are looked at by a certificate, so the last look is also the fit's proof."""
+def on_growing_columns(
+    run: Run, problem: Problem, start: State | None, goal: Goal, has_cheap_steps: bool
+) -> Iterator[Iterate]:
+    """The other columns are looked at by a certificate, so the last look is also the fit's proof.
+
+    There is one more before the last digits, if a step costs as much as a look or there have been many.
+    """
     known = start is not None and start.steepest is not None  # from the last fit of a path
     look_at = -1.0 if known else _FIRST_LOOK
     origin = State(problem.C, Point(np.zeros(problem.shape), np.zeros(problem.shape[1])))
     looked = start if start and known else (start or origin).proved(problem)
-    features = np.flatnonzero(looked.point.W.any(axis=1))
+    kept = np.flatnonzero(start.point.W.any(axis=1)) if start else np.zeros(0, np.intp)
     while True:
-        features = _grown(problem, features, looked, _FORECAST_IN_USE if known else _NEARLY_IN_USE)
-        subset = Subset(problem, features)
-        for inner in run(subset.problem, start and subset.inward(start), goal):
+        subset = Subset(problem, _grown(problem, kept, looked, _FORECAST_IN_USE if known else _NEARLY_IN_USE))
+        for step, inner in enumerate(run(subset.problem, start and subset.inward(start), goal)):
+            if has_cheap_steps and inner.error <= look_at < _FIRST_LOOK and step < _MANY_STEPS:
+                look_at = -1.0
             if inner.gap <= goal.gap or inner.error <= max(look_at, goal.gap if goal.is_rough else -1.0):
                 start = looked = _outward(subset, inner).proved(problem)
                 look_at = _LAST_LOOK * goal.gap if inner.error > _LAST_LOOK * goal.gap else -1.0
-                if (worst := _worst_outside(problem, looked, features)) > 1:
+                if (worst := _worst_outside(problem, looked, subset.features)) > 1:
                     yield Iterate(inner.objective, max(inner.gap, 1 - 1 / worst), partial(_itself, looked))
                     break
                 yield inner._replace(state=partial(_itself, looked))
@@ -44,9 +51,11 @@ def on_growing_columns(run: Run, problem: Problem, start: State | None, goal: Go
                 yield inner._replace(state=partial(_outward, subset, inner))
         else:
             start = looked = _outward(subset, inner).proved(problem)
-            if _worst_outside(problem, looked, features) <= 1:
+            if _worst_outside(problem, looked, subset.features) <= 1:
                 return
-        known = False
+        # Columns leave only after the first cut, which was made blind, so that none can come and go for ever.
+        is_blind, known = not (known or len(kept)), False
+        kept = _still_wanted(subset, looked) if is_blind else subset.features
 
 
 def _itself(state: State) -> State:
@@ -59,20 +68,28 @@ def _outward(subset: Subset, inner: Iterate) -> State:
 
 def _worst_outside(problem: Problem, looked: State, features: np.ndarray) -> float:
     assert looked.steepest is not None
-    pressures = problem.penalty.pressure(looked.steepest)
-    pressures[features] = 0
-    return float(pressures.max())
+    outside = np.ones(len(looked.steepest), bool)
+    outside[features] = False
+    return float(problem.penalty.pressure(looked.steepest.max(where=outside, initial=0)))
 
 
-def _grown(problem: Problem, features: np.ndarray, looked: State, least: float) -> np.ndarray:
-    """With the columns under the most pressure. None leaves, as a common one's swings at each step."""
+def _still_wanted(subset: Subset, looked: State) -> np.ndarray:
+    assert looked.steepest is not None
+    features, spread = subset.features, subset.problem.spread
+    is_used = looked.point.W[features].any(axis=1)
+    if not is_used.any():
+        return features
+    is_near = subset.problem.penalty.pressure(looked.steepest[features]) > _NEARLY_IN_USE
+    return features[is_used | is_near | (spread >= _HEAVY * np.median(spread[is_used]))]
+
+
+def _grown(problem: Problem, kept: np.ndarray, looked: State, least: float) -> np.ndarray:
+    """With the columns under the most pressure."""
     assert looked.steepest is not None
     pressures = problem.penalty.pressure(looked.steepest)
-    pressures[features] = np.inf
+    pressures[kept] = np.inf
     near = np.flatnonzero(pressures > least)
-    room = max(
-        _FEWEST + _GROWTH * len(features), problem.rows.n_values // (_VALUES_A_WEIGHT * problem.shape[1])
-    )
+    room = max(_FEWEST + _GROWTH * len(kept), problem.rows.n_values // (_VALUES_A_WEIGHT * problem.shape[1]))
     if len(near) > room:
         near = np.sort(near[np.argpartition(-pressures[near], room)[:room]])
     return near if len(near) else np.zeros(1, np.intp)  # the intercept needs a problem to be fitted in

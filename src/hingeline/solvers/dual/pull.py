@@ -1,0 +1,105 @@
+"""A ridge for each column that pulls its weights to where they last were: the proximal point method.
+
+A row's step is short because it moves common columns, although thousands of other rows will undo that. A pull
+in proportion to a column's mass keeps it still meanwhile, and costs it little, as its loss curves as much.
+The pull also gives pure L1 the ridge that dual ascent needs. Moving its centre after each sweep leads to the
+true optimum (Rockafellar 1976; with a sweep for each move, Chambolle et al. 2018).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hingeline.base.jit import bare_kernel
+from hingeline.base.shrinking import shrunk
+from hingeline.objective.problem import Problem
+
+_FLOOR = 1  # median masses, added to each: a few rare columns would otherwise shorten their rows' steps
+# Heavy columns are few, so cost the rows little, and whole fields of them have far to drift together.
+_RANK_POWER = 0.3
+_SAMPLED = 1_000  # columns, for their median
+# A column that L1 holds well at 0 is pulled ever harder, until it hardly shortens its rows' steps.
+_NEAR, _NEAR_AT_RELEASE, _FREEZING, _FROZEN = 0.9, 0.98, 3.0, 30.0
+_MOST_PUSH = 0.1  # of the threshold; a larger excess is noise, which a push would only mirror
+
+
+class _State(NamedTuple):
+    centre: np.ndarray
+    held: np.ndarray  # what the pull adds to W
+    masses: np.ndarray  # each column's weighted sum of squares
+    shape: np.ndarray  # its pull at a strength of 1
+    frost: np.ndarray
+    scales: np.ndarray
+
+
+class Pull:
+    """W holds −gradient + pull·centre, in units of `unit`. A weight is that, shrunk, times its scale."""
+
+    def __init__(self, problem: Problem, W: np.ndarray, size: int, unit: float, threshold: float) -> None:
+        columns, self._W, self._size, self._unit = problem.columns, W, size, unit
+        self._ridge, self._threshold = problem.penalty.l2 / unit, threshold
+        masses = (columns.variance + columns.mean**2) * columns.total_weight
+        held = masses[masses > 0]
+        median = np.median(held[:: 1 + len(held) // _SAMPLED]) if len(held) else 1.0
+        octaves = np.frexp(masses / median + 1)[1]
+        heavier = np.bincount(octaves)[::-1].cumsum()[::-1] / len(masses)
+        shape = (masses * (heavier**_RANK_POWER)[octaves] + _FLOOR * median) / unit
+        self._state = _State(np.zeros_like(W), np.zeros_like(W), masses, shape, *np.ones((2, len(W))))
+        self.centre, self.scales, self.n_columns = self._state.centre, self._state.scales, len(held)
+        self.strength = 1.0
+        self.mass = 0.0  # the rows' weighted squared norms, in the scales
+        self.distance = 0.0  # of the last move, squared and in the pull's norm
+        self.drift = 0.0  # how far the gradients then missed the penalty's, times the weights' sizes
+
+    @property
+    def gradient(self) -> np.ndarray:
+        """The loss's at the multipliers, negated."""
+        return (self._W[:, : self._size] - self._state.held[:, : self._size]) * self._unit
+
+    def hold(self, freezes: bool = True) -> None:
+        """At the present strength, about the same centre."""
+        self._renew(False, 1.0, _NEAR * freezes, _FREEZING, 0.0)
+
+    def move(self) -> None:
+        """To the present weights."""
+        self.distance, self.drift = self._renew(True, 1.0, _NEAR, _FREEZING, 0.0)
+
+    def release(self, share: float) -> None:
+        """To this share of the strength, so that the rows' steps take the noise out of the gradients.
+
+        Those beyond the threshold are aimed as far inside it, which soon brings their steps to an end.
+        """
+        self._renew(False, share, _NEAR_AT_RELEASE, _FROZEN, _MOST_PUSH)
+
+    def _renew(self, moves: bool, share: float, near: float, freezing: float, push: float) -> Any:
+        penalty = self._ridge, self._threshold
+        limits = near * self._threshold, freezing, push * self._threshold
+        self.mass, distance, drift = _renew(
+            self._W, self._size, self._state, moves, self.strength * share, penalty, limits
+        )
+        return distance * self._unit, drift * self._unit
+
+
+@bare_kernel
+def _renew(W: Any, size: int, state: Any, moves: bool, strength: float, penalty: Any, limits: Any) -> Any:
+    (centre, held, masses, shape, frost, scales), (ridge, threshold) = state, penalty
+    near, freezing, most_push = limits
+    mass = distance = drift = 0.0
+    for feature in range(len(W)):
+        is_near = False
+        for output in range(size):
+            old, gradient = centre[feature, output], W[feature, output] - held[feature, output]
+            new = scales[feature] * shrunk(W[feature, output], threshold) if moves else old
+            miss = (new - old) * (1 / scales[feature] - ridge)
+            distance, drift = distance + miss * (new - old), drift + abs(miss * new)
+            W[feature, output], centre[feature, output] = gradient, new
+            is_near |= (new != 0) | (abs(gradient) >= near)
+        frost[feature] = 1.0 if is_near else min(_FROZEN, frost[feature] * freezing)
+        pull = strength * shape[feature] * frost[feature]
+        scales[feature] = 1 / (ridge + pull)
+        mass += masses[feature] * scales[feature]
+        for output in range(size):
+            push = min(max(shrunk(W[feature, output], threshold), -most_push), most_push)
+            held[feature, output] = pull * centre[feature, output] + push
+            W[feature, output] += held[feature, output]
+    return mass, distance, drift

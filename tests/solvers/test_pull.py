@@ -1,0 +1,114 @@
+"""Dual ascent under a pull: on tall sparse rows, under L1, and on the principal axes of dense rows."""
+
+import numpy as np
+import pytest
+from oracle import assert_certified, blobs, one_hot_fields, optimum
+from scipy import sparse
+
+import hingeline
+from hingeline import LinearClassifier
+from hingeline.settings import LOSSES
+from hingeline.solvers.dual.pull import Pull
+from hingeline.solvers.proximal import newton
+
+with_and_without_intercept = pytest.mark.parametrize("fit_intercept", [True, False])
+on_two_and_three_classes = pytest.mark.parametrize("n_classes", [2, 3])
+
+
+@pytest.fixture
+def calls(as_if_large, monkeypatch):
+    """The names of what has run. Small problems take the paths of large ones."""
+    names = []
+
+    def noting(owner, name):
+        function = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, **more: names.append(name) or function(*args, **more))
+
+    for owner, name in ((Pull, "move"), (Pull, "release"), (newton, "proximal_newton")):
+        noting(owner, name)
+    monkeypatch.setattr("hingeline.solvers.dual.ascent._VALUES_FOR_A_THREAD", 1)
+    monkeypatch.setattr("hingeline.solvers.dual.pulled_part._ROUND_VISITS", 1)
+    monkeypatch.setattr("hingeline.solvers.curvature.costs._CHEAP_GRAM", 0)
+    monkeypatch.setattr("hingeline.solvers.choice._WEAK", np.inf)
+    return names
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@on_two_and_three_classes
+@with_and_without_intercept
+def test_tall_sparse_rows(loss, n_classes, fit_intercept, calls):
+    (X, y), weights = one_hot_fields(600, (3, 8, 30), n_classes), np.arange(600.0) % 4
+    clf = LinearClassifier(loss, C=5, fit_intercept=fit_intercept, solver="dual", n_jobs=2)
+    assert_certified(clf.fit(X, y, weights), X, y, weights)
+    assert "move" in calls and not clf.coef_[:, weights @ X == 0].any()
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("l1_ratio", [0.95, 1])
+@on_two_and_three_classes
+@with_and_without_intercept
+def test_l1_by_rows(loss, l1_ratio, n_classes, fit_intercept, calls):
+    (X, y), weights = blobs(400, 60, n_classes, density=0.1), np.arange(400.0) % 3
+    clf = LinearClassifier(loss, C=0.1, l1_ratio=l1_ratio, fit_intercept=fit_intercept, n_jobs=2)
+    assert_certified(clf.fit(sparse.csr_array(X), y, weights), X, y, weights)
+    assert "move" in calls and 0 < np.count_nonzero(clf.coef_) < clf.coef_.size
+
+
+def test_a_release_proves_pure_l1_with_no_descent_on_the_columns(calls):
+    X, y = one_hot_fields(5000, (10, 100, 1000))
+    assert LinearClassifier(l1_ratio=1).fit(X, y).gap_ <= 1e-4
+    assert "release" in calls and "proximal_newton" not in calls
+
+
+def test_the_columns_take_over_from_rows_that_cannot_prove_it(calls, monkeypatch):
+    monkeypatch.setattr("hingeline.solvers.dual.ascent._is_hopeless", lambda *_: True)
+    X, y = one_hot_fields(600, (3, 8, 200))
+    assert_certified(LinearClassifier(l1_ratio=1, tol=1e-8).fit(X, y), X, y)
+    assert calls.index("move") < calls.index("proximal_newton")
+
+
+def test_a_pull_saves_most_of_the_sweeps(monkeypatch):
+    X, y = one_hot_fields(20_000, (3, 5, 10, 20, 40, 300))
+    clf = LinearClassifier("hinge", solver="dual")
+    n_iter, best = clf.fit(X, y).n_iter_, clf.objective_
+    monkeypatch.setattr("hingeline.solvers.dual.is_tall", lambda _: False)
+    assert clf.fit(X, y).n_iter_ > 2 * n_iter and clf.objective_ == pytest.approx(best, rel=1e-4)
+
+
+def test_few_curved_rows_are_left_unpulled(calls):
+    X, _ = blobs(600, 300, 2, density=0.2)
+    X[:, 0] = 50 * (y := np.arange(600) % 20 == 0)
+    clf = LinearClassifier("squared_hinge", solver="dual").fit(sparse.csr_array(X), y)
+    assert clf.gap_ <= clf.tol and not calls
+
+
+@pytest.mark.parametrize(("loss", "l1_ratio"), [("hinge", 0), ("softmax", 1)])
+def test_warm_starts_and_repeats(loss, l1_ratio, calls):
+    X, y = one_hot_fields(600, (3, 8, 60))
+    first, second = (hingeline.path(X, y, [0.5, 2], loss=loss, l1_ratio=l1_ratio, n_jobs=2) for _ in range(2))
+    for fit, again in zip(first, second, strict=True):
+        assert_certified(fit, X, y)
+        assert (fit.coef_ == again.coef_).all()
+    assert "move" in calls
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+@on_two_and_three_classes
+@with_and_without_intercept
+def test_principal_axes(dtype, n_classes, fit_intercept, calls):
+    X, y = blobs(500, 6, n_classes, separation=0.6)
+    X = np.c_[(10 * X.cumsum(axis=1)).round(), np.zeros(500), np.full(500, 3)].astype(dtype)
+    weights, untouched = np.arange(500.0) % 3, X.copy()
+    clf = LinearClassifier("hinge", C=0.1, multiclass="ovr", fit_intercept=fit_intercept, warm_start=True)
+    best = optimum(clf, X, y, weights)
+    for _ in range(2):
+        assert_certified(clf.fit(X, y, weights), X, y, weights, best)
+        assert not clf.coef_[:, -2].any() and clf.coef_[:, -1].any() != fit_intercept
+    assert "move" in calls and (untouched == X).all()
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+def test_columns_that_say_nothing(layout, calls):
+    X, y = np.zeros((300, 4)), np.arange(300) % 3 == 0
+    clf = LinearClassifier("hinge").fit(layout(X), y)
+    assert clf.gap_ <= clf.tol and clf.objective_ == pytest.approx(200, rel=1e-4) and not clf.coef_.any()
