@@ -67,6 +67,13 @@ def test_the_columns_take_over_from_rows_that_cannot_prove_it(calls, monkeypatch
     assert calls.index("move") < calls.index("proximal_newton")
 
 
+@pytest.mark.parametrize("max_iter", [20, 100])
+def test_a_low_max_iter_is_not_spent_on_sweeps(max_iter, calls):
+    X, y = one_hot_fields(600, (3, 8, 200))
+    assert LinearClassifier(C=3, l1_ratio=1, tol=1e-7, max_iter=max_iter).fit(X, y).gap_ <= 1e-7
+    assert ("move" in calls) == (max_iter == 100)
+
+
 def test_a_pull_saves_most_of_the_sweeps(monkeypatch):
     X, y = one_hot_fields(20_000, (3, 5, 10, 20, 40, 300))
     clf = LinearClassifier("hinge", solver="dual")
@@ -105,6 +112,20 @@ def test_principal_axes(dtype, n_classes, fit_intercept, calls):
         assert_certified(clf.fit(X, y, weights), X, y, weights, best)
         assert not clf.coef_[:, -2].any() and clf.coef_[:, -1].any() != fit_intercept
     assert "move" in calls and (untouched == X).all()
+
+
+def test_rows_with_no_weight_may_hold_anything(calls):
+    (X, y), weights = blobs(600, 5, 2, separation=0.3), np.arange(600.0) % 10
+    best = optimum(clf := LinearClassifier("hinge"), X, y, weights)
+    X[weights == 0, :3] = 1e25
+    assert clf.fit(X, y, weights).objective_ == pytest.approx(best, rel=1e-4) and "move" in calls
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 0.9])
+def test_plain_sweeps_finish_what_a_pull_gives_up(l1_ratio):
+    X, _ = one_hot_fields(3000, (10, 100, 1000, 1500))
+    y = X[:, :110] @ np.random.default_rng(0).normal(size=110) > 0
+    assert LinearClassifier("squared_hinge", C=3, l1_ratio=l1_ratio, solver="dual").fit(X, y).gap_ <= 1e-4
 
 
 @pytest.mark.parametrize("layout", [np.array, sparse.csr_array])

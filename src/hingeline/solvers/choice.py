@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from hingeline.data.matrix import is_mostly_zeros
 from hingeline.data.rows import MOST_HELD_SCORES
 from hingeline.data.scratch import fits_in_memory
@@ -111,7 +109,7 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
 def _has_a_few_dense_hinges(problem: Problem) -> bool:
     """Each is solved apart, on a copy of X."""
     loss, X = problem.loss, problem.in_memory.X
-    if problem.is_sparse or not loss.shape.kinked or loss.joint or loss.packed or isinstance(X, np.memmap):
+    if problem.is_sparse or not loss.shape.kinked or loss.joint or loss.packed:
         return False
     is_narrow = loss.n_outputs < _FULL_REGISTER and problem.shape[0] <= _MOST_AXES
     return (

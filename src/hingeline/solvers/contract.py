@@ -1,6 +1,7 @@
 """What a solver declares, and what passes between it and the driver."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -8,6 +9,8 @@ from typing import NamedTuple
 
 from hingeline.objective.problem import Problem
 from hingeline.solvers.state import State
+
+ASTRAY = 0.5  # a relative error at which a solver's last point is no better than a fresh start
 
 
 class Iterate(NamedTuple):
@@ -26,6 +29,7 @@ class Goal:
     gap: float
     is_rough: bool = False  # a guessed error this small will do as well
     last_resort: bool = False  # no other solver follows, so carry on while there is any progress
+    most_steps: int = sys.maxsize  # of all the solvers together
 
 
 Run = Callable[[Problem, State | None, Goal], Iterator[Iterate]]

@@ -10,11 +10,10 @@ from hingeline.fitted import Progress
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.choice import iteration_limit, solvers_for
-from hingeline.solvers.contract import Goal, Iterate
+from hingeline.solvers.contract import ASTRAY, Goal, Iterate
 from hingeline.solvers.state import State
 from hingeline.solvers.stopping import Certified, Rough, ToRounding, Verdict
 
-_ASTRAY = 0.5  # a gap at which a solver's last point is no better than a fresh start
 _NEAR_ROUNDING_GAP = 1e-9  # a solver that ends here has met its own rounding, and needs no successor
 
 Callback = Callable[[Progress], object] | None
@@ -48,6 +47,7 @@ def solve(
     policy = Rough(rough) if rough else proving(problem, settings.tol)
     max_iter, began = iteration_limit(problem, settings), time.perf_counter()
     history: list[Progress] = []
+    policy.goal.most_steps = max_iter
 
     def record(verdict: Verdict) -> None:
         seconds = time.perf_counter() - began
@@ -94,7 +94,7 @@ def _relay(
         goal.last_resort = solver is solvers[-1]
         for iterate in solver.run(problem, start, goal):
             yield solver.name, iterate
-        if not goal.last_resort and iterate.gap < _ASTRAY:
+        if not goal.last_resort and iterate.gap < ASTRAY:
             start = iterate.state()
             if iterate.gap <= _NEAR_ROUNDING_GAP and start.certificate(problem).gap <= settings.tol:
                 return

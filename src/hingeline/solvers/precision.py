@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.data.rows import Rows, Sums
@@ -40,7 +38,7 @@ def with_working_copy(problem: Problem, rows: Rows, bits: int) -> tuple[Rows, bo
 
 def _copy_is_affordable(problem: Problem, bits: int) -> bool:
     """A small copy is, and so is one of half X's size, which also halves the time of a pass."""
-    if problem.whole is None or isinstance(problem.whole.X, np.memmap):
+    if problem.whole is None:
         return False
     n_values = problem.rows.shape[0] * problem.shape[0]
     if problem.is_sparse:  # a dense copy is slower, so it has to be needed

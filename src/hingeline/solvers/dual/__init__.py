@@ -40,6 +40,11 @@ def curvature_of(problem: Problem, multipliers: np.ndarray) -> tuple[float, floa
     return (squares / total, step * total * total / squares) if squares else (_first_bend(problem), 0.0)
 
 
+def flatness(n_curved: float, W: np.ndarray) -> float:
+    """The weights in use for each curved multiplier. Above 1, the loss is flat in most directions."""
+    return int(np.count_nonzero(W)) / max(1.0, n_curved)
+
+
 def stiffness(problem: Problem) -> float:
     """How far a row's own step moves its score, over the scale on which its loss bends.
 
@@ -75,24 +80,24 @@ def _run(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]
     from hingeline.solvers.subset import without_empty_columns
 
     run = partial(dual_ascent, is_last=goal.last_resort)
-    may_pull = (
-        problem.is_sparse and not problem.loss.packed and stiffness(problem) > SOFT and is_tall(problem)
-    )
     plain = run(problem, start, goal, pulled=False)
+    may_pull = problem.is_sparse and not problem.loss.packed and has_a_firm_ridge(problem)
+    may_pull = may_pull and stiffness(problem) > SOFT and is_tall(problem)
     if may_pull and not problem.loss.shape.kinked:  # one sweep says little of which rows reach a kink
         yield (iterate := next(plain))
         may_pull = _is_mostly_curved(problem, iterate.state())
     if may_pull:
+        plain = run(problem, start, goal, pulled=False)  # afresh: a pull's multipliers would be far too large
         for iterate in without_empty_columns(partial(run, pulled=True), problem, start, goal):
             yield iterate
-        if _is_mostly_curved(problem, iterate.state()):
+        if _is_mostly_curved(problem, iterate.state()) and not goal.last_resort:
             return
-    yield from plain  # from its own point, as a pull's multipliers are then far too large
+    yield from plain
 
 
 def _is_mostly_curved(problem: Problem, state: State) -> bool:
     assert state.multipliers is not None
-    return curvature_of(problem, state.multipliers)[1] > int(np.count_nonzero(state.point.W))
+    return flatness(curvature_of(problem, state.multipliers)[1], state.point.W) < 1
 
 
 def _run_on_axes(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:

@@ -1,7 +1,7 @@
-"""Dual coordinate ascent under a penalty with a ridge (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013).
+"""Dual coordinate ascent (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013).
 
 It keeps W = −Xᵀ·(s·G)/l2 and improves one row's multipliers at a time. It needs a handful of sweeps when rows
-are nearly orthogonal, as in text, or when few of them matter; otherwise it gives up early.
+are nearly orthogonal, as in text, or when few of them matter. Tall rows and pure L1 need what `pull.py` adds.
 
 The intercept is the weight of a constant column whose penalty is re-centred on it after every sweep, which is
 the method of multipliers for the constraint that a free intercept adds.
@@ -44,7 +44,7 @@ _LAST_SWEEPS = 5_000  # the patience when no solver follows
 def dual_ascent(
     problem: Problem, start: State | None, goal: Goal, pulled: bool, is_last: bool
 ) -> Iterator[Iterate]:
-    """It gives up only when stuck if it `is_last`, and otherwise when another solver should do better."""
+    """It gives up when a pull is of no use, when stuck, or unless it `is_last`, when slow."""
     rows = Walk.of(problem, 32 if goal.gap > _FINEST_FLOAT32_GAP else 64, pulled)
     shares = _shares(problem, pulled)
     parts = [
@@ -67,19 +67,21 @@ def dual_ascent(
         yield Iterate(objective, gap, partial(_state, problem, rows, parts), error if pulled else math.inf)
         if all(part.is_flat for part in parts):
             return
-        if not any(part.is_released for part in parts):  # the weights then stand still
+        if not any(part.is_released for part in due):  # the weights then stand still
             gaps.append(min(gap, error))
         if len(gaps) >= _FEWEST_SWEEPS:
-            patience, wasted = _patience(problem, parts), _PROOF_SWEEPS * parts[0].failed_proofs
+            patience, wasted = (
+                _patience(problem, parts),
+                _PROOF_SWEEPS * max(part.failed_proofs for part in due),
+            )
             if _is_hopeless(gaps, goal.gap, is_last, patience) or (wasted > patience and not is_last):
                 return
 
 
 def _unfinished(estimates: dict[Part, Estimate], goal: Goal) -> list[Part]:
     """All of them, if each seems finished and yet the driver asks for more."""
-    return [part for part, each in estimates.items() if each.gap > goal.gap * each.objective] or list(
-        estimates
-    )
+    unfinished = [part for part, each in estimates.items() if each.gap > goal.gap * each.objective]
+    return unfinished or list(estimates)
 
 
 def _shares(problem: Problem, pulled: bool) -> list[slice]:

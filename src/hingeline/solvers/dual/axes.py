@@ -29,7 +29,9 @@ def on_principal_axes(run: Run, problem: Problem, start: State | None, goal: Goa
 
     def turn(first: int) -> None:
         rows = slice(first, first + step)
-        np.matmul(matrix.centred(whole.X[rows], problem.centre, bits), rounded, out=turned[rows])
+        X, counts = whole.X[rows], whole.weights[rows, None] > 0  # the others may be beyond float32's range
+        X = X if counts.all() else np.where(counts, X, problem.centre)
+        np.matmul(matrix.centred(X, problem.centre, bits), rounded, out=turned[rows])
 
     def outward(inner: Iterate) -> State:
         state = inner.state()
@@ -47,7 +49,8 @@ def on_principal_axes(run: Run, problem: Problem, start: State | None, goal: Goa
 def _axes(problem: Problem, is_used: np.ndarray, bits: int) -> np.ndarray:
     """As columns. They leave out the features whose best weight is exactly 0."""
     X, count = problem.in_memory.X, int(is_used.sum())
-    rows = np.linspace(0, len(X) - 1, min(len(X), max(_FEWEST_ROWS, _ROWS_A_COLUMN * count))).astype(np.intp)
+    rows = np.flatnonzero(problem.in_memory.weights)
+    rows = rows[:: 1 + len(rows) // max(_FEWEST_ROWS, _ROWS_A_COLUMN * count)]
 
     def gram(run: slice) -> np.ndarray:
         sample = matrix.centred(matrix.some_rows(X, rows[run]), problem.centre, bits)

@@ -45,7 +45,7 @@ class Pull:
         heavier = np.bincount(octaves)[::-1].cumsum()[::-1] / len(masses)
         shape = (masses * (heavier**_RANK_POWER)[octaves] + _FLOOR * median) / unit
         self._state = _State(np.zeros_like(W), np.zeros_like(W), masses, shape, *np.ones((2, len(W))))
-        self.centre, self.scales, self.n_columns = self._state.centre, self._state.scales, len(held)
+        self.centre, self.scales = self._state.centre, self._state.scales
         self.strength = 1.0
         self.mass = 0.0  # the rows' weighted squared norms, in the scales
         self.distance = 0.0  # of the last move, squared and in the pull's norm

@@ -6,7 +6,7 @@ import numpy as np
 
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal
-from hingeline.solvers.dual import curvature_of, has_a_firm_ridge
+from hingeline.solvers.dual import curvature_of, flatness, has_a_firm_ridge
 from hingeline.solvers.dual.part import Estimate, Part
 from hingeline.solvers.dual.pull import Pull
 from hingeline.solvers.dual.walk import BIAS, Walk
@@ -16,8 +16,7 @@ from hingeline.solvers.gap import estimated_gap
 # weights go faster along flat directions, which a long fit must have, and the multipliers slower.
 _SMOOTH_PACE, _KINKED_PACE = (0.6, 15), (0.2, 60)
 _FITTINGS = 3  # of the first strength, which a ridge keeps from being in proportion
-_FLAT = 0.5  # curved multipliers for each weight, below which it is best given up
-_FLAT_POWER = 3  # of the weights over the curved rows, by which the pull slackens
+_FLAT_POWER, _TOO_FLAT = 3, 2  # of the `flatness`: how the pull slackens, and where it is best given up
 _FAINTEST = 1e-12  # strength, which leaves no pull beside a ridge
 _DRIFT_SHARE = 0.5  # the rest lies inside the thresholds
 _FIRST_SHARE, _FALL, _LAST_SHARE = 0.03, 0.1, 1e-7  # of the strength, in the sweeps of a release
@@ -131,9 +130,8 @@ class PulledPart(Part):
         bend, n_curved = curvature_of(problem, self.multipliers[:, : self.size])
         first, doubling = _KINKED_PACE if problem.loss.shape.kinked else _SMOOTH_PACE
         wanted = first * (1 + self._n_moves / doubling)
-        # With fewer curved multipliers than weights, most directions are flat, and a pull only holds back.
-        if n_curved and has_a_firm_ridge(problem):
-            wanted *= max(1, pull.n_columns * self.size / n_curved) ** _FLAT_POWER
-            self.is_flat = n_curved < _FLAT * pull.n_columns * self.size
+        if has_a_firm_ridge(problem):  # where the loss is flat, a pull only holds the weights back
+            flat = flatness(n_curved, pull.centre)
+            wanted, self.is_flat = wanted * max(1, flat) ** _FLAT_POWER, flat > _TOO_FLAT
         stiffness = bend * pull.mass / self._unit / problem.columns.total_weight
         pull.strength = max(_FAINTEST, pull.strength * stiffness / wanted)

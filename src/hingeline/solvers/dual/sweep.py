@@ -42,7 +42,7 @@ def sweep(
     out on the way.
     """
     data, indices, indptr = matrix
-    labels, row_Cs, squared_norms = rows  # a row's C is its weight over l2
+    labels, row_Cs, squared_norms = rows  # a row's C is its weight over the unit of W
     W, b, multipliers, costs, gaps = state
     u, old, new, scratch, padding = work
     columns = registers_of(W, width)
@@ -103,10 +103,10 @@ def sweep(
 @bare_inline
 def _is_idle(u: Any, multipliers: Any, width: Any) -> bool:
     """Whether every excess is past the margin, with no multiplier to take back."""
-    pull = zeros(u, width)
+    need = zeros(u, width)
     for column in registers_of(u, width):
-        pull = higher(pull, higher(load(u, 0, column, width) + 1, load(multipliers, 0, column, width)))
-    return largest(pull) <= 0
+        need = higher(need, higher(load(u, 0, column, width) + 1, load(multipliers, 0, column, width)))
+    return largest(need) <= 0
 
 
 @bare_inline

@@ -60,7 +60,7 @@ def line_search(here: Evaluation, direction: np.ndarray, is_newton: bool) -> tup
             guess = np.where(high[0] - low[0] > _NIBBLE * width, middle, guess)
         step = np.where(found | (slope >= 0), step, guess)
     else:
-        line.at(step := low[0])
+        step = low[0]
     return line.end(step), line.passes
 
 

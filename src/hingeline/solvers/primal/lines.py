@@ -28,12 +28,13 @@ class ByPasses:
         self._here, self._direction, self.passes = here, direction, 0
 
     def at(self, step: np.ndarray) -> Trial:
-        self._last = self._here.smooth.evaluate(self._here.theta + step * self._direction)
+        self._step, self._last = step, self._here.smooth.evaluate(self._here.theta + step * self._direction)
         self.passes += 1
         return Trial(self._last.value, self._last.slope(self._direction, behind=True))
 
     def end(self, step: np.ndarray) -> Evaluation:
-        """`step` is the last trial's."""
+        if step is not self._step:
+            self.at(step)
         return self._last
 
 

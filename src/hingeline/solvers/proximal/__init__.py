@@ -1,16 +1,18 @@
-"""Proximal Newton, for a penalty with kinks: on all the columns, or on a growing set of them."""
+"""For a penalty with kinks: proximal Newton on all the columns; or that and dual ascent on a growing set."""
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from hingeline.objective.problem import Problem
-from hingeline.solvers.contract import IN_MEMORY, KINKED_PENALTY, Goal, Iterate, Solver
+from hingeline.solvers.contract import ASTRAY, IN_MEMORY, KINKED_PENALTY, Goal, Iterate, Solver
 from hingeline.solvers.curvature.costs import has_a_costly_gram
 from hingeline.solvers.dual import A_STEP, has_unlike_rows
 from hingeline.solvers.proximal.stages import in_stages
 from hingeline.solvers.state import State
 
-_ASTRAY = 0.5  # an error at which the rows' last point is no better than a fresh start
+# Sweeps are many and Newton's steps few, so under a `max_iter` each cut's sweeps leave room for those.
+_FEWEST_STEPS, _CUTS = 100, 4
 
 
 def _by_blocks(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
@@ -23,26 +25,28 @@ def _by_blocks(problem: Problem, start: State | None, goal: Goal) -> Iterator[It
 def _by_coordinates(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     from hingeline.solvers.proximal.growing import on_growing_columns
 
-    return on_growing_columns(_on_cut_columns, problem, start, goal, has_cheap_steps=_suits_rows(problem))
+    return on_growing_columns(
+        _on_cut_columns, problem, start, goal, has_cheap_steps=_suits_rows(problem, goal)
+    )
 
 
 def _on_cut_columns(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     from hingeline.solvers.dual.ascent import dual_ascent
     from hingeline.solvers.proximal.newton import proximal_newton
 
-    if _suits_rows(problem):
-        for iterate in dual_ascent(problem, start, goal, pulled=True, is_last=False):
+    if _suits_rows(problem, goal):
+        sweeps = dual_ascent(problem, start, goal, pulled=True, is_last=False)
+        for iterate in islice(sweeps, goal.most_steps // _CUTS):
             yield iterate
-        start = iterate.state() if iterate.error < _ASTRAY else start
+        start = iterate.state() if iterate.error < ASTRAY else start
     yield from in_stages(partial(proximal_newton, by_columns=True), problem, start, goal, rows_a_weight=1)
 
 
-def _suits_rows(problem: Problem) -> bool:
+def _suits_rows(problem: Problem, goal: Goal) -> bool:
     """A sweep of the rows then gains as much as several of the columns, and threads can share it."""
     is_one_problem = problem.shape[1] == 1 or problem.loss.joint  # classes would have to share a pull
-    return (
-        is_one_problem and A_STEP.is_met(problem) and has_a_costly_gram(problem) and has_unlike_rows(problem)
-    )
+    may_run = is_one_problem and goal.most_steps >= _FEWEST_STEPS and A_STEP.is_met(problem)
+    return may_run and has_a_costly_gram(problem) and has_unlike_rows(problem)
 
 
 PROXIMAL_NEWTON = Solver("newton", _by_blocks, needs=(KINKED_PENALTY,))
