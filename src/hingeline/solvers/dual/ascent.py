@@ -74,6 +74,8 @@ def dual_ascent(
                 _patience(problem, parts),
                 _PROOF_SWEEPS * max(part.failed_proofs for part in due),
             )
+            if pulled and not has_a_firm_ridge(problem):  # its rate keeps falling, so a forecast flatters it
+                wasted += len(gaps) / 2
             if _is_hopeless(gaps, goal.gap, is_last, patience) or (wasted > patience and not is_last):
                 return
 

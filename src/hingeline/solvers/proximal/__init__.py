@@ -25,9 +25,7 @@ def _by_blocks(problem: Problem, start: State | None, goal: Goal) -> Iterator[It
 def _by_coordinates(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     from hingeline.solvers.proximal.growing import on_growing_columns
 
-    return on_growing_columns(
-        _on_cut_columns, problem, start, goal, has_cheap_steps=_suits_rows(problem, goal)
-    )
+    return on_growing_columns(_on_cut_columns, problem, start, goal, partial(_suits_rows, goal=goal))
 
 
 def _on_cut_columns(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:

@@ -3,7 +3,7 @@
 Nothing here works on more than one number for each of the other columns, which can be millions.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -24,7 +24,7 @@ _LAST_LOOK, _MANY_STEPS = 30, 12  # times the goal; and sweeps, of which a look 
 
 
 def on_growing_columns(
-    run: Run, problem: Problem, start: State | None, goal: Goal, has_cheap_steps: bool
+    run: Run, problem: Problem, start: State | None, goal: Goal, has_cheap_steps: Callable[[Problem], bool]
 ) -> Iterator[Iterate]:
     """The other columns are looked at by a certificate, so the last look is also the fit's proof.
 
@@ -38,7 +38,11 @@ def on_growing_columns(
     while True:
         subset = Subset(problem, _grown(problem, kept, looked, _FORECAST_IN_USE if known else _NEARLY_IN_USE))
         for step, inner in enumerate(run(subset.problem, start and subset.inward(start), goal)):
-            if has_cheap_steps and inner.error <= look_at < _FIRST_LOOK and step < _MANY_STEPS:
+            if (
+                inner.error <= look_at < _FIRST_LOOK
+                and step < _MANY_STEPS
+                and has_cheap_steps(subset.problem)
+            ):
                 look_at = -1.0
             if inner.gap <= goal.gap or inner.error <= max(look_at, goal.gap if goal.is_rough else -1.0):
                 start = looked = _outward(subset, inner).proved(problem)
