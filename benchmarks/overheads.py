@@ -2,8 +2,6 @@
 
 import argparse
 import time
-import warnings
-from bisect import bisect_left
 from statistics import geometric_mean
 
 from benchmarks.matrices import matrix
@@ -11,6 +9,9 @@ from benchmarks.race import ERROR
 from benchmarks.suite import TWO_CLASSES, TWO_CLASSES_SET_ASIDE
 from benchmarks.timing import best_time, print_table
 from hingeline import LinearClassifier
+from hingeline.fitting.fit import posed
+from hingeline.settings import Settings
+from hingeline.solvers.driver import solve
 
 
 def ratios(task):
@@ -25,11 +26,15 @@ def ratios(task):
         return best_time(lambda: fit(**changes), budget=0.2)
 
     (bare, fitted), (with_intercept, _) = best(), best(fit_intercept=True)
-    with warnings.catch_warnings(action="ignore"):
-        steps = range(1, fitted.n_iter_)
-        first = bisect_left(
-            steps, True, key=lambda n: fit(max_iter=n).objective_ <= fitted.objective_ * (1 + ERROR)
+    steps, objectives = range(1, fitted.n_iter_), []
+    with posed(X, y, settings := Settings(**task.options())) as (
+        problem,
+        _,
+    ):  # `max_iter` would change the solver
+        solve(
+            problem, settings, watch=lambda each: objectives.append(each.state().certificate(problem).primal)
         )
+    first = next(n for n, value in enumerate(objectives) if value <= objectives[-1] * (1 + ERROR))
     times, began = [], time.perf_counter()
     fit(lambda _: times.append(time.perf_counter() - began))
     # The last step is reported with its certificate. If it is the first, go by the pace before it.

@@ -20,7 +20,7 @@ def race(task, X, y, limit, only=None, patience=np.inf, budget=BUDGET):
     """Plain values, for JSON. A peer's run is cut off after `limit` seconds, or `patience` times ours."""
     classes, y = np.unique(y, return_inverse=True)
     with warnings.catch_warnings(action="ignore"):
-        LinearClassifier(**task.options(), max_iter=12).fit(X, y)  # load the kernels, late ones too
+        LinearClassifier(**task.options(), max_iter=200).fit(X, y)  # load the kernels; fewer bar some solvers
     seconds, ours = best_time(lambda: LinearClassifier(**task.options()).fit(X, y), budget=budget)
     limit = min(limit, max(patience * seconds, 0.05))
     reached = objective(task, X, y, ours.coef_, ours.intercept_)

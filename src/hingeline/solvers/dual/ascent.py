@@ -36,7 +36,7 @@ _FEWEST_SWEEPS, _TRIAL_SHARE = 9, 1 / 20
 _DENSE_SWEEPS, _SPARSE_SWEEPS, _WORST_SWEEPS = 60, 200, 2_000
 # The same for L1's descent on the columns, for each multiplier in use over each weight in use.
 _COLUMN_SWEEPS, _KINKED_COLUMN_SWEEPS = 20, 100
-_PROOF_SWEEPS = 20  # that a failed release of a pull costs, with the wait for the next
+_PROOF_SWEEPS = 20.0  # that a failed release of a pull costs, with the wait for the next
 _FACTORINGS = 40  # of the whole Hessian, that `newton` needs for a joint hinge
 _LAST_SWEEPS = 5_000  # the patience when no solver follows
 
