@@ -24,20 +24,25 @@ class Probe:
     compiled: bool = False
     is_scored: bool = False  # the blocks hold their scores at this point
 
+    def chunks(self, block: Block) -> Iterator[Block]:
+        """Each with its X ready for products."""
+        for chunk in block.chunks(len(self.b)):
+            X = matrix.in_precision(chunk.X, 8 * self.W.itemsize) if chunk.centred is None else chunk.centred
+            yield chunk._replace(X=X)
+
     def scores(self, block: Block) -> Iterator[tuple[Block, Array]]:
-        """Each chunk, with its X ready for products, and its scores."""
-        bits = 8 * self.W.itemsize
-        dtype = matrix.float_type(block.X, bits)
+        """Each of the `chunks`, and its scores."""
+        dtype = matrix.float_type(block.X, 8 * self.W.itemsize)
         W, b = like(self.W, block.weights, dtype), like(self.b, block.weights, dtype)
         # Every fit starts at the origin, which needs no product.
         at_origin = not (self.is_scored or self.b.any() or self.W[:1].any() or self.W.any())
-        for chunk in block.chunks(len(self.b)):
-            X = matrix.in_precision(chunk.X, bits) if chunk.centred is None else chunk.centred
+        for chunk in self.chunks(block):
             if self.is_scored:
-                scores = chunk.scores
+                yield chunk, chunk.scores
+            elif at_origin:
+                yield chunk, matrix.zero_scores(chunk.X, W)
             else:
-                scores = matrix.zero_scores(X, W) if at_origin else matrix.scores(X, W, b, self.compiled)
-            yield chunk._replace(X=X), scores
+                yield chunk, matrix.scores(chunk.X, W, b, self.compiled)
 
     def by_rows(
         self, function: Callable[..., Any], chunk: Block, scores: Array, *more: Any

@@ -7,13 +7,13 @@ from typing import Literal
 
 import numpy as np
 
-from hingeline.base.arrays import like, namespace, row_sums, to_host
+from hingeline.base.arrays import Array, like, namespace, row_sums, to_host
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.grams import Design, square_zeros
 from hingeline.data.rows import Sums
 from hingeline.solvers.curvature.costs import ROWS_A_COLUMN, prefers_stored_rows
-from hingeline.solvers.curvature.joint import add_joint_hessian, link, link_factors
+from hingeline.solvers.curvature.joint import (add_joint_hessian, curvature_along, link, link_factors, summed_links, total_links)
 from hingeline.solvers.probe import Probe
 from hingeline.solvers.smoothed import Evaluation
 
@@ -44,17 +44,34 @@ class Curvatures:
 
     def __init__(self, here: Evaluation, detail: Detail, budget: int, n_moments: int = 0) -> None:
         """One moment gives `moments`, and two give `diagonal` too."""
-        self._here, self.smooth, self._budget = here, here.smooth, budget
+        self._probe, self.smooth, self._detail, self._budget = here.probe, here.smooth, detail, budget
         self._rows, (self.class_totals, curved, *moments) = here.rows.update(
-            partial(_note_curvature, here.probe, detail, n_moments)
+            partial(_note_curvature, self._probe, detail, n_moments)
         )
         self.curved_rows = int(curved)
-        shift = 0 if self.smooth.shift is None else self.smooth.shift[:, None]
         if n_moments > 0:  # Σ h·x over centred rows, for each class
-            self.moments = moments[0] - shift * self.class_totals
+            self.moments = moments[0] - self._shift * self.class_totals
         if n_moments > 1:  # the Hessian's, from all the rows
-            squares = moments[1] - shift * (moments[0] + self.moments)
-            self.diagonal = np.vstack([np.where(squares > _LOST * moments[1], squares, 0), self.class_totals])
+            self.diagonal = self._diagonal(self.class_totals, *moments)
+
+    @property
+    def _shift(self) -> np.ndarray | int:
+        return 0 if self.smooth.shift is None else self.smooth.shift[:, None]
+
+    def _diagonal(self, totals: np.ndarray, firsts: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        squares = seconds - self._shift * (2 * firsts - self._shift * totals)
+        return np.vstack([np.where(squares > _LOST * seconds, squares, 0), totals])
+
+    def links(self) -> np.ndarray:
+        """Between each pair of classes, over all the rows. It needs the detail of "links"."""
+        links = self._rows.sum(partial(_total_links, self._probe))[0]
+        np.fill_diagonal(links, 0)
+        return links
+
+    def add_modes(self, modes: np.ndarray) -> None:
+        """Go from the detail of "links" to that of "classes", with these mixtures of them as further ones."""
+        self._rows, (self.class_totals,) = self._rows.update(partial(_note_modes, self._probe, modes))
+        self._detail = "classes"
 
     def gram(self, output: int | None = None, places: np.ndarray | None = None) -> np.ndarray:
         """Σ h·x·xᵀ over centred rows with a 1 appended, for one class or summed over all.
@@ -72,13 +89,14 @@ class Curvatures:
         """
 
         def as_sampled(diagonal: np.ndarray) -> np.ndarray:
-            return diagonal.reshape(*sampled.shape, -1).sum(axis=2)
+            return diagonal.reshape(len(diagonal), sampled.shape[1], -1).sum(axis=2)
 
         share = _SHORT_ON_A_MARGIN if self.smooth.problem.loss.has_margin else _SHORT
         suspect = (sampled < as_sampled(share * self.smooth.scale**2 * self.class_totals)) & self.smooth.free
         if self._budget >= self.curved_rows or not suspect.any():  # the true diagonal costs a sweep
             return np.zeros(sampled.shape)
-        true = as_sampled(Curvatures(self._here, "rows", 0, n_moments=2).diagonal)
+        moments = self._rows.sum(partial(_moments_of_notes, self._probe, self._detail == "links"))
+        true = self._diagonal(as_sampled(self.class_totals[None])[0], *moments) 
         # A thin sample also understates the flattest directions. An ample one knows them, and is spoilt.
         thinness = np.minimum(ROWS_A_COLUMN * np.isfinite(sampled).sum(axis=0) / self._budget, 1) ** 2
         return np.maximum(true - sampled, 0) * np.where(sampled < _SHORT * true, 1, suspect.any(0) * thinness)
@@ -121,7 +139,7 @@ class Curvatures:
 
 def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) -> tuple[Block, Sums]:
     xp = namespace(block.weights)
-    notes, totals, moments = [], [], [matrix.TransposedProduct(probe.compiled) for _ in range(n_moments)]
+    notes, totals, moments = [], [], _Moments(probe, block, n_moments)
     for chunk, curvature in probe.curvatures(block):
         h = curvature.diagonal()
         whole = h if h.shape[1] == 1 else row_sums(h)
@@ -131,12 +149,49 @@ def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) 
             notes.append(h if detail == "classes" else whole)
         curved = xp.sum(xp.sign(whole))  # CuPy takes seconds to compile `count_nonzero`
         totals.append(tuple(matrix.in_precision(total, 64) for total in (xp.sum(h, axis=0), curved)))
-        for power, moment in enumerate(moments[: 1 if matrix.is_binary(block.X) else 2], 1):
-            moment.add(chunk.X if power == 1 else matrix.squared(chunk.X), h)
-    return block._replace(notes=stacked(notes)), (
-        *add_up(totals),
-        *(moments[0].total if each.total is None else each.total for each in moments),
-    )
+        moments.add(chunk.X, h)
+    return block._replace(notes=stacked(notes)), (*add_up(totals), *moments.totals)
+
+
+class _Moments:
+    """Σ h·x and Σ h·x² for each column of h, or the first `count` of those."""
+
+    def __init__(self, probe: Probe, block: Block, count: int) -> None:
+        self._count, distinct = count, min(count, 1 if matrix.is_binary(block.X) else 2)
+        self._products = [matrix.TransposedProduct(probe.compiled) for _ in range(distinct)]
+
+    def add(self, X: Array, h: Array) -> None:
+        for power, product in enumerate(self._products, 1):
+            product.add(X if power == 1 else matrix.squared(X), h)
+
+    @property
+    def totals(self) -> Sums:
+        return tuple(product.total for product in (self._products * 2)[: self._count])
+
+
+def _moments_of_notes(probe: Probe, are_links: bool, block: Block) -> Sums:
+    moments = _Moments(probe, block, 2)
+    for chunk in probe.chunks(block):
+        moments.add(chunk.X, summed_links(*_noted_links(probe, chunk)) if are_links else chunk.notes)
+    return moments.totals
+
+
+def _noted_links(probe: Probe, chunk: Block) -> tuple[Array, Array | None]:
+    return chunk.notes[:, 1:], None if probe.loss.shape.coupled else chunk.labels
+
+
+def _total_links(probe: Probe, block: Block) -> Sums:
+    chunks = block.chunks(len(probe.b))
+    return add_up((matrix.in_precision(total_links(*_noted_links(probe, chunk)), 64),) for chunk in chunks)
+
+
+def _note_modes(probe: Probe, modes: np.ndarray, block: Block) -> tuple[Block, Sums]:
+    xp, notes = namespace(block.weights), []
+    for chunk in block.chunks(len(probe.b)):
+        links = _noted_links(probe, chunk)
+        notes.append(xp.concat([summed_links(*links), curvature_along(like(modes, chunk.notes), *links)], axis=1))
+    totals = add_up((xp.sum(matrix.in_precision(each, 64), axis=0),) for each in notes)
+    return block._replace(notes=stacked(notes)), totals
 
 
 def _curvature_times(directions: Probe, block: Block) -> Sums:

@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from hingeline.base.arrays import Array, like, namespace, row_sums
+from hingeline.base.arrays import Array, at_least, like, namespace, row_sums
 from hingeline.objective.losses.forms import one_hot
 
 
@@ -44,7 +44,7 @@ def add_joint_hessian(
         rows = [slice(*run) for run in pairwise(np.searchsorted(labels, range(len(classes) + 1)).tolist())]
         links = xp.concat([columns[k][:, rows[k]] @ weighted[:, rows[k]].T for k in classes], axis=0)
         links = links + links.T
-    roots = None if shared else xp.sqrt(_summed_links(factors, labels))  # or sum the blocks
+    roots = None if shared else xp.sqrt(summed_links(factors, labels))  # or sum the blocks
     for k, run in enumerate(runs):
         if roots is None:
             links[run, run] = 0.0
@@ -56,7 +56,7 @@ def add_joint_hessian(
     out -= links
 
 
-def _summed_links(factors: Array, labels: np.ndarray | None) -> Array:
+def summed_links(factors: Array, labels: Array | None) -> Array:
     """Of each class with all the others."""
     n_classes = factors.shape[1]
     if labels is None:
@@ -64,3 +64,20 @@ def _summed_links(factors: Array, labels: np.ndarray | None) -> Array:
     is_true = one_hot(like(labels, factors, namespace(factors).int64), range(n_classes), factors)
     rivals = factors * (1 - is_true)
     return rivals + is_true * row_sums(rivals)
+
+
+def total_links(factors: Array, labels: Array | None) -> Array:
+    """Summed over the rows, between each class and each other. The diagonal means nothing."""
+    if labels is None:
+        return factors.T @ factors
+    sent = one_hot(labels, range(factors.shape[1]), factors).T @ factors
+    return sent + sent.T
+
+
+def curvature_along(modes: Array, factors: Array, labels: Array | None) -> Array:
+    """Each row's, along each column of `modes`, which is (classes, modes)."""
+    totals, firsts, seconds = row_sums(factors), factors @ modes, factors @ (modes * modes)
+    if labels is None:
+        return at_least(totals * seconds - firsts * firsts, 0.0)
+    own = namespace(factors).take(modes, labels, axis=0)
+    return at_least(seconds - own * (2 * firsts - own * totals), 0.0)

@@ -22,6 +22,7 @@ from hingeline.solvers.curvature.diagonal import from_moments, from_spreads
 from hingeline.solvers.curvature.factors import Apply, Inverse, in_shares_of_classes
 from hingeline.solvers.curvature.hessians import Curvatures, Detail, regulariser
 from hingeline.solvers.curvature.ledger import Ledger, Price
+from hingeline.solvers.curvature.modes import slow_modes
 from hingeline.solvers.curvature.sketch import sketch_price, sketched
 from hingeline.solvers.smoothed import Evaluation
 
@@ -126,9 +127,8 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
     fit_by_class = n_outputs * size**2 <= _MOST_FACTOR_VALUES and n_outputs <= _MOST_FACTORS
     if fit_by_class or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
         effort = _SETTLED_EFFORT if n_outputs == 1 and problem.loss.degree == 2 else 1
-        kinds.append(
-            _Kind(_by_class, gram_price(problem, curved_rows, n_outputs, not joint, effort), "classes")
-        )
+        price = gram_price(problem, curved_rows, n_outputs, not joint, effort)
+        kinds.append(_Kind(_by_class_and_mode, price, "links") if joint else _Kind(_by_class, price, "classes"))
     if joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
         kinds.append(_cheaper_whole(problem, curved_rows, n_outputs * size))
     return kinds
@@ -174,6 +174,18 @@ def _by_class(curvatures: Curvatures, extra: np.ndarray) -> Apply:
         return inverses[k // step].times(gradient.T[k : k + step, :, None])[..., 0]
 
     return lambda gradient: np.vstack(team.map(partial(solve, gradient), classes[::step])).T
+
+
+def _by_class_and_mode(curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    n_classes, modes = extra.shape[1], slow_modes(curvatures.links())
+    curvatures.add_modes(modes)
+    by_block = _by_class(curvatures, np.hstack([extra, extra @ modes**2]))
+
+    def solve(gradient: np.ndarray) -> np.ndarray:
+        steps = by_block(np.hstack([gradient, gradient @ modes]))
+        return steps[:, :n_classes] + steps[:, n_classes:] @ modes.T
+
+    return solve
 
 
 def _whole(by_pairs: bool, curvatures: Curvatures, extra: np.ndarray) -> Apply:
