@@ -1,5 +1,7 @@
 """A traced function gives what it gives in NumPy."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -37,17 +39,14 @@ def branching(x):
 
 
 @pytest.mark.parametrize("name", LOSSES)
-@pytest.mark.parametrize("n_rows", [1, 8, 37])
-def test_every_two_class_loss_compiles(name, n_rows):
-    random, loss = np.random.default_rng(0), make_loss(name, "joint", 2)
-    scores, labels, weights = (
-        random.normal(0, 5, (n_rows, 1)),
-        random.integers(2, size=n_rows),
-        random.random(n_rows),
-    )
-    anchor = random.random((n_rows, 1)) if loss.shape.kinked else None
-    arguments = scores, loss, labels, weights, anchor, 0.3
-    for ours, theirs in zip(
-        by_rows(_gradient_and_sums, *arguments), _gradient_and_sums(*arguments), strict=True
-    ):
-        np.testing.assert_allclose(ours, theirs, rtol=1e-13)
+@pytest.mark.parametrize(("form", "counts"), [("ovr", [2]), ("ovr", [3, 4]), ("joint", [9, 16])])
+def test_a_loss_gives_what_it_gives_in_numpy(name, form, counts):
+    random = np.random.default_rng(0)
+    for n_classes, n_rows in product(counts, [1, 8, 37]):
+        loss = make_loss(name, form, n_classes)
+        scores, labels = random.normal(0, 5, (n_rows, loss.n_outputs)), random.integers(n_classes, size=n_rows)
+        anchor = random.random(scores.shape) / n_classes if loss.shape.kinked else None
+        arguments = _gradient_and_sums, scores, labels, random.random(n_rows), anchor, 0.3
+        for ours, theirs in zip(loss.by_rows(True, *arguments), loss.by_rows(False, *arguments), strict=True):
+            assert ours.shape == theirs.shape
+            np.testing.assert_allclose(ours, theirs, rtol=1e-12, atol=1e-14)

@@ -15,7 +15,7 @@ def test_thin_products(shape, register_bytes, monkeypatch):
     monkeypatch.setattr(thin_products, "register_bytes", lambda: register_bytes)
     random, (n_rows, n_features, n_outputs) = np.random.default_rng(0), shape
     X, W = random.random((n_rows, n_features), "f4"), random.random((n_features, n_outputs), "f4")
-    np.testing.assert_allclose(G := thin_products.times(X, W), X @ W, rtol=1e-5)
+    np.testing.assert_allclose(G := thin_products.times(X, W, W[0]), X @ W + W[0], rtol=1e-5)
     np.testing.assert_allclose(thin_products.transposed_times(X, G), X.T @ G, rtol=1e-5)
 
 

@@ -7,7 +7,7 @@ tuple, `width`, so that it is part of a kernel's signature and each width is com
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -142,16 +142,23 @@ def add_to(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching the value at this flat offset into the cache. An offset past the end is harmless."""
+    return types.void(array, offset), partial(_prefetch, 1)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = context.make_array(array)(context, builder, values[0]).data
-        address = builder.gep(start, [context.cast(builder, values[1], offset, types.intp)])
-        address = builder.bitcast(address, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+
+@intrinsic
+def prefetch_lanes(_: Any, array: Any, offset: Any, width: Any) -> Any:
+    """The same for `width` values."""
+    return types.void(array, offset, width), partial(_prefetch, width.count)
+
+
+def _prefetch(count: int, context: Any, builder: Any, signature: Any, values: Any) -> None:
+    array, offset = signature.args[0], context.cast(builder, values[1], signature.args[1], types.intp)
+    start = builder.gep(context.make_array(array)(context, builder, values[0]).data, [offset])
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for line in range(0, count * array.dtype.bitwidth // 8, _CACHE_LINE):
+        address = builder.gep(builder.bitcast(start, cgutils.voidptr_t), [INT(line)])
         builder.call(function, [address, INT(0), INT(3), INT(1)])
-
-    return types.void(array, offset), generate
 
 
 @intrinsic
@@ -162,22 +169,24 @@ def zeros(_: Any, array: Any, width: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[0].type
-        return maths.call(
-            builder, "vector.reduce.fadd", vector, vector.element, [vector.element(-0.0), values[0]]
-        )
+def converted(_: Any, lanes: Any, array: Any) -> Any:
+    """To the dtype of `array`."""
+    result = Lanes(array.dtype, lanes.count)
 
-    return lanes.dtype(lanes), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return maths.to_floats(builder, values[0], context.get_value_type(result))
+
+    return result(lanes, array), generate
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    return lanes.dtype(lanes), lambda _, builder, __, values: maths.reduced(builder, "fadd", values[0])
 
 
 @intrinsic
 def largest(_: Any, lanes: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return maths.call(builder, "vector.reduce.fmax", values[0].type, values[0].type.element, [values[0]])
-
-    return lanes.dtype(lanes), generate
+    return lanes.dtype(lanes), lambda _, builder, __, values: maths.reduced(builder, "fmax", values[0])
 
 
 @intrinsic

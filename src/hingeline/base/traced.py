@@ -1,8 +1,8 @@
 """Compiles a function of arrays, written in the array API, into one vector loop over their rows.
 
 The function is run once on stand-ins that emit an instruction for each operation, so the formula that NumPy
-and the devices run is also the kernel. It may use the operations of `_Column` and `_Functions`, must treat
-each row alone, and may branch only on arguments that are neither arrays nor floats.
+and the devices run is also the kernel. It may use the operations of `stand_ins.py`, must treat each row
+alone, and may branch only on arguments that are neither arrays nor floats.
 """
 
 import hashlib
@@ -19,230 +19,137 @@ from numba.extending import intrinsic
 
 from hingeline.base import vector_maths as maths
 from hingeline.base.jit import kernel
+from hingeline.base.stand_ins import Functions, StandIn, Sum
 
 _REGISTER_BYTES = 64  # two of AVX2's, so that one long chain of operations hides the other's waits
-_ARRAY, _FLOAT = "<array>", "<float>"
-_FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[Any, ...]]] = {}
+_FEWEST_LANES = 4
+_NARROW, _WIDE, _FLOAT = "<a value for each row>", "<for each row and column>", "<float>"
+
+
+class _Trace(NamedTuple):
+    function: Callable[..., Any]
+    layout: tuple[Any, ...]  # the arguments, with a mark in place of each array and float
+    lanes: int  # for a row's columns, so that one kernel serves many counts of them; 0 for one column
+
+
+class _Results(NamedTuple):
+    are_wide: list[bool]  # of the arrays
+    sums: list[tuple[bool, bool]]  # whether each is wide, and whether it is a scalar
+
+
+_TRACES: dict[str, _Trace] = {}
 
 
 def by_rows(function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
-    """`function(*arguments)`, where each array has one value a row and the first sets the precision.
+    """`function(*arguments)`. Each array has one value a row or as many as the first, which sets the precision.
 
-    Its results are columns, and after them sums over the rows, which come in float64.
+    Its results are such arrays, and after them sums over the rows, which come in float64.
     """
-    layout = tuple(
-        _ARRAY if isinstance(each, np.ndarray) else _FLOAT if isinstance(each, float) else each
-        for each in arguments
-    )
-    arrays = [
-        np.require(each.reshape(-1), requirements=("C", "W"))
-        for each in arguments
-        if isinstance(each, np.ndarray)
+    (n_rows, n_columns), dtype = arguments[0].shape, arguments[0].dtype
+    layout, arrays, floats = [], [], []
+    for each in arguments:
+        if isinstance(each, np.ndarray):
+            arrays.append(each.ravel() if each.flags.writeable else each.flatten())  # one signature
+            each = _WIDE if each.size > n_rows else _NARROW
+        elif isinstance(each, float):
+            floats.append(each)
+            each = _FLOAT
+        layout.append(each)
+    lanes = max(_FEWEST_LANES, 1 << (n_columns - 1).bit_length()) if n_columns > 1 else 0
+    run, results = _compiled(function, tuple(layout), lanes)
+    outputs = tuple([np.empty((n_rows, n_columns if is_wide else 1), dtype) for is_wide in results.are_wide])
+    sums = np.empty((len(results.sums), lanes or 1))
+    run(tuple(arrays), np.array(floats, np.float64), outputs, sums, n_rows, n_columns)
+    return *outputs, *[
+        total[0] if is_scalar else total[: n_columns if is_wide else 1]
+        for total, (is_wide, is_scalar) in zip(sums, results.sums, strict=True)
     ]
-    floats = np.array([each for each in arguments if isinstance(each, float)], np.float64)
-    run, n_columns, sum_shapes = _compiled(function, layout)
-    columns, sums = np.empty((n_columns, len(arrays[0])), arrays[0].dtype), np.empty((len(sum_shapes), 1))
-    run(tuple(arrays), floats, columns, sums)
-    return *columns[:, :, None], *map(np.reshape, sums, sum_shapes)
 
 
 @cache
-def _compiled(
-    function: Callable[..., Any], layout: tuple[Any, ...]
-) -> tuple[Any, int, list[tuple[int, ...]]]:
-    """The kernel, its count of columns and its sums' shapes. The key tells cached kernels apart."""
-    key = hashlib.sha256(pickle.dumps((function, layout))).hexdigest()
-    _FUNCTIONS[key] = function, layout
+def _compiled(function: Callable[..., Any], layout: tuple[Any, ...], lanes: int) -> tuple[Any, _Results]:
+    """The key tells cached kernels apart."""
+    key = hashlib.sha256(pickle.dumps(trace := _Trace(function, layout, lanes))).hexdigest()
+    _TRACES[key] = trace
 
-    def traced(arrays: Any, floats: Any, columns: Any, sums: Any) -> None:
-        _loop(key, arrays, floats, columns, sums)
+    def traced(arrays: Any, floats: Any, outputs: Any, sums: Any, n_rows: int, n_columns: int) -> None:
+        _loop(key, arrays, floats, outputs, sums, n_rows, n_columns)
 
+    return kernel(traced, exact=True, allocates=False), _results_of(trace)
+
+
+def _results_of(trace: _Trace) -> _Results:
+    """From a run whose instructions are thrown away."""
     scratch = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "counted").append_basic_block()
-    one = _Column(ir.IRBuilder(scratch), maths.filled(ir.VectorType(ir.DoubleType(), 2), 1.0))
-    results = function(*(one if each in (_ARRAY, _FLOAT) else each for each in layout))
-    shapes = [result.shape for result in results if isinstance(result, _Sum)]
-    return kernel(traced, exact=True, allocates=False), len(results) - len(shapes), shapes
+    builder, wide, narrow = ir.IRBuilder(scratch), *_vectors(trace, ir.DoubleType())
+    functions = Functions(builder, wide, _columns_mask(builder, trace, ir.IntType(64)(0)))
+    vectors = {_WIDE: wide, _NARROW: narrow, _FLOAT: narrow}
+    results = trace.function(
+        *(StandIn(functions, vectors[each](None)) if each in vectors else each for each in trace.layout)
+    )
+    return _Results(
+        [each.is_wide for each in results if isinstance(each, StandIn)],
+        [(each.terms.is_wide, each.is_scalar) for each in results if isinstance(each, Sum)],
+    )
+
+
+def _vectors(trace: _Trace, element: Any) -> tuple[Any, Any]:
+    """The types that stand for wide arrays and for narrow ones."""
+    if trace.lanes:
+        return ir.VectorType(element, trace.lanes), ir.VectorType(element, 1)
+    vector = ir.VectorType(element, 8 * _REGISTER_BYTES // maths.bits_of(ir.VectorType(element, 1)))
+    return vector, vector
+
+
+def _columns_mask(builder: Any, trace: _Trace, n_columns: Any) -> Any:
+    return maths.first_lanes(builder, n_columns, trace.lanes) if trace.lanes else None
 
 
 @intrinsic(prefer_literal=True)
-def _loop(_: Any, key: Any, arrays: Any, floats: Any, columns: Any, sums: Any) -> Any:
-    function, layout = _FUNCTIONS[key.literal_value]
-    count = _REGISTER_BYTES * 8 // columns.dtype.bitwidth
+def _loop(_: Any, key: Any, arrays: Any, floats: Any, outputs: Any, sums: Any, rows: Any, columns: Any) -> Any:
+    trace = _TRACES[key.literal_value]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def opened(kind: Any, value: Any) -> Any:
             return context.make_array(kind)(context, builder, value)
 
-        def vector_of(kind: Any) -> Any:
-            return ir.VectorType(context.get_data_type(kind.dtype), count)
+        def place(array: Any, is_wide: bool) -> tuple[Any, Any]:
+            """A wide row's vector runs on into the next rows, as a masked store can be slow."""
+            offset = builder.mul(row, n_columns) if is_wide else row
+            return builder.gep(array.data, [offset]), builder.sub(array.nitems, offset)
 
-        inputs = list(map(opened, arrays, cgutils.unpack_tuple(builder, values[1])))
-        numbers, out, totals = map(opened, signature.args[2:], values[2:])
-        vector, wide, n_rows = vector_of(columns), vector_of(sums), inputs[0].nitems
+        def argument(mark: Any) -> Any:
+            if mark == _FLOAT:
+                value = maths.splat(builder, next(numbers), narrow.count)
+            elif mark in (_WIDE, _NARROW):
+                array, count = next(inputs), (wide if mark == _WIDE else narrow).count
+                value = maths.read(builder, *place(array, mark == _WIDE), ir.VectorType(array.data.type.pointee, count))
+            else:
+                return mark
+            return StandIn(functions, maths.to_floats(builder, value, wide if mark == _WIDE else narrow))
+
+        inputs = iter(list(map(opened, arrays, cgutils.unpack_tuple(builder, values[1]))))
+        targets = iter(list(map(opened, outputs, cgutils.unpack_tuple(builder, values[3]))))
+        held, totals, (n_rows, n_columns) = opened(floats, values[2]), opened(sums, values[4]), values[5:]
         index, running = n_rows.type, []
-        with cgutils.for_range_slice(builder, index(0), n_rows, index(count)) as (row, _):
-            room = builder.sub(n_rows, row)
-            read = (
-                maths.read(builder, builder.gep(array.data, [row]), room, vector_of(kind))
-                for array, kind in zip(inputs, arrays, strict=True)
-            )
-            spread = (
-                maths.splat(builder, builder.load(builder.gep(numbers.data, [index(place)])), count)
-                for place in range(len(layout))
-            )
-            sources = {_ARRAY: read, _FLOAT: spread}
-            arguments = [
-                _Column(builder, maths.to_floats(builder, next(sources[each]), vector))
-                if each in sources
-                else each
-                for each in layout
-            ]
-            for place, result in enumerate(function(*arguments)):
-                if isinstance(result, _Sum):
-                    running.append(cgutils.alloca_once(builder, wide))
-                    term = maths.to_floats(builder, result.terms.value, wide)
-                    term = builder.select(maths.first_lanes(builder, room, count), term, wide(None))
-                    builder.store(builder.fadd(builder.load(running[-1]), term), running[-1])
-                else:
-                    offset = builder.add(builder.mul(index(place), n_rows), row)
-                    maths.write(builder, builder.gep(out.data, [offset]), room, result.value)
-        for place, lanes in enumerate(running):
-            total = maths.call(
-                builder, "vector.reduce.fadd", wide, wide.element, [wide.element(0), builder.load(lanes)]
-            )
-            builder.store(total, builder.gep(totals.data, [index(place)]))
+        numbers = (builder.load(builder.gep(held.data, [index(at)])) for at in range(len(trace.layout)))
+        wide, narrow = _vectors(trace, context.get_data_type(arrays[0].dtype))
+        functions = Functions(builder, wide, _columns_mask(builder, trace, n_columns))
+        with cgutils.for_range_slice(builder, index(0), n_rows, index(narrow.count)) as (row, _):
+            for result in trace.function(*map(argument, trace.layout)):
+                if isinstance(result, StandIn):
+                    maths.write(builder, *place(next(targets), result.is_wide), result.value)
+                    continue
+                doubles = ir.VectorType(ir.DoubleType(), result.terms.value.type.count)
+                term = maths.to_floats(builder, result.terms.value, doubles)
+                if not trace.lanes:
+                    is_row = maths.first_lanes(builder, builder.sub(n_rows, row), doubles.count)
+                    term = builder.select(is_row, term, doubles(None))
+                running.append(cgutils.alloca_once(builder, doubles))
+                builder.store(builder.fadd(builder.load(running[-1]), term), running[-1])
+        for at, lanes in enumerate(map(builder.load, running)):
+            total = lanes if trace.lanes else maths.reduced(builder, "fadd", lanes)
+            address = builder.gep(totals.data, [index(at * (trace.lanes or 1))])
+            builder.store(total, builder.bitcast(address, total.type.as_pointer()), align=8)
 
-    return types.void(key, arrays, floats, columns, sums), generate
-
-
-def _operator(instruction: str, *leading: str, reflected: bool = False) -> Any:
-    def apply(self: "_Column", other: Any) -> "_Column":
-        operands = self.value, self.beside(other).value
-        emit = getattr(self.builder, instruction)
-        return _Column(self.builder, emit(*leading, *(operands[::-1] if reflected else operands)))
-
-    return apply
-
-
-class _Column:
-    """Stands for an array with one value a row: a vector of floats, or of truth values."""
-
-    device = None
-
-    def __init__(self, builder: Any, value: Any) -> None:
-        self.builder, self.value = builder, value
-
-    @property
-    def dtype(self) -> Any:
-        return np.dtype(f"f{maths.bits_of(self.value.type) // 8}")
-
-    def beside(self, other: Any) -> "_Column":
-        """`other`, which may be a number, as a column."""
-        if isinstance(other, _Column):
-            return other
-        return _Column(self.builder, maths.filled(self.value.type, float(other)))
-
-    def through(self, function: Callable[[Any, Any], Any]) -> "_Column":
-        return _Column(self.builder, function(self.builder, self.value))
-
-    def clip(self, floor: Any, ceiling: Any) -> "_Column":
-        raised = self if floor is None else _Functions.maximum(self, floor)
-        return raised if ceiling is None else _Functions.minimum(raised, ceiling)
-
-    def traced_namespace(self) -> Any:
-        return _Functions
-
-    def __getitem__(self, _: Any) -> "_Column":
-        """An index can only add or drop an axis of length 1."""
-        return self
-
-    def __bool__(self) -> bool:
-        raise TypeError("a traced function cannot branch on a value")
-
-    def __neg__(self) -> "_Column":
-        return _Column(self.builder, self.builder.fneg(self.value))
-
-    def __pow__(self, power: int) -> "_Column":
-        return self if power == 1 else self * self ** (power - 1)
-
-    def __matmul__(self, other: "_Column") -> "_Sum":
-        return _Sum(self * other)
-
-    __add__, __radd__ = _operator("fadd"), _operator("fadd")
-    __mul__, __rmul__ = _operator("fmul"), _operator("fmul")
-    __sub__, __rsub__ = _operator("fsub"), _operator("fsub", reflected=True)
-    __truediv__, __rtruediv__ = _operator("fdiv"), _operator("fdiv", reflected=True)
-    __lt__, __le__ = _operator("fcmp_ordered", "<"), _operator("fcmp_ordered", "<=")
-    __gt__, __ge__ = _operator("fcmp_ordered", ">"), _operator("fcmp_ordered", ">=")
-    __and__, __or__ = _operator("and_"), _operator("or_")
-
-
-class _Sum(NamedTuple):
-    terms: _Column
-    shape: tuple[int, ...] = (1,)
-
-
-class _Functions:
-    """The part of the array API that a `_Column` has. As in NumPy, NaN passes through."""
-
-    finfo = np.finfo
-
-    @staticmethod
-    def asarray(values: _Column, **_: Any) -> _Column:
-        return values
-
-    @staticmethod
-    def astype(values: _Column, dtype: Any) -> _Column:
-        vector = ir.VectorType(
-            ir.FloatType() if dtype == np.float32 else ir.DoubleType(), values.value.type.count
-        )
-        return (
-            values
-            if values.value.type == vector
-            else _Column(values.builder, values.builder.uitofp(values.value, vector))
-        )
-
-    @staticmethod
-    def zeros_like(values: _Column) -> _Column:
-        return values.beside(0)
-
-    @staticmethod
-    def sum(values: _Column | _Sum, axis: int | None = None) -> _Sum:
-        return _Sum(values.terms if isinstance(values, _Sum) else values, () if axis is None else (1,))
-
-    @staticmethod
-    def where(condition: _Column, left: Any, right: Any) -> _Column:
-        model = left if isinstance(left, _Column) else right
-        chosen = model.builder.select(condition.value, model.beside(left).value, model.beside(right).value)
-        return _Column(model.builder, chosen)
-
-    @staticmethod
-    def maximum(left: _Column, right: Any) -> _Column:
-        return _Functions.where(left < right, right, left)
-
-    @staticmethod
-    def minimum(left: _Column, right: Any) -> _Column:
-        return _Functions.where(left > right, right, left)
-
-    @staticmethod
-    def abs(values: _Column) -> _Column:
-        return values.through(lambda builder, x: maths.call(builder, "fabs", x.type, x.type, [x]))
-
-    @staticmethod
-    def sqrt(values: _Column) -> _Column:
-        return values.through(lambda builder, x: maths.call(builder, "sqrt", x.type, x.type, [x]))
-
-    @staticmethod
-    def exp(values: _Column) -> _Column:
-        limit = float(-np.log(np.finfo(values.dtype).smallest_normal)) - 1
-        return values.clip(-limit, limit).through(maths.exp)
-
-    @staticmethod
-    def log(values: _Column) -> _Column:
-        return values.through(maths.log) + 0 * values
-
-    @staticmethod
-    def log1p(values: _Column) -> _Column:
-        """The second term puts back what rounding took from the sum."""
-        rounded = 1 + values
-        return rounded.through(maths.log) + (values - (rounded - 1)) / rounded
+    return types.void(key, arrays, floats, outputs, sums, rows, columns), generate

@@ -30,6 +30,12 @@ def call(builder: Any, name: str, vector: Any, result: Any, arguments: list[Any]
     return builder.call(function, arguments, fastmath=("reassoc", "nnan") if "reduce" in name else ())
 
 
+def reduced(builder: Any, operation: str, values: Any) -> Any:
+    """The "fadd" or "fmax" of all the lanes."""
+    start = [values.type.element(-0.0)] if operation == "fadd" else []
+    return call(builder, f"vector.reduce.{operation}", values.type, values.type.element, [*start, values])
+
+
 def bits_of(vector: Any) -> int:
     return 32 if isinstance(vector.element, ir.FloatType) else 64
 

@@ -65,28 +65,23 @@ def product(X: Array, W: Array) -> Array:
 
 def scores(X: Array, W: Array, b: Array, compiled: bool = False) -> Array:
     """X·W + b, laid out for the losses. `compiled` says that the whole job repays loading kernels."""
-    if compiled and _is_thin_product(X, W):
+    if compiled and _is_thin_product(X, W.shape[1]):
         from hingeline.data import thin_products
 
-        result = thin_products.times(X, W)
-    else:
-        result = product(X, W)
-    if isinstance(result, np.ndarray) and W.shape[1] <= FEW_COLUMNS:
-        result = np.asfortranarray(result)
+        return thin_products.times(X, W, b)
+    result = product(X, W) if compiled else by_columns_if_few(product(X, W))
     result += b
     return result
 
 
-def by_rows(compiled: bool, function: Callable[..., Any], scores: Array, *others: Any) -> tuple[Any, ...]:
-    """`function(scores, *others)`, which treats each row alone.
+def by_columns_if_few(scores: Array) -> Array:
+    is_few = isinstance(scores, np.ndarray) and scores.shape[1] <= FEW_COLUMNS
+    return np.asfortranarray(scores) if is_few else scores
 
-    With one score for a short row, NumPy's many sweeps would cost more than the products.
-    """
-    if not (compiled and scores.shape[1] == 1 and isinstance(scores, np.ndarray)):
-        return function(scores, *others)
-    from hingeline.base import traced
 
-    return traced.by_rows(function, scores, *others)
+def ready(X: Array, bits: int, n_columns: int, compiled: bool) -> Array:
+    """X for its products with so many columns in that precision. Kernels convert as they go."""
+    return X if compiled and _is_thin_product(X, n_columns) else in_precision(X, bits)
 
 
 def scores_of_rows(X: Array, rows: np.ndarray, W: Array, b: Array) -> Array:
@@ -95,11 +90,7 @@ def scores_of_rows(X: Array, rows: np.ndarray, W: Array, b: Array) -> Array:
 
 
 def zero_scores(X: Array, W: Array) -> Array:
-    """Zeros, laid out as `scores` are."""
-    xp, shape = namespace(W), (X.shape[0], W.shape[1])
-    if xp is np and shape[1] <= FEW_COLUMNS:
-        return np.zeros(shape, W.dtype, order="F")
-    return xp.zeros(shape, dtype=W.dtype, device=W.device)
+    return namespace(W).zeros((X.shape[0], W.shape[1]), dtype=W.dtype, device=W.device)
 
 
 class TransposedProduct:
@@ -115,7 +106,7 @@ class TransposedProduct:
                 self.total = np.zeros((X.shape[1], G.shape[1]), G.dtype)
             X.add_transposed_times(G, self.total)
             return
-        if self._compiled and _is_thin_product(X, G):
+        if self._compiled and _is_thin_product(X, G.shape[1]):
             from hingeline.data import thin_products
 
             term = thin_products.transposed_times(X, G)
@@ -219,9 +210,9 @@ def moments(X: Array, weights: Array, origin: np.ndarray) -> tuple[Array, Array]
     return in_precision(first, 64), in_precision(weights @ offsets, 64)
 
 
-def _is_thin_product(X: Array, other: Array) -> bool:
+def _is_thin_product(X: Array, n_columns: int) -> bool:
     on_host = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
-    return on_host and X.dtype == other.dtype and 1 < other.shape[1] <= FEW_COLUMNS
+    return on_host and X.dtype in (np.float32, np.float64) and 1 < n_columns <= FEW_COLUMNS
 
 
 def _slab_rows(X: Array, n_columns: int) -> int:

@@ -174,7 +174,7 @@ class _Sweep:
 
     def _chunks(self, block: Block) -> Array:
         for chunk in block.chunks(self.loss.n_outputs):
-            yield chunk._replace(X=matrix.in_precision(chunk.X, 64))
+            yield chunk._replace(X=matrix.ready(chunk.X, 64, self.loss.n_outputs, self.compiled))
 
     def _multipliers_and_cost(self, chunk: Block) -> tuple[Array, ...]:
         z = at_witness = matrix.scores(chunk.X, *self.point, self.compiled)
@@ -183,12 +183,12 @@ class _Sweep:
         elif not self.sigma:
             at_witness = None
         anchor = chunk.anchors_like(z) if self.sigma or self.witness is None else None
-        others = self.loss, chunk.labels, chunk.weights, at_witness, anchor, self.sigma
-        return matrix.by_rows(self.compiled, _multipliers_and_cost, z, *others)
+        others = chunk.labels, chunk.weights, at_witness, anchor, self.sigma
+        return self.loss.by_rows(self.compiled, _multipliers_and_cost, z, *others)
 
     def _gradient_and_duals(self, chunk: Block, a: Array) -> tuple[Array, ...]:
-        others = self.loss, chunk.labels, chunk.weights, self.scales
-        return matrix.by_rows(self.compiled, _gradient_and_duals, a, *others)
+        others = chunk.labels, chunk.weights, self.scales
+        return self.loss.by_rows(self.compiled, _gradient_and_duals, a, *others)
 
 
 def _multipliers_and_cost(

@@ -49,13 +49,13 @@ class Probe:
     ) -> tuple[Any, ...]:
         """`function` is like those at the end of this file."""
         anchor = chunk.anchors_like(scores) if self.sigma else None
-        arguments = self.loss, chunk.labels, like(chunk.weights, scores), anchor, self.sigma, *more
-        return matrix.by_rows(self.compiled, function, scores, *arguments)
+        arguments = chunk.labels, like(chunk.weights, scores), anchor, self.sigma, *more
+        return self.loss.by_rows(self.compiled, function, scores, *arguments)
 
     def curvatures(self, block: Block) -> Iterator[tuple[Block, Curvature]]:
         """Each chunk, ready for products, with its rows' weighted Hessians."""
         for chunk, scores in self.scores(block):
-            yield chunk, Curvature(*self.by_rows(_curvature, chunk, scores))
+            yield chunk, Curvature(*self.by_rows(row_curvatures, chunk, scores))
 
     def sums(self, block: Block) -> Sums:
         product, terms = matrix.TransposedProduct(self.compiled), []
@@ -105,7 +105,7 @@ def _gradient_and_sums(
     return gradient, namespace(scores).sum(gradient, axis=0), *(weights @ part for part in (costs, *kinked))
 
 
-def _curvature(
+def row_curvatures(
     scores: Array, loss: Loss, labels: Array, weights: Array, anchor: Array, sigma: float
 ) -> tuple[Array, ...]:
     targets, _, _, a = smoothed_loss(scores, loss, labels, anchor, sigma)

@@ -1,12 +1,19 @@
 """A loss is a shape (hinge, softmax, …) over a form (joint or one-vs-rest). It sees scores, never X."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from hingeline.base.arrays import Array, at_least, at_most, namespace, row_sums
+from hingeline.data.matrix import by_columns_if_few
 from hingeline.fitted import output_count
 from hingeline.objective.losses.forms import Form, Joint, OneVsRest, one_hot
 from hingeline.objective.losses.shapes import SHAPES, Shape
+
+_MOST_TRACED_OUTPUTS = 128  # a longer row keeps NumPy's own loops busy
 
 
 class Curvature(NamedTuple):
@@ -45,6 +52,24 @@ class Loss:
     def has_margin(self) -> bool:
         """Whether rows past some margin cost nothing, so that curvature comes and goes abruptly."""
         return self.shape.degree is not None
+
+    def by_rows(self, compiled: bool, function: Callable[..., Any], scores: Array, *others: Any) -> Any:
+        """`function(scores, self, *others)`, which treats each row alone.
+
+        With few scores for a row, NumPy's many sweeps would cost as much as the products.
+        """
+        if compiled and self._traced and isinstance(scores, np.ndarray):
+            from hingeline.base import traced
+
+            return traced.by_rows(function, scores, self._traced, *others)
+        return function(by_columns_if_few(scores), self, *others)
+
+    @cached_property
+    def _traced(self) -> "Loss | None":
+        """The same for any count of classes, so that they share a kernel."""
+        if self.packed or self.shape.branches or self.n_outputs > _MOST_TRACED_OUTPUTS:
+            return None
+        return self if self.n_outputs == 1 else Loss(self.shape, replace(self.form, classes=range(0)))
 
     def value(self, scores: Array, labels: Array) -> Array:
         """Each row's cost."""

@@ -25,6 +25,7 @@ class Shape:
     # A coupled loss has one cost for a row, and multipliers that sum to at most 1. What is left of that 1
     # is the true class's share.
     coupled: ClassVar[bool] = False
+    branches: ClassVar[bool] = False  # on the values, so it cannot be traced
 
     def at(self, u: Array) -> tuple[Array, Array]:
         raise NotImplementedError
@@ -66,7 +67,7 @@ class Softmax(Shape):
         xp = namespace(u)
         top = at_least(row_maxima(u), 0.0)
         rivals = _exp(u - top)
-        beyond_one = row_sums(rivals) + xp.expm1(-top)  # log1p keeps the digits of a tiny cost
+        beyond_one = row_sums(rivals) + (_exp(-top) - 1)  # log1p keeps the digits of a tiny cost
         rivals /= 1 + beyond_one
         return top + xp.log1p(beyond_one), rivals
 
@@ -125,6 +126,7 @@ class CrammerSinger(Shape):
     degree = 1
     kinked = True
     coupled = True
+    branches = True
 
     def at(self, u: Array) -> tuple[Array, Array]:
         xp = namespace(u)

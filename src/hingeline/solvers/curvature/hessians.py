@@ -12,9 +12,10 @@ from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.grams import Design, square_zeros
 from hingeline.data.rows import Sums
+from hingeline.objective.losses import Curvature, Loss
 from hingeline.solvers.curvature.costs import ROWS_A_COLUMN, prefers_stored_rows
 from hingeline.solvers.curvature.joint import (add_joint_hessian, curvature_along, link, link_factors, summed_links, total_links)
-from hingeline.solvers.probe import Probe
+from hingeline.solvers.probe import Probe, row_curvatures
 from hingeline.solvers.smoothed import Evaluation
 
 # What is noted of each row: its total curvature, that of each class, or the total and the link factors.
@@ -138,19 +139,27 @@ class Curvatures:
 
 
 def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) -> tuple[Block, Sums]:
-    xp = namespace(block.weights)
     notes, totals, moments = [], [], _Moments(probe, block, n_moments)
-    for chunk, curvature in probe.curvatures(block):
-        h = curvature.diagonal()
-        whole = h if h.shape[1] == 1 else row_sums(h)
+    for chunk, scores in probe.scores(block):
+        h, whole, *factors, class_totals, curved = probe.by_rows(_noted, chunk, scores, detail == "links")
         if detail == "links":
-            notes.append(xp.concat([whole, link_factors(curvature.h, probe.loss.shape.coupled)], axis=1))
+            notes.append(namespace(h).concat([whole, *factors], axis=1))
         else:
             notes.append(h if detail == "classes" else whole)
-        curved = xp.sum(xp.sign(whole))  # CuPy takes seconds to compile `count_nonzero`
-        totals.append(tuple(matrix.in_precision(total, 64) for total in (xp.sum(h, axis=0), curved)))
+        totals.append((matrix.in_precision(class_totals, 64), matrix.in_precision(curved, 64)))
         moments.add(chunk.X, h)
     return block._replace(notes=stacked(notes)), (*add_up(totals), *moments.totals)
+
+
+def _noted(
+    scores: Array, loss: Loss, labels: Array, weights: Array, anchor: Array, sigma: float, with_links: bool
+) -> tuple[Array, ...]:
+    xp, curvature = namespace(scores), Curvature(*row_curvatures(scores, loss, labels, weights, anchor, sigma))
+    h = curvature.diagonal()
+    whole = h if loss.n_outputs == 1 else row_sums(h)
+    factors = [link_factors(curvature.h, loss.shape.coupled)] if with_links else []
+    # CuPy takes seconds to compile `count_nonzero`.
+    return h, whole, *factors, xp.sum(h, axis=0), xp.sum(xp.astype(whole > 0, h.dtype))
 
 
 class _Moments:
