@@ -44,7 +44,10 @@ def test_a_loss_gives_what_it_gives_in_numpy(name, form, counts):
     random = np.random.default_rng(0)
     for n_classes, n_rows in product(counts, [1, 8, 37]):
         loss = make_loss(name, form, n_classes)
-        scores, labels = random.normal(0, 5, (n_rows, loss.n_outputs)), random.integers(n_classes, size=n_rows)
+        scores, labels = (
+            random.normal(0, 5, (n_rows, loss.n_outputs)),
+            random.integers(n_classes, size=n_rows),
+        )
         anchor = random.random(scores.shape) / n_classes if loss.shape.kinked else None
         arguments = _gradient_and_sums, scores, labels, random.random(n_rows), anchor, 0.3
         for ours, theirs in zip(loss.by_rows(True, *arguments), loss.by_rows(False, *arguments), strict=True):

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from tags_sample import tagged
 
 from hingeline import InputError, LinearClassifier
-from hingeline.base.arrays import namespace
+from hingeline.base.arrays import at_most, namespace
 from hingeline.data.tags import Tags
 from hingeline.fitting.fit import posed
 from hingeline.fitting.tags.blocks import posed_tags
@@ -140,7 +140,7 @@ class Exponential(Shape):
     steepest = np.inf
 
     def at(self, u):
-        costs = namespace(u).exp(np.minimum(u, 30))
+        costs = namespace(u).exp(at_most(u, 30))
         return costs, costs
 
     def curvature(self, a):

@@ -66,7 +66,7 @@ class StandIn:
         self.value = Functions.where(self._is_at(index[1]), values, self).value
 
     def _is_at(self, columns: "StandIn") -> "StandIn":
-        return self._functions.arange(0, 0) == columns
+        return self._functions.arange(0) == columns
 
     def __bool__(self) -> bool:
         raise TypeError("a traced function cannot branch on a value")
@@ -93,7 +93,9 @@ def _alike(*operands: StandIn) -> list[Any]:
     """Their vectors, broadcast to as many lanes."""
     builder, count = operands[0].builder, max(each.value.type.count for each in operands)
     return [
-        value if value.type.count == count else maths.splat(builder, builder.extract_element(value, maths.INT(0)), count)
+        value
+        if value.type.count == count
+        else maths.splat(builder, builder.extract_element(value, maths.INT(0)), count)
         for value in (each.value for each in operands)
     ]
 
@@ -114,7 +116,7 @@ class Functions:
         """`is_column` is a mask of the lanes that hold a column, or None if lanes are rows."""
         self.builder, self._vector, self.is_column = builder, vector, is_column
 
-    def arange(self, start: int | None, stop: int | None = None, **_: Any) -> StandIn | None:
+    def arange(self, start: int | None, stop: int | None = None, **_: Any) -> Any:
         """Of the rows, for an index; or from `start` on, for the columns."""
         if start is None:
             return None

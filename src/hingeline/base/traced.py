@@ -41,9 +41,9 @@ _TRACES: dict[str, _Trace] = {}
 
 
 def by_rows(function: Callable[..., tuple[Any, ...]], *arguments: Any) -> tuple[Any, ...]:
-    """`function(*arguments)`. Each array has one value a row or as many as the first, which sets the precision.
+    """`function(*arguments)`. An array has a value for each row, or is shaped like the first.
 
-    Its results are such arrays, and after them sums over the rows, which come in float64.
+    The first sets the precision. The results are such arrays, and then sums over the rows in float64.
     """
     (n_rows, n_columns), dtype = arguments[0].shape, arguments[0].dtype
     layout, arrays, floats = [], [], []
@@ -106,7 +106,9 @@ def _columns_mask(builder: Any, trace: _Trace, n_columns: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def _loop(_: Any, key: Any, arrays: Any, floats: Any, outputs: Any, sums: Any, rows: Any, columns: Any) -> Any:
+def _loop(
+    _: Any, key: Any, arrays: Any, floats: Any, outputs: Any, sums: Any, rows: Any, columns: Any
+) -> Any:
     trace = _TRACES[key.literal_value]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -123,7 +125,9 @@ def _loop(_: Any, key: Any, arrays: Any, floats: Any, outputs: Any, sums: Any, r
                 value = maths.splat(builder, next(numbers), narrow.count)
             elif mark in (_WIDE, _NARROW):
                 array, count = next(inputs), (wide if mark == _WIDE else narrow).count
-                value = maths.read(builder, *place(array, mark == _WIDE), ir.VectorType(array.data.type.pointee, count))
+                value = maths.read(
+                    builder, *place(array, mark == _WIDE), ir.VectorType(array.data.type.pointee, count)
+                )
             else:
                 return mark
             return StandIn(functions, maths.to_floats(builder, value, wide if mark == _WIDE else narrow))

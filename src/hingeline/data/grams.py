@@ -11,7 +11,7 @@ from hingeline.data import matrix
 from hingeline.data.block import Block, device_rows
 
 _GATHERED_VALUES = 1 << 19  # they stay in the cache until they are multiplied
-_FEWEST_GATHERED_ROWS = 1024  # enough to repay adding their product to a wide total
+_FEWEST_GATHERED_ROWS = 2048  # enough to repay adding their product to a wide total
 _COPIED_VALUES = 1 << 22  # a float64 copy that nobody misses
 
 

@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
-from hingeline.base.lanes import (aligned_empty, converted, load, prefetch_lanes, register_bytes, store, total, unchecked, zeros)
+from hingeline.base.lanes import (
+    aligned_empty,
+    converted,
+    load,
+    prefetch_lanes,
+    register_bytes,
+    store,
+    total,
+    unchecked,
+    zeros,
+)
 
 _GROUP = 5
 _SLAB = 32  # rows that stay in the nearest caches while each group of columns passes over them
@@ -23,7 +33,10 @@ def times(X: np.ndarray, W: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def transposed_times(X: np.ndarray, G: np.ndarray) -> np.ndarray:
     """Xᵀ·G, in the precision of G."""
-    width, out = (0,) * (2 * register_bytes() // G.itemsize), _padded(np.zeros((G.shape[1], X.shape[1]), G.dtype))
+    width, out = (
+        (0,) * (2 * register_bytes() // G.itemsize),
+        _padded(np.zeros((G.shape[1], X.shape[1]), G.dtype)),
+    )
     _add_transposed_times(_read_only(X), np.ascontiguousarray(G), out, width, unchecked(width))
     return out[: G.shape[1]].T
 
@@ -91,7 +104,10 @@ def _times(X: Any, W: Any, b: Any, out: Any, width: Any, whole: Any) -> None:
                 sums = _plus_rows(sums, X, rows, W, first, rest, width)
             for side in range(2):
                 s0, s1, s2, s3, s4 = sums[1] if side else sums[0]
-                scores, totals = out[rows[1] if side else rows[0]], (total(s0), total(s1), total(s2), total(s3), total(s4))
+                scores, totals = (
+                    out[rows[1] if side else rows[0]],
+                    (total(s0), total(s1), total(s2), total(s3), total(s4)),
+                )
                 for place in range(min(_GROUP, len(b) - first)):
                     scores[np.uint64(first + place)] = totals[place] + b[np.uint64(first + place)]
 

@@ -39,11 +39,10 @@ class Inverse:
         matrix *= scale
         matrix *= scale.mT
         self._dtype, jitter = matrix.dtype, _FIRST_JITTER * np.finfo(matrix.dtype).eps
-        by_lapack = compiled and matrix.dtype == np.float64 and matrix.shape[-1] <= _LAPACK_SIZE
         while True:
             on_diagonal[:] = 1 + jitter
             try:
-                self._substitute = _by_lapack(matrix) if by_lapack else partial(_by_panels, _cholesky(matrix))
+                self._substitute = _factored(matrix, compiled)
                 return
             except np.linalg.LinAlgError:  # rounding made it indefinite
                 if jitter > 1:
@@ -86,17 +85,19 @@ class _Panel(NamedTuple):
     below: np.ndarray
 
 
-def _by_lapack(matrix: np.ndarray) -> Apply:
+def _factored(matrix: np.ndarray, compiled: bool) -> Apply:
+    if compiled and matrix.dtype == np.float64 and matrix.shape[-1] <= _LAPACK_SIZE:
+        return partial(_by_rows, np.linalg.cholesky(matrix.mT))  # LAPACK reads by columns
+    factor, panels = _cholesky(matrix)
+    return lambda x: _by_rows(factor, x) if compiled and x.shape[-1] == 1 else _by_panels(panels, x)
+
+
+def _by_rows(factor: np.ndarray, x: np.ndarray) -> np.ndarray:
     from hingeline.solvers.loops import substitute
 
-    factors = np.linalg.cholesky(matrix.mT).reshape(-1, *matrix.shape[-2:])  # LAPACK reads by columns
-
-    def solve(x: np.ndarray) -> np.ndarray:
-        sides = np.ascontiguousarray(x.mT)
-        substitute(factors, sides.reshape(len(factors), *sides.shape[-2:]))
-        return sides.mT
-
-    return solve
+    factors, sides = factor.reshape(-1, *factor.shape[-2:]), np.ascontiguousarray(x.mT)
+    substitute(factors, sides.reshape(len(factors), *sides.shape[-2:]))
+    return sides.mT
 
 
 def _by_panels(panels: list[_Panel], x: np.ndarray) -> np.ndarray:
@@ -111,30 +112,32 @@ def _by_panels(panels: list[_Panel], x: np.ndarray) -> np.ndarray:
     return x
 
 
-def _cholesky(matrix: np.ndarray) -> list[_Panel]:
+def _cholesky(matrix: np.ndarray) -> tuple[np.ndarray, list[_Panel]]:
     """L, where L·Lᵀ = matrix. NumPy has no triangular solve, and SciPy's would bring in a second BLAS."""
     if (size := matrix.shape[-1]) <= 2 * _PANEL:
-        return [_Panel(slice(0, size), _inverse_factor(matrix), matrix[..., size:, :])]
+        factor = np.linalg.cholesky(matrix)
+        return factor, [_Panel(slice(0, size), _inverse_factor(factor), matrix[..., size:, :])]
     factor, panels = np.empty(matrix.shape, matrix.dtype), []
     for start in range(0, size, _PANEL):
         run = slice(start, stop := min(start + _PANEL, size))
         panel = matrix[..., start:, run]
         if start:
             panel = panel - factor[..., start:, :start] @ factor[..., run, :start].mT
-        corner = _inverse_factor(panel[..., :_PANEL, :])
+        factor[..., run, run] = np.linalg.cholesky(panel[..., :_PANEL, :])
+        corner = _inverse_factor(factor[..., run, run])
         if stop < size:
             np.matmul(panel[..., _PANEL:, :], corner.mT, out=factor[..., stop:, run])
         panels.append(_Panel(run, corner, factor[..., stop:, run]))
-    return panels
+    return factor, panels
 
 
-def _inverse_factor(matrix: np.ndarray) -> np.ndarray:
+def _inverse_factor(factor: np.ndarray) -> np.ndarray:
     """L⁻¹, from small blocks on the diagonal that are joined in pairs. Each round of joins is one call."""
-    factor, size, stack = np.linalg.cholesky(matrix), matrix.shape[-1], matrix.shape[:-2]
+    size, stack = factor.shape[-1], factor.shape[:-2]
     if size <= _DIRECT_SIZE:
         return np.linalg.inv(factor)
     count = 1 << ((size - 1) // (_DIRECT_SIZE // 2)).bit_length()
-    padded = np.zeros((*stack, side := count * -(-size // count), side), matrix.dtype)
+    padded = np.zeros((*stack, side := count * -(-size // count), side), factor.dtype)
     np.einsum("...ii->...i", padded)[:], padded[..., :size, :size] = 1, factor
 
     def blocks(count: int) -> np.ndarray:

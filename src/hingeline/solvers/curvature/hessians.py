@@ -14,7 +14,14 @@ from hingeline.data.grams import Design, square_zeros
 from hingeline.data.rows import Sums
 from hingeline.objective.losses import Curvature, Loss
 from hingeline.solvers.curvature.costs import ROWS_A_COLUMN, prefers_stored_rows
-from hingeline.solvers.curvature.joint import (add_joint_hessian, curvature_along, link, link_factors, summed_links, total_links)
+from hingeline.solvers.curvature.joint import (
+    add_joint_hessian,
+    curvature_along,
+    link,
+    link_factors,
+    summed_links,
+    total_links,
+)
 from hingeline.solvers.probe import Probe, row_curvatures
 from hingeline.solvers.smoothed import Evaluation
 
@@ -97,7 +104,7 @@ class Curvatures:
         if self._budget >= self.curved_rows or not suspect.any():  # the true diagonal costs a sweep
             return np.zeros(sampled.shape)
         moments = self._rows.sum(partial(_moments_of_notes, self._probe, self._detail == "links"))
-        true = self._diagonal(as_sampled(self.class_totals[None])[0], *moments) 
+        true = self._diagonal(as_sampled(self.class_totals[None])[0], *moments)
         # A thin sample also understates the flattest directions. An ample one knows them, and is spoilt.
         thinness = np.minimum(ROWS_A_COLUMN * np.isfinite(sampled).sum(axis=0) / self._budget, 1) ** 2
         return np.maximum(true - sampled, 0) * np.where(sampled < _SHORT * true, 1, suspect.any(0) * thinness)
@@ -154,7 +161,10 @@ def _note_curvature(probe: Probe, detail: Detail, n_moments: int, block: Block) 
 def _noted(
     scores: Array, loss: Loss, labels: Array, weights: Array, anchor: Array, sigma: float, with_links: bool
 ) -> tuple[Array, ...]:
-    xp, curvature = namespace(scores), Curvature(*row_curvatures(scores, loss, labels, weights, anchor, sigma))
+    xp, curvature = (
+        namespace(scores),
+        Curvature(*row_curvatures(scores, loss, labels, weights, anchor, sigma)),
+    )
     h = curvature.diagonal()
     whole = h if loss.n_outputs == 1 else row_sums(h)
     factors = [link_factors(curvature.h, loss.shape.coupled)] if with_links else []
@@ -198,7 +208,9 @@ def _note_modes(probe: Probe, modes: np.ndarray, block: Block) -> tuple[Block, S
     xp, notes = namespace(block.weights), []
     for chunk in block.chunks(len(probe.b)):
         links = _noted_links(probe, chunk)
-        notes.append(xp.concat([summed_links(*links), curvature_along(like(modes, chunk.notes), *links)], axis=1))
+        notes.append(
+            xp.concat([summed_links(*links), curvature_along(like(modes, chunk.notes), *links)], axis=1)
+        )
     totals = add_up((xp.sum(matrix.in_precision(each, 64), axis=0),) for each in notes)
     return block._replace(notes=stacked(notes)), totals
 

@@ -128,7 +128,9 @@ def _kinds(problem: Problem, curved_rows: int) -> list[_Kind]:
     if fit_by_class or (n_outputs == 1 and size <= _MOST_SHARED_FEATURES):
         effort = _SETTLED_EFFORT if n_outputs == 1 and problem.loss.degree == 2 else 1
         price = gram_price(problem, curved_rows, n_outputs, not joint, effort)
-        kinds.append(_Kind(_by_class_and_mode, price, "links") if joint else _Kind(_by_class, price, "classes"))
+        kinds.append(
+            _Kind(_by_class_and_mode, price, "links") if joint else _Kind(_by_class, price, "classes")
+        )
     if joint and n_outputs * size <= _MOST_WHOLE_WEIGHTS:
         kinds.append(_cheaper_whole(problem, curved_rows, n_outputs * size))
     return kinds
@@ -165,7 +167,7 @@ def _by_class(curvatures: Curvatures, extra: np.ndarray) -> Apply:
         k: stacked([curvatures.gram(each)[None] for each in classes[k : k + step]]) for k in classes[::step]
     }
     extra = extra + curvatures.missed(np.vstack([np.einsum("kii->ki", stack) for stack in grams.values()]).T)
-    compiled = curvatures.smooth.problem.is_sparse  # so the kernels are loaded
+    compiled = curvatures.smooth.problem.repays_kernels
     inverses = team.map(
         lambda k: Inverse(grams.pop(k), extra.T[k : k + step], free, compiled), classes[::step]
     )
