@@ -26,10 +26,11 @@ class Inverse:
     """(matrix + diag(extra))⁻¹ on the free coordinates, and 0 on the rest. It overwrites `matrix`.
 
     Any leading axes hold independent matrices. With `compiled`, it is made sooner, and suits a few columns.
+    `once` says that it will be applied once, and that rounding may leave it slightly indefinite.
     """
 
     def __init__(
-        self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True, compiled: bool = False
+        self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True, compiled: bool = False, once: bool = False
     ) -> None:
         on_diagonal = np.einsum("...ii->...i", matrix)
         diagonal = np.maximum(on_diagonal, 0) + extra
@@ -42,7 +43,7 @@ class Inverse:
         while True:
             on_diagonal[:] = 1 + jitter
             try:
-                self._substitute = _factored(matrix, compiled)
+                self._substitute = _factored(matrix, compiled, once)
                 return
             except np.linalg.LinAlgError:  # rounding made it indefinite
                 if jitter > 1:
@@ -85,7 +86,9 @@ class _Panel(NamedTuple):
     below: np.ndarray
 
 
-def _factored(matrix: np.ndarray, compiled: bool) -> Apply:
+def _factored(matrix: np.ndarray, compiled: bool, once: bool) -> Apply:
+    if once and matrix.shape[-1] <= 2 * _PANEL:
+        return partial(np.linalg.solve, matrix.mT)
     if compiled and matrix.dtype == np.float64 and matrix.shape[-1] <= _LAPACK_SIZE:
         return partial(_by_rows, np.linalg.cholesky(matrix.mT))  # LAPACK reads by columns
     factor, panels = _cholesky(matrix)

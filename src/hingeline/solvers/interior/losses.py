@@ -32,16 +32,14 @@ class DenseLoss:
         self.cost, self.gradient = self._total(costs), self._gradient(self.multipliers)
         self.dual = self.cost - float(np.vdot(self.gradient, theta))
 
-    def factored(self, extra: np.ndarray, team: Team) -> Apply:
-        """The Hessian, with `extra` on its diagonal."""
+    def factored(self, extra: np.ndarray, team: Team, once: bool) -> Apply:
+        """The Hessian, with `extra` on its diagonal. `once` is as for `Inverse`."""
         X, curvature = self._X, self._curvature() * self._weights
         if self._loss.joint:
-            return systems.joint(
-                X, None if self._loss.shape.coupled else self._labels, curvature, extra, team
-            )
-        return (systems.by_rows if X.shape[1] > WIDE * len(X) else systems.by_class)(
-            X, curvature, extra, team
-        )
+            labels = None if self._loss.shape.coupled else self._labels
+            return systems.joint(X, labels, curvature, extra, team, once)
+        system = systems.by_rows if X.shape[1] > WIDE * len(X) else systems.by_class
+        return system(X, curvature, extra, team, once)
 
     def _curvature(self) -> np.ndarray:
         return self._loss.score_curvatures(self.multipliers, self._targets).T

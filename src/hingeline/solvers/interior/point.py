@@ -18,6 +18,8 @@ from hingeline.solvers.state import State
 
 _MOST_CUTS, _DEEPEST_CUT = 30, 0.1  # of a step along which a smooth loss bends more than its model
 _MOST_BEND = 0.9  # of the decrease that the slope promises; with no other term, this is Armijo's rule
+_WORTH_LENGTHENING = 0.1  # of the first slope; with less left, convergence is already quadratic
+_BEYOND_SECANT, _LONGEST = 2, 4  # a tail's slope flattens, so its root is past the secant's
 _ROUNDING = 1e-14  # of the cost
 
 
@@ -52,7 +54,7 @@ class InteriorPoint:
             self._theta[self._penalised] = start.W[self._features].T
             self._theta[:, n_features:] = (start.b + problem.centre @ start.W)[:, None]
         self._loss.move_to(self._theta)
-        self.objective = self._loss.cost + self._penalty.value(self._theta[self._penalised])
+        self.objective = self._value(self._theta)
 
     def gradient(self, shares: list[np.ndarray], direction: np.ndarray | float = 0.0) -> np.ndarray:
         """Of the Lagrangian with these shares, at θ + direction. Only a kinked loss takes a direction."""
@@ -73,7 +75,7 @@ class InteriorPoint:
         extra = self._l2.copy()
         if self._magnitudes:
             extra[self._penalised] += self._magnitudes.curvature
-        return self._loss.factored(extra, self._problem.team)
+        return self._loss.factored(extra, self._problem.team, once=not self.terms)
 
     def advance(self, direction: np.ndarray, moves: list[Move], length: float, curvature: float) -> float:
         """Go that far, or less if a smooth loss bends far more than the model. Gives how far."""
@@ -87,13 +89,32 @@ class InteriorPoint:
                 if bend <= _MOST_BEND * length * curvature:
                     break
                 length *= max(_DEEPEST_CUT, length * curvature / (2 * bend))
+            if length == 1 and not self.terms:
+                length = self._lengthened(direction, curvature)
         self._theta = self._theta + length * direction
         for term, move in zip(self.terms, moves, strict=True):
             term.advance(move, length)
         if self.is_kinked:
             loss.move_to(self._theta)
-        self.objective = loss.cost + self._penalty.value(self._theta[self._penalised])
+        self.objective = self._value(self._theta)
         return length
+
+    def _lengthened(self, direction: np.ndarray, curvature: float) -> float:
+        """Down an exponential tail a whole step falls well short, so go on while that is lower."""
+        loss, end = self._loss, self._theta + direction
+        left = -float(np.vdot(loss.gradient + self._l2 * end, direction)) / curvature  # of the first slope
+        if not _WORTH_LENGTHENING < left < 1:
+            return 1.0
+        length, value = min(_LONGEST, 1 + _BEYOND_SECANT * left / (1 - left)), self._value(end)
+        loss.move_to(further := self._theta + length * direction)
+        if self._value(further) < value:
+            return length
+        loss.move_to(end)
+        return 1.0
+
+    def _value(self, theta: np.ndarray) -> float:
+        """Where the loss stands."""
+        return self._loss.cost + self._penalty.value(theta[self._penalised])
 
     @property
     def gap(self) -> float:

@@ -18,13 +18,13 @@ _ROWS_A_WEIGHT = 6  # in a run, to repay putting its links together
 _WORK_FOR_A_THREAD = 1 << 23  # less takes about as long as waking it
 
 
-def by_class(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Team) -> Apply:
+def by_class(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Team, once: bool) -> Apply:
     """For one-vs-rest, whose classes are independent."""
-    inverse = Inverse(_grams(X, curvature, team), extra)
+    inverse = Inverse(_grams(X, curvature, team), extra, once=once)
     return lambda gradient: inverse.times(gradient[..., None])[..., 0]
 
 
-def by_rows(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Team) -> Apply:
+def by_rows(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Team, _: bool) -> Apply:
     """The same for a wide X, with an unknown for each row."""
     solves = [_woodbury(X, *each, team) for each in zip(curvature, extra, strict=True)]
     return lambda gradient: np.array([solve(row) for solve, row in zip(solves, gradient, strict=True)])
@@ -52,7 +52,7 @@ def _woodbury(X: np.ndarray, curvature: np.ndarray, extra: np.ndarray, team: Tea
 
 
 def joint(
-    X: np.ndarray, labels: np.ndarray | None, curvature: np.ndarray, extra: np.ndarray, team: Team
+    X: np.ndarray, labels: np.ndarray | None, curvature: np.ndarray, extra: np.ndarray, team: Team, once: bool
 ) -> Apply:
     """`labels` is None for a coupled loss, and otherwise in rising order."""
     factors = link_factors(curvature.T, labels is None)
@@ -67,7 +67,7 @@ def joint(
             )
         return total
 
-    inverse = Inverse(_summed(hessian, len(X), extra.size * X.shape[1], team), extra.ravel())
+    inverse = Inverse(_summed(hessian, len(X), extra.size * X.shape[1], team), extra.ravel(), once=once)
     return lambda gradient: inverse.times(gradient.reshape(-1, 1)).reshape(extra.shape)
 
 
