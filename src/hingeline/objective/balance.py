@@ -39,14 +39,15 @@ def flows(form: Form, multipliers: Array, targets: Array, weights: Array) -> Arr
 
     One-vs-rest: a column's positives and its negatives.
     """
-    xp, weighted_multipliers = namespace(multipliers), multipliers * weights[:, None]
+    xp = namespace(multipliers)
+    if not isinstance(form, Joint):
+        positives = multipliers * (0.5 - 0.5 * targets)
+        return xp.stack([weights @ positives, weights @ (multipliers - positives)])
+    weighted_multipliers = multipliers * weights[:, None]
     if _goes_by_totals(form):
         by_class = partial(np.bincount, to_host(targets[1]), minlength=len(form.classes))
         received, sent = (to_host(xp.sum(weighted_multipliers, axis=axis)) for axis in (0, 1))
         return np.stack([received - by_class(sent), by_class(to_host(weights))])
-    if not isinstance(form, Joint):
-        sides = [xp.astype(side, targets.dtype) for side in (targets < 0, targets > 0)]
-        return xp.stack([xp.sum(weighted_multipliers * side, axis=0) for side in sides])
     if xp is np and len(form.classes) > _MOST_MULTIPLIED_CLASSES:
         flow = np.zeros((len(form.classes),) * 2)
         for label, row in zip(targets[1].tolist(), weighted_multipliers, strict=True):
@@ -62,7 +63,8 @@ def balanced(form: Form, multipliers: Array, targets: Array, factors: Array) -> 
         return (multipliers + xp.take(factors[0, :], targets[1])[:, None] * factors[1, :]) * factors[2, 0]
     if isinstance(form, Joint):
         return multipliers * xp.take(factors, targets[1], axis=0)
-    return multipliers * xp.where(targets < 0, factors[0, :], factors[1, :])
+    # `where` would mispredict a branch for many rows.
+    return multipliers * ((1 - targets) * (factors[0, :] / 2) + (1 + targets) * (factors[1, :] / 2))
 
 
 def balancing_factors(form: Form, flow: np.ndarray) -> np.ndarray:

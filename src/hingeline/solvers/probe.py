@@ -1,7 +1,7 @@
 """What a block works out about the smoothed loss at one point. It runs where the rows are."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -64,6 +64,10 @@ class Probe:
             product.add(chunk.X, gradient)
             terms.append(tuple(matrix.in_precision(total, 64) for total in sums))
         return product.total, *add_up(terms)
+
+    def scored_sums(self, scores_of: Callable[[Block], Array], block: Block) -> tuple[Block, Sums]:
+        block = block._replace(scores=scores_of(block))
+        return block, replace(self, is_scored=True).sums(block)
 
     def all_scores(self, block: Block) -> Array:
         return stacked([scores for _, scores in self.scores(block)])

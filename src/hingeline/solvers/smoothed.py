@@ -5,11 +5,15 @@ augmented Lagrangian about the rows' anchors, with the parameter σ (see `primal
 penalty is not smoothed: it is in the value and not in the gradient, for the solvers to treat exactly.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hingeline.base.arrays import Array
+from hingeline.data.block import Block
 from hingeline.data.rows import Rows
 from hingeline.objective import balance
 from hingeline.objective.certificate import Point, Witness
@@ -71,13 +75,16 @@ class Smoothed:
         gradient *= self.free
         return gradient
 
-    def evaluate(self, theta: np.ndarray, scored: Rows | None = None) -> "Evaluation":
-        """`scored` is the rows with their scores at θ, if those are known."""
-        probe = self.probe(theta)
-        if scored is None and self.problem.is_sparse_with_one_output:
-            scored, _ = self.rows.update(lambda block: (block._replace(scores=probe.all_scores(block)), ()))
-        rows = scored or self.near_rows or self.rows
-        product, column_sums, costs, *kinked = rows.sum(replace(probe, is_scored=scored is not None).sums)
+    def evaluate(
+        self, theta: np.ndarray, rows: Rows | None = None, scores_of: Callable[[Block], Array] | None = None
+    ) -> "Evaluation":
+        """Where scores are kept, `scores_of` may give them at θ from what the blocks of `rows` hold."""
+        probe, scored, rows = self.probe(theta), None, rows or self.near_rows or self.rows
+        if self.problem.is_sparse_with_one_output:
+            scored, sums = rows.update(partial(probe.scored_sums, scores_of or probe.all_scores))
+        else:
+            sums = rows.sum(probe.sums)
+        product, column_sums, costs, *kinked = sums
         penalty, gradient, W = self.problem.penalty, self.gradient_of(product, column_sums), theta[:-1]
         cost, penalties = float(costs.sum()), penalty.values(W, self.problem.dot)
         tangent, along_b = float(gradient[:-1].ravel() @ W.ravel()), float(gradient[-1] @ theta[-1])

@@ -30,7 +30,12 @@ class Inverse:
     """
 
     def __init__(
-        self, matrix: np.ndarray, extra: np.ndarray, free: np.ndarray | bool = True, compiled: bool = False, once: bool = False
+        self,
+        matrix: np.ndarray,
+        extra: np.ndarray,
+        free: np.ndarray | bool = True,
+        compiled: bool = False,
+        once: bool = False,
     ) -> None:
         on_diagonal = np.einsum("...ii->...i", matrix)
         diagonal = np.maximum(on_diagonal, 0) + extra

@@ -6,6 +6,7 @@ converge faster, and L-BFGS, between their moves, slower.
 """
 
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -48,6 +49,5 @@ class Anchors:
             growth = _NEWTON_GROWTH if is_newton else _GROWTH if easy else 1
             sigma = min(sigma * growth, _LARGEST_SIGMA[smooth.bits])
         self._last_slack, self._steps = here.slack, 0
-        return replace(smooth, rows=rows, sigma=sigma, near_rows=near).evaluate(
-            here.theta, here.scored and rows
-        )
+        smooth = replace(smooth, rows=rows, sigma=sigma, near_rows=near)
+        return smooth.evaluate(here.theta, scores_of=attrgetter("scores"))

@@ -1,6 +1,5 @@
 """The problem along a line, for a search: by whole passes, or from the rows' scores and their changes."""
 
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -46,26 +45,34 @@ class ByScores:
     def __init__(self, here: Evaluation, direction: np.ndarray) -> None:
         assert isinstance(here.scored, MemoryRows)
         self._here, self._direction, self._probe = here, direction, here.probe
-        self._rows, _ = here.scored.update(partial(_noting_changes, here.smooth.probe(direction)))
+        self._rows, self._whole_step = here.scored.update(
+            partial(_noting_changes, self._probe, here.smooth.probe(direction))
+        )
         self._penalty = here.smooth.problem.penalty.along(here.theta[:-1], direction[:-1])
 
     def at(self, step: np.ndarray) -> Trial:
-        costs, slopes = self._rows.briefly().sum(partial(_trial, self._probe, float(step[0])))
-        penalty, penalty_slope = self._penalty(float(step[0]))
+        length = float(step[0])
+        costs, slopes = (
+            self._whole_step
+            if length == 1
+            else self._rows.briefly().sum(partial(_trial, self._probe, length))
+        )
+        penalty, penalty_slope = self._penalty(length)
         return Trial(costs + penalty, slopes + penalty_slope)
 
     def end(self, step: np.ndarray) -> Evaluation:
-        moved, _ = self._rows.briefly().update(partial(_moved, float(step[0])))
-        moved = replace(moved, team=self._rows.team)
-        return self._here.smooth.evaluate(self._here.theta + step * self._direction, moved)
+        theta = self._here.theta + step * self._direction
+        return self._here.smooth.evaluate(theta, self._rows, partial(_moved_scores, float(step[0])))
 
 
-def _noting_changes(direction: Probe, block: Block) -> tuple[Block, Sums]:
-    return block._replace(notes=direction.all_scores(block)), ()
+def _noting_changes(probe: Probe, direction: Probe, block: Block) -> tuple[Block, Sums]:
+    """Every search tries the whole step first, which is done while the threads are awake."""
+    block = block._replace(notes=direction.all_scores(block))
+    return block, _trial(probe, 1.0, block)
 
 
-def _moved(step: float, block: Block) -> tuple[Block, Sums]:
-    return block._replace(scores=block.scores + step * block.notes), ()
+def _moved_scores(step: float, block: Block) -> Array:
+    return block.scores + (block.notes if step == 1 else step * block.notes)
 
 
 def _trial(probe: Probe, step: float, block: Block) -> Sums:
