@@ -50,6 +50,7 @@ MECHANISMS = {
     "class-means": Mechanism(
         f"{_PRECONDITIONERS}.about_class_means", f"{_PRECONDITIONERS}._MANY_CLASSES", NEVER
     ),
+    "modes": Mechanism(f"{_PRECONDITIONERS}.slow_modes", "curvature.modes._SLOW", 0),
     "whole": Mechanism(f"{_PRECONDITIONERS}._whole", f"{_PRECONDITIONERS}._MOST_WHOLE_WEIGHTS", 0),
     "rare-columns": Mechanism(
         f"{_CURVATURES}.missed", f"{_CURVATURES}.missed", lambda _, sampled: np.zeros(sampled.shape)
@@ -83,6 +84,9 @@ MECHANISMS = {
     "revisits": Mechanism(f"{_PART}._revisit", f"{_PART}._revisit", _nothing),
     "by-rows": Mechanism(
         "interior.systems.by_rows", "interior.systems.by_rows", _instead("interior.systems.by_class")
+    ),
+    "lengthening": Mechanism(
+        "interior.point.InteriorPoint._lengthened", "interior.point._WORTH_LENGTHENING", 1
     ),
     "corrections": Mechanism("interior.steps._centred", "interior.steps._CORRECTIONS", 0),
 }

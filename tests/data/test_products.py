@@ -9,14 +9,15 @@ from hingeline.data import thin_products
 from hingeline.data.csr import Csr
 
 
-@pytest.mark.parametrize("register_bytes", [32, 64])
+@pytest.mark.parametrize(("register_bytes", "sums"), [(32, "f4"), (64, "f4"), (32, "f8")])
 @pytest.mark.parametrize("shape", [(1, 1, 2), (33, 7, 5), (64, 64, 10), (71, 45, 13)], ids=str)
-def test_thin_products(shape, register_bytes, monkeypatch):
+def test_thin_products(shape, register_bytes, sums, monkeypatch):
     monkeypatch.setattr(thin_products, "register_bytes", lambda: register_bytes)
     random, (n_rows, n_features, n_outputs) = np.random.default_rng(0), shape
-    X, W = random.random((n_rows, n_features), "f4"), random.random((n_features, n_outputs), "f4")
-    np.testing.assert_allclose(G := thin_products.times(X, W, W[0]), X @ W + W[0], rtol=1e-5)
-    np.testing.assert_allclose(thin_products.transposed_times(X, G), X.T @ G, rtol=1e-5)
+    X, W = random.random((n_rows, n_features), "f4"), random.random((n_features, n_outputs), sums)
+    rtol = 100 * np.finfo(sums).eps  # a certificate counts on float64 sums of float32 rows
+    np.testing.assert_allclose(G := thin_products.times(X, W, W[0]), X @ W + W[0], rtol=rtol)
+    np.testing.assert_allclose(thin_products.transposed_times(X, G), X.T @ G, rtol=rtol)
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from tags_sample import tagged
 
 from hingeline import InputError, LinearClassifier
-from hingeline.base.arrays import at_most, namespace
+from hingeline.base.arrays import at_least, at_most, namespace
 from hingeline.data.tags import Tags
 from hingeline.fitting.fit import posed
 from hingeline.fitting.tags.blocks import posed_tags
@@ -147,7 +147,7 @@ class Exponential(Shape):
         return a
 
     def dual(self, a):
-        return a - a * np.log(np.maximum(a, 1e-300))
+        return a - a * namespace(a).log(at_least(a, 1e-300))
 
 
 @pytest.fixture
