@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hingeline import ConvergenceWarning, LinearClassifier
 from hingeline.settings import LOSSES
+from hingeline.solvers.curvature import preconditioners, sketch
 from hingeline.solvers.curvature.ledger import Price
 
 FORMS = {"two": (2, "joint"), "joint": (4, "joint"), "ovr": (4, "ovr")}
@@ -188,6 +189,21 @@ def test_a_sketch_saves_steps_on_correlated_columns(fit_intercept, monkeypatch):
     plain = LinearClassifier(fit_intercept=fit_intercept).fit(X, y)
     assert_certified(sketched, X, y, best=plain.objective_)
     assert 3 * sketched.n_iter_ < plain.n_iter_
+
+
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_sketch_of_blocks_with_no_rows_in_the_sample(layout, n_classes, monkeypatch):
+    (X, y), weights = blobs(6000, 300, n_classes, separation=0.1), np.arange(6000) >= 4000
+    X = (X + 3 * X[:, :1]) * (np.random.default_rng(0).random((6000, 1)) < 0.3)
+    best = LinearClassifier(tol=1e-7).fit(X[weights], y[weights]).objective_
+    calls = []
+    monkeypatch.setattr(preconditioners, "_MOST_SHARED_FEATURES", 0)
+    monkeypatch.setattr(preconditioners, "_MOST_FACTOR_VALUES", 0)
+    monkeypatch.setattr(preconditioners, "sketched", lambda *args: calls.append(1) or sketch.sketched(*args))
+    clf = LinearClassifier(solver="newton", n_jobs=2).fit(layout(X), y, weights)
+    assert_certified(clf, X, y, weights, best)
+    assert calls
 
 
 @pytest.mark.parametrize("n_classes", [2, 7])

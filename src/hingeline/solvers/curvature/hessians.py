@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from hingeline.base.arrays import Array, like, namespace, row_sums, to_host
+from hingeline.base.threads import even_runs
 from hingeline.data import matrix
 from hingeline.data.block import Block, add_up, stacked
 from hingeline.data.grams import Design, square_zeros
@@ -28,6 +29,7 @@ from hingeline.solvers.smoothed import Evaluation
 # What is noted of each row: its total curvature, that of each class, or the total and the link factors.
 Detail = Literal["rows", "classes", "links"]
 
+_MULTIPLIED_ROWS = 512  # copied at a time: enough to repay adding their product to a wide total
 _PAIRS_A_ROW = 2  # a link is in two classes' curvature
 _SHORT = 0.3  # a sampled diagonal below this share of the true one is more than chance
 # Of what a column's spread suggests: the rows there are seldom as spread as the rest.
@@ -110,10 +112,9 @@ class Curvatures:
         return np.maximum(true - sampled, 0) * np.where(sampled < _SHORT * true, 1, suspect.any(0) * thinness)
 
     def times(self, directions: np.ndarray) -> np.ndarray:
-        """The `gram` of all the rows and classes, times these directions. It needs the detail of "rows"."""
-        return self.smooth.gradient_of(
-            *self._rows.sum(partial(_curvature_times, self.smooth.probe(directions)))
-        )
+        """The `gram` of all the classes, times these directions. It needs the detail of "rows"."""
+        sampler = self._sampler((0,), self.class_totals.sum(), None)
+        return self.smooth.gradient_of(*self._rows.sum(partial(sampler.times, self.smooth.probe(directions))))
 
     def hessian(self, chosen: np.ndarray) -> np.ndarray:
         """A joint loss's Hessian in the `chosen` weights, class by class. It needs the detail of "links"."""
@@ -215,15 +216,6 @@ def _note_modes(probe: Probe, modes: np.ndarray, block: Block) -> tuple[Block, S
     return block._replace(notes=stacked(notes)), totals
 
 
-def _curvature_times(directions: Probe, block: Block) -> Sums:
-    product, totals = matrix.TransposedProduct(), []
-    for chunk, changes in directions.scores(block):
-        changes *= like(chunk.notes, changes)
-        product.add(chunk.X, changes)
-        totals.append((namespace(changes).sum(changes, axis=0),))
-    return product.total, *add_up(totals)
-
-
 @dataclass(frozen=True)
 class _Sampler:
     classes: tuple[int, ...]  # whose curvature counts: a column of the notes, or a pair of classes
@@ -236,6 +228,16 @@ class _Sampler:
     def gram(self, block: Block) -> Sums:
         rows, h, chance = self._choose(block)
         return (self.design.gram(block, rows, h / chance, self.bits, self.as_stored),)
+
+    def times(self, directions: Probe, block: Block) -> Sums:
+        (rows, h, chance), product, totals = self._choose(block), matrix.TransposedProduct(), []
+        source = block if block.centred is None else block._replace(X=block.centred)
+        for run in even_runs(len(rows), 1 + len(rows) // _MULTIPLIED_ROWS):
+            for chunk, changes in directions.scores(source.sample(rows[run], h[run] / chance[run])):
+                changes *= like(chunk.weights[:, None], changes)
+                product.add(chunk.X, changes)
+                totals.append((namespace(changes).sum(changes, axis=0),))
+        return product.total, *add_up(totals)
 
     def hessian(self, chosen: np.ndarray, block: Block) -> Sums:
         (rows, _, chance), labels = self._choose(block), to_host(block.labels)

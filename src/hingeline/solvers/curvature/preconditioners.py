@@ -103,8 +103,7 @@ class Preconditioner:
     def _strongest(self, problem: Problem, started: bool) -> _Kind:
         kinds = _kinds(problem, self.ledger.curved_rows)
         if self._correlated:
-            price = sketch_price(problem)
-            kinds.insert(0, _Kind(partial(sketched, price.budget), price))
+            kinds.insert(0, _Kind(sketched, sketch_price(problem)))
         if not started:  # every class has the same curvature
             kinds = [kind for kind in kinds if kind.build is _shared or kind.price.cost <= 1] or kinds
         return next(

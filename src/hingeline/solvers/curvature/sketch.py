@@ -10,23 +10,28 @@ from hingeline.solvers.curvature.hessians import Curvatures
 from hingeline.solvers.curvature.ledger import Price
 
 _LEAST_RANK, _MOST_RANK, _COLUMNS_A_RANK = 128, 512, 12  # so it costs a few tens of passes
+_ROWS_A_RANK = 8  # in the sample: the largest directions show in few rows
 _MOST_VALUES = 1 << 23  # or applying it would cost more than a pass
 _SWEEPS = 20  # over the sketch, to draw, scale and convert it
 _REST = 0.3  # the curvature that the sketch misses, on average, over the least that it sees
-_WAITS = (2, 2.5)  # the largest directions change slowly
+_WAITS = (4, 5)  # the largest directions change slowly
 
 
 def sketch_price(problem: Problem) -> Price:
-    """The budget is the rank. Above a quarter of the full one, a Gram matrix would do better."""
-    size = problem.shape[0] + 1
-    side = min(problem.rows.shape[0], size)
-    rank = max(1, min(max(_LEAST_RANK, side // _COLUMNS_A_RANK), _MOST_RANK, side // 4, _MOST_VALUES // size))
-    work = product_cost(problem, 2 * rank) + size * rank * (4 * rank + _SWEEPS * READ)
-    return Price(rank, 1 + work / pass_cost(problem), waits=_WAITS)
+    n_rows, size, rank = problem.rows.shape[0], problem.shape[0] + 1, _rank(problem)
+    budget = min(n_rows, _ROWS_A_RANK * rank)
+    work = product_cost(problem, 2 * rank) * budget / n_rows + size * rank * (4 * rank + _SWEEPS * READ)
+    return Price(budget, 1 + work / pass_cost(problem), waits=_WAITS)
 
 
-def sketched(rank: int, curvatures: Curvatures, extra: np.ndarray) -> Apply:
-    smooth = curvatures.smooth
+def _rank(problem: Problem) -> int:
+    """Above a quarter of the full one, a Gram matrix would do better."""
+    side = min(problem.rows.shape[0], size := problem.shape[0] + 1)
+    return max(1, min(max(_LEAST_RANK, side // _COLUMNS_A_RANK), _MOST_RANK, side // 4, _MOST_VALUES // size))
+
+
+def sketched(curvatures: Curvatures, extra: np.ndarray) -> Apply:
+    smooth, rank = curvatures.smooth, _rank(curvatures.smooth.problem)
     signs = 2 * np.random.default_rng(0).integers(2, size=(len(extra), rank), dtype=np.int8) - 1
     probes = signs * (smooth.free * reciprocal(smooth.scale))
     products = curvatures.times(probes) * (smooth.free / extra.shape[1])
