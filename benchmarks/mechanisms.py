@@ -78,7 +78,7 @@ MECHANISMS = {
     "margin-rounds": Mechanism(
         "dual.pulled_part.PulledPart._visit_margin", "dual.pulled_part._MOST_ROUNDS", 0
     ),
-    "axes": Mechanism("dual.axes._axes", "choice._MOST_AXES", 0),
+    "axes": Mechanism("dual.axes._axes", "choice._has_a_few_dense_hinges", lambda _: False),
     "row-threads": Mechanism("dual.ascent.stiffness", "dual.ascent._row_threads", lambda *_: 1),
     "polish": Mechanism(f"{_PART}._polish", f"{_PART}._polish", _nothing),
     "revisits": Mechanism(f"{_PART}._revisit", f"{_PART}._revisit", _nothing),

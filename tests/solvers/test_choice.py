@@ -85,6 +85,7 @@ CASES = {
     "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 8, "dual"),
     "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 8, "dual"),
     "tall hinge": (dense(20_000, 20, 2), {"loss": "hinge"}, 9, "dual"),
+    "hinge with few rows for each column": (dense(2000, 150, 2), {"loss": "hinge"}, 9, "dual"),
     "hinge on few sparse columns": (lambda: one_hot_fields(20_000, (3, 40)), {"loss": "hinge"}, 6, "dual"),
     "tall": (dense(20_000, 20, 3), {}, None, "newton"),
     "tall, L1": (dense(20_000, 20, 3), L1, None, "newton"),
@@ -103,6 +104,17 @@ def test_the_table(case):
         assert choice.rule_for(problem, settings) is (None if place is None else choice.RULES[place])
         names = [solver.name for solver in choice.solvers_for(problem, settings)]
     assert names == list(dict.fromkeys([name, "newton"]))
+
+
+@pytest.mark.parametrize(
+    ("loss", "has_room", "name"),
+    [("hinge", True, "dual"), ("hinge", False, "newton"), ("softmax", True, "newton")],
+)
+def test_only_a_margin_is_worth_a_large_copy(loss, has_room, name, monkeypatch):
+    monkeypatch.setattr(choice, "MOST_COPIED_VALUES", 0)
+    monkeypatch.setattr(choice, "fits_in_memory", lambda _: has_room)
+    with problem_of(*blobs(600, 100, 30), settings := Settings(loss=loss)) as problem:
+        assert choice.solvers_for(problem, settings)[0].name == name
 
 
 def test_a_rough_fit_is_spared_the_rotation():

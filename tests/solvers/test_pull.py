@@ -102,7 +102,9 @@ def test_warm_starts_and_repeats(loss, l1_ratio, calls):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
 @on_two_and_three_classes
 @with_and_without_intercept
-def test_principal_axes(dtype, n_classes, fit_intercept, calls):
+@pytest.mark.parametrize("n_leading", [1, 256], ids=["only the leading axis", "all axes"])
+def test_principal_axes(dtype, n_classes, fit_intercept, n_leading, calls, monkeypatch):
+    monkeypatch.setattr("hingeline.solvers.dual.axes._LEADING", n_leading)
     X, y = blobs(500, 6, n_classes, separation=0.6)
     X = np.c_[(10 * X.cumsum(axis=1)).round(), np.zeros(500), np.full(500, 3)].astype(dtype)
     weights, untouched = np.arange(500.0) % 3, X.copy()
@@ -112,6 +114,15 @@ def test_principal_axes(dtype, n_classes, fit_intercept, calls):
         assert_certified(clf.fit(X, y, weights), X, y, weights, best)
         assert not clf.coef_[:, -2].any() and clf.coef_[:, -1].any() != fit_intercept
     assert "move" in calls and (untouched == X).all()
+
+
+@pytest.mark.parametrize("n_rows", [3, 40, 300])
+def test_wide_rows_along_a_few_axes(n_rows, calls):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, 4)) @ random.normal(size=(4, 120)) + 5  # fewer than are looked for
+    y = np.arange(n_rows) % 2
+    assert_certified(LinearClassifier("hinge").fit(X, y), X, y)
+    assert "move" in calls
 
 
 def test_rows_with_no_weight_may_hold_anything(calls):

@@ -39,7 +39,6 @@ _SMOOTH_STEP, _KINKED_STEP, _WEAK_L1_STEP = 25, 80, 500
 _TALL_STEP = 1_200  # times the rows for each weight, as many rows on the margin make a hinge nearly smooth
 # Rows for each weight, up to which few enough rows matter for `dual`.
 _SOFTMAX_ROWS, _JOINT_SMOOTH_ROWS, _JOINT_KINKED_ROWS, _SEPARATE_ROWS = 0.25, 5, 80, 20
-_MOST_AXES = 3_000  # finding more takes several seconds on one thread
 _FULL_REGISTER = 16  # with fewer classes, a sweep's vector lanes are partly idle
 
 
@@ -91,11 +90,15 @@ def _has_tall_independent_fields(problem: Problem) -> bool:
 
 def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
     loss, rows_a_weight = problem.loss, _rows_a_weight(problem)
-    if problem.is_sparse or problem.rows.n_values > MOST_COPIED_VALUES or not has_a_firm_ridge(problem):
+    if problem.is_sparse or not has_a_firm_ridge(problem):
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
     is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom quite full
+    if problem.rows.n_values > MOST_COPIED_VALUES:  # only a margin's many Hessians outweigh a large copy
+        is_hard = loss.has_margin and (is_wide or (loss.joint and has_a_costly_gram(problem)))
+        if not (is_hard and _has_room_for_a_copy(problem)):
+            return False
     if not loss.has_margin:
         few = problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
         return is_wide and (few or stiffness(problem) <= SOFT)
@@ -108,15 +111,15 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
 
 def _has_a_few_dense_hinges(problem: Problem) -> bool:
     """Each is solved apart, on a copy of X."""
-    loss, X = problem.loss, problem.in_memory.X
+    loss = problem.loss
     if problem.is_sparse or not loss.shape.kinked or loss.joint or loss.packed:
         return False
-    is_narrow = loss.n_outputs < _FULL_REGISTER and problem.shape[0] <= _MOST_AXES
-    return (
-        is_narrow
-        and _rows_a_weight(problem) >= _SEPARATE_ROWS
-        and fits_in_memory(8 * (X.size + 8 * len(X) * loss.n_outputs))
-    )
+    return loss.n_outputs < _FULL_REGISTER and _has_room_for_a_copy(problem)
+
+
+def _has_room_for_a_copy(problem: Problem) -> bool:
+    """With a few numbers for each score."""
+    return fits_in_memory(8 * (problem.rows.n_values + 8 * problem.rows.shape[0] * problem.shape[1]))
 
 
 def _rows_a_weight(problem: Problem) -> float:

@@ -56,6 +56,12 @@ class Pull:
         """The loss's at the multipliers, negated."""
         return (self._W[:, : self._size] - self._state.held[:, : self._size]) * self._unit
 
+    @property
+    def dimension(self) -> float:
+        """About how many weights the rows' norms, in the scales, are spread over."""
+        shares = self._state.masses * self.scales
+        return self._size * float(shares.sum() ** 2 / (shares @ shares or 1))
+
     def hold(self, freezes: bool = True) -> None:
         """At the present strength, about the same centre."""
         self._renew(False, 1.0, _NEAR * freezes, _FREEZING, 0.0)
