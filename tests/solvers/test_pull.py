@@ -117,7 +117,8 @@ def test_principal_axes(dtype, n_classes, fit_intercept, n_leading, calls, monke
 
 
 @pytest.mark.parametrize("n_rows", [3, 40, 300])
-def test_wide_rows_along_a_few_axes(n_rows, calls):
+def test_wide_rows_along_a_few_axes(n_rows, calls, monkeypatch):
+    monkeypatch.setattr("hingeline.solvers.choice._STIFF_COLUMN", 0)
     random = np.random.default_rng(0)
     X = random.normal(size=(n_rows, 4)) @ random.normal(size=(4, 120)) + 5  # fewer than are looked for
     y = np.arange(n_rows) % 2

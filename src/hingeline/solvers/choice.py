@@ -39,6 +39,7 @@ _SMOOTH_STEP, _KINKED_STEP, _WEAK_L1_STEP = 25, 80, 500
 _TALL_STEP = 1_200  # times the rows for each weight, as many rows on the margin make a hinge nearly smooth
 # Rows for each weight, up to which few enough rows matter for `dual`.
 _SOFTMAX_ROWS, _JOINT_SMOOTH_ROWS, _JOINT_KINKED_ROWS, _SEPARATE_ROWS = 0.25, 5, 80, 20
+_STIFF_COLUMN = 300  # its curvature over the ridge's, up to which plain sweeps cost less than a rotation
 _FULL_REGISTER = 16  # with fewer classes, a sweep's vector lanes are partly idle
 
 
@@ -95,6 +96,8 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
     is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom quite full
+    if loss.shape.kinked and not loss.joint and (is_wide or not _repays_a_rotation(problem)):
+        return _has_room_for_a_copy(problem)  # each class has only its own rows' margin
     if problem.rows.n_values > MOST_COPIED_VALUES:  # only a margin's many Hessians outweigh a large copy
         is_hard = loss.has_margin and (is_wide or (loss.joint and has_a_costly_gram(problem)))
         if not (is_hard and _has_room_for_a_copy(problem)):
@@ -104,8 +107,6 @@ def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
         return is_wide and (few or stiffness(problem) <= SOFT)
     if loss.joint:
         return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
-    if loss.shape.kinked and is_wide:  # each class has only its own rows' margin
-        return True
     return problem.shape[0] > CHEAP_BLOCK and rows_a_weight < _SEPARATE_ROWS
 
 
@@ -114,7 +115,14 @@ def _has_a_few_dense_hinges(problem: Problem) -> bool:
     loss = problem.loss
     if problem.is_sparse or not loss.shape.kinked or loss.joint or loss.packed:
         return False
-    return loss.n_outputs < _FULL_REGISTER and _has_room_for_a_copy(problem)
+    return loss.n_outputs < _FULL_REGISTER and _repays_a_rotation(problem) and _has_room_for_a_copy(problem)
+
+
+def _repays_a_rotation(problem: Problem) -> bool:
+    """It costs next to nothing on tall thin rows. On others, plain sweeps may be done sooner."""
+    rows_a_weight = _rows_a_weight(problem)
+    is_thin = problem.shape[0] <= CHEAP_BLOCK and rows_a_weight >= _SEPARATE_ROWS
+    return is_thin or stiffness(problem) * rows_a_weight > _STIFF_COLUMN
 
 
 def _has_room_for_a_copy(problem: Problem) -> bool:
@@ -144,8 +152,8 @@ RULES = (
     Rule(_has_tall_independent_fields, None, "a diagonal, with the fields apart, is nearly the Hessian"),
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
     Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
-    Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
     Rule(_has_a_few_dense_hinges, DUAL_ON_AXES, "a smoothed kink takes dozens of Hessians", proofs_only=True),
+    Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
 )
 
 
