@@ -130,10 +130,11 @@ class PulledPart(Part):
         bend, n_curved = curvature_of(problem, self.multipliers[:, : self.size])
         first, doubling = _KINKED_PACE if problem.loss.shape.kinked else _SMOOTH_PACE
         wanted = first * (1 + self._n_moves / doubling)
-        flat = flatness(n_curved, pull.centre)  # where the loss is flat, a pull only holds the weights back
+        # Where the loss is flat, a pull only holds the weights back.
         if not problem.is_sparse:  # but without one, the leading axes would be all of a row
-            wanted *= max(1, min(flat, pull.dimension / max(1.0, n_curved)))
+            wanted *= max(1, min(flatness(n_curved, pull.centre), pull.dimension / max(1.0, n_curved)))
         elif has_a_firm_ridge(problem):
+            flat = flatness(n_curved, pull.centre)
             wanted, self.is_flat = wanted * max(1, flat) ** _FLAT_POWER, flat > _TOO_FLAT
         stiffness = bend * pull.mass / self._unit / problem.columns.total_weight
         pull.strength = max(_FAINTEST, pull.strength * stiffness / wanted)
