@@ -24,6 +24,11 @@ class Block(NamedTuple):
     scores: Array = None  # at a solver's present point
     near: Array = None  # if set, the only rows that `chunks` gives
 
+    @property
+    def working_X(self) -> Array:
+        """What a solver reads: the centred copy, if there is one."""
+        return self.X if self.centred is None else self.centred
+
     def rows(self, start: int, stop: int) -> "Block":
         return Block(*(None if field is None else _run(field, start, stop) for field in self))
 
@@ -49,7 +54,7 @@ class Block(NamedTuple):
         if self.near is not None:
             for start in range(0, len(self.near), step):
                 picked = self.near[start : start + step]
-                X = (self.X if self.centred is None else self.centred)[picked]
+                X = self.working_X[picked]
                 anchor = np.asfortranarray(self.anchor[picked])
                 yield Block(X, self.labels[picked], self.weights[picked], None, anchor)
         elif n_rows <= step:

@@ -27,7 +27,7 @@ class Design:
         xp, n_features = namespace(block.weights), block.X.shape[1]
         step = max(_FEWEST_GATHERED_ROWS, _GATHERED_VALUES // width) if xp is np else device_rows(8 * width)
         features = self.places[self.places < n_features]
-        source = block.X if block.centred is None else block.centred
+        source = block.working_X
         for start in range(0, len(rows), step):
             run = slice(start, start + step)
             X = matrix.dense_rows(source, rows[run], bits, features if len(features) < n_features else None)

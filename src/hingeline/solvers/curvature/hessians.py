@@ -231,7 +231,7 @@ class _Sampler:
 
     def times(self, directions: Probe, block: Block) -> Sums:
         (rows, h, chance), product, totals = self._choose(block), matrix.TransposedProduct(), []
-        source = block if block.centred is None else block._replace(X=block.centred)
+        source = block._replace(X=block.working_X)
         for run in even_runs(len(rows), 1 + len(rows) // _MULTIPLIED_ROWS):
             for chunk, changes in directions.scores(source.sample(rows[run], h[run] / chance[run])):
                 changes *= like(chunk.weights[:, None], changes)
