@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from hingeline.base.jit import bare_inline, bare_kernel
+from hingeline.base.lanes import prefetch
 from hingeline.base.shrinking import shrunk
 from hingeline.data.csr_kernels import entries_of, value_at
+from hingeline.solvers.dual.sweep import FETCHED_VALUES
 from hingeline.solvers.loops import add, dot, random_below
 
 _LONGEST_REST = 15  # rounds, as a mask of bits; a pair at rest must still notice when the others move
@@ -55,12 +57,29 @@ def polish(
             typical = _TYPICAL * gap / count if turn else enough
             for place in range(n_due):
                 pair = due[place]
+                _prefetch(X, pairs, due, place, n_due, rows, state[2])
                 gaps[pair] = _visit(
                     X, stored, packed, pairs[0, pair], pairs[1, pair], rows, state, bias, threshold, step
                 )
                 rests[pair] = 0 if gaps[pair] > typical else min(2 * rests[pair] + 1, _LONGEST_REST)
             gap = _sum(gaps[first : first + count])
             visits, turn = visits + n_due + _SCAN_COST * count, turn + 1
+
+
+@bare_inline
+def _prefetch(X: Any, pairs: Any, due: Any, place: int, count: int, rows: Any, multipliers: Any) -> None:
+    """The order is random, so the processor cannot foresee these reads."""
+    near, far = due[min(place + 2, count - 1)], due[min(place + 5, count - 1)]
+    prefetch(pairs, far)
+    prefetch(pairs, far + pairs.shape[1])
+    row = pairs[0, near]
+    prefetch(rows[0], row)
+    prefetch(rows[1], row)
+    prefetch(rows[2], row)
+    prefetch(multipliers, row * multipliers.shape[1] + pairs[1, near])
+    if X is not None:
+        for feature in range(0, min(X.shape[1], FETCHED_VALUES), 16):
+            prefetch(X, row * X.shape[1] + feature)
 
 
 @bare_inline

@@ -15,7 +15,7 @@ from hingeline.solvers.loops import shuffled_next
 # A boost overstates a row's effect on itself, so its step can be longer. Any that is under twice the
 # boosted one, with its own relaxation, is still an ascent.
 _BOOSTED_CAUTION = 0.75
-_FETCHED_VALUES, _FETCHED_WEIGHTS = 256, 200  # further along a row, the processor has caught on by itself
+FETCHED_VALUES, _FETCHED_WEIGHTS = 256, 200  # further along a row, the processor has caught on by itself
 
 
 @bare_kernel
@@ -118,7 +118,7 @@ def _negate_bits(values: Any, bits: int) -> None:
 
 @bare_inline
 def _prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
-    for entry in range(start, min(stop + 7, start + _FETCHED_VALUES), 8):
+    for entry in range(start, min(stop + 7, start + FETCHED_VALUES), 8):
         if data is not None:
             prefetch(data, entry)
         if indices is not None:
