@@ -1,6 +1,7 @@
 """Which solver `auto` starts with, and the pairings that are refused."""
 
 from contextlib import contextmanager
+from itertools import groupby, takewhile
 
 import numpy as np
 import pytest
@@ -18,6 +19,8 @@ from hingeline.fitting.tags.blocks import posed_tags
 from hingeline.objective.losses.shapes import SHAPES, Shape
 from hingeline.settings import LOSSES, SOLVERS, Settings
 from hingeline.solvers import choice
+from hingeline.solvers.contract import Goal
+from hingeline.solvers.driver import _relay, solve
 
 L1, OVR = {"l1_ratio": 1}, {"multiclass": "ovr"}
 
@@ -81,8 +84,8 @@ CASES = {
     "one-hot fields": (lambda: one_hot_fields(5000, (3, 40, 2000)), {}, 5, "newton"),
     "fields that repeat each other": (repeated_fields, {}, 6, "dual"),
     "a multiplier for each of very many classes": (dense(12_000, 16, 3000), {}, None, "newton"),
-    "many classes of embeddings": (dense(600, 100, 30), {}, 9, "dual"),
-    "joint hinge": (dense(3000, 20, 5), {"loss": "hinge"}, 9, "dual"),
+    "many classes of embeddings": (dense(600, 384, 30), {}, 9, "dual"),
+    "joint hinge": (dense(2000, 40, 5), {"loss": "hinge"}, 9, "dual"),
     "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 8, "dual"),
     "tall hinge": (dense(20_000, 20, 2), {"loss": "hinge"}, 8, "dual"),
     "hinge with few rows for each column": (dense(2000, 150, 2), {"loss": "hinge"}, 8, "dual"),
@@ -116,8 +119,40 @@ def test_the_table(case):
 def test_only_a_margin_is_worth_a_large_copy(loss, has_room, name, monkeypatch):
     monkeypatch.setattr(choice, "MOST_COPIED_VALUES", 0)
     monkeypatch.setattr(choice, "fits_in_memory", lambda _: has_room)
-    with problem_of(*blobs(600, 100, 30), settings := Settings(loss=loss)) as problem:
+    with problem_of(*blobs(600, 384, 30), settings := Settings(loss=loss)) as problem:
         assert choice.solvers_for(problem, settings)[0].name == name
+
+
+def solvers_in_turn(X, y, start=None, **options):
+    """Each with the count of its steps, up to the first that expects a certificate."""
+    with problem_of(X, y, settings := Settings(**options)) as problem:
+        steps = takewhile(lambda step: step[1].gap > 1e-4, _relay(problem, settings, start, Goal(1e-4)))
+        return [(name, len(list(run))) for name, run in groupby(name for name, _ in steps)]
+
+
+@pytest.mark.parametrize("loss", ["softmax", "squared_hinge"])
+def test_newton_gives_way_only_where_the_classes_lie_far_apart(loss):
+    apart, mixed = (blobs(8000, 100, 12, separation=separation) for separation in (2, 0.2))
+    (first, _), (second, _) = solvers_in_turn(*apart, loss=loss)
+    assert (first, second) == ("newton", "dual")
+    assert [name for name, _ in solvers_in_turn(*mixed, loss=loss)] == ["newton"]
+    auto, newton = (LinearClassifier(loss, solver=solver).fit(*apart) for solver in ("auto", "newton"))
+    assert (auto.solver_, newton.solver_) == ("dual", "newton")
+    assert auto.gap_ <= 1e-4 and auto.objective_ == pytest.approx(newton.objective_, rel=2e-4)
+
+
+def test_dual_gives_way_at_once_where_the_labels_are_noise():
+    noise = blobs(8000, 100, 30, separation=0)
+    (first, n_sweeps), (second, _) = solvers_in_turn(*noise, loss="squared_hinge", C=0.001)
+    assert (first, second) == ("dual", "newton") and n_sweeps <= 2
+
+
+@pytest.mark.parametrize(("separation", "C", "name"), [(2, 1, "dual"), (0, 0.001, "newton")])
+def test_the_last_fit_of_a_path_spares_the_next_a_false_start(separation, C, name):
+    X, y = blobs(8000, 100, 30, separation=separation)
+    with problem_of(X, y, settings := Settings("squared_hinge", C=C / 2)) as problem:
+        start = solve(problem, settings).state.bare().moved(problem.at(C))
+    assert [name for name, _ in solvers_in_turn(X, y, start, loss="squared_hinge", C=C)] == [name]
 
 
 def test_a_rough_fit_is_spared_the_rotation():

@@ -1,6 +1,7 @@
-"""Which solvers run, from the problem's shape."""
+"""Which solvers run, from the problem's shape and from what the first steps show."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from hingeline.data.matrix import is_mostly_zeros
@@ -9,7 +10,7 @@ from hingeline.data.scratch import fits_in_memory
 from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
-from hingeline.solvers.contract import Solver
+from hingeline.solvers.contract import ASTRAY, Goal, Iterate, Solver
 from hingeline.solvers.curvature.costs import has_a_costly_gram
 from hingeline.solvers.dual import (
     CHEAP_BLOCK,
@@ -21,6 +22,7 @@ from hingeline.solvers.dual import (
     is_tall,
     stiffness,
 )
+from hingeline.solvers.dual.price import dual_objective, sweeps_are_cheaper
 from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
 from hingeline.solvers.interior.steps import MOST_STEPS
 from hingeline.solvers.primal import LBFGS
@@ -28,17 +30,18 @@ from hingeline.solvers.projection import huge_columns
 from hingeline.solvers.proximal import COORDINATE, PROXIMAL_NEWTON
 from hingeline.solvers.proximal.stages import weakness
 from hingeline.solvers.sgd import SGD, default_epochs
+from hingeline.solvers.state import State
 
 SOLVERS = (LBFGS, PROXIMAL_NEWTON, DUAL, COORDINATE, INTERIOR, SGD)
 
 _MOST_ITERATIONS = 5_000  # a fit that needs more is as good as stuck
+_TRIAL_SWEEPS = 2  # they bring the dual objective to about half of the optimum
 _WEAK = 2  # the `weakness` from which most weights come into use
 # The rest guess where `newton` draws level, which `python -m benchmarks --solver` puts to the test.
 # The most that an interior step may cost, in passes: more where `newton` would need more steps.
 _SMOOTH_STEP, _KINKED_STEP, _WEAK_L1_STEP = 25, 80, 500
 _TALL_STEP = 1_200  # times the rows for each weight, as many rows on the margin make a hinge nearly smooth
-# Rows for each weight, up to which few enough rows matter for `dual`.
-_SOFTMAX_ROWS, _JOINT_SMOOTH_ROWS, _JOINT_KINKED_ROWS, _SEPARATE_ROWS = 0.25, 5, 80, 20
+_TALL = 20  # rows for each weight, from which a rotation of thin rows costs next to nothing
 _STIFF_COLUMN = 300  # its curvature over the ridge's, up to which plain sweeps cost less than a rotation
 _FULL_REGISTER = 16  # with fewer classes, a sweep's vector lanes are partly idle
 
@@ -89,25 +92,34 @@ def _has_tall_independent_fields(problem: Problem) -> bool:
     return bool(is_tall(problem) and look_independent(problem.in_memory.X) and Fields(problem))
 
 
-def _has_few_dense_rows_that_matter(problem: Problem) -> bool:
-    loss, rows_a_weight = problem.loss, _rows_a_weight(problem)
+def _has_few_dense_rows_that_matter(problem: Problem, objective: float | None = None) -> bool:
+    loss = problem.loss
     if problem.is_sparse or not has_a_firm_ridge(problem):
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
-    is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom quite full
-    if loss.shape.kinked and not loss.joint and (is_wide or not _repays_a_rotation(problem)):
-        return _has_room_for_a_copy(problem)  # each class has only its own rows' margin
-    if problem.rows.n_values > MOST_COPIED_VALUES:  # only a margin's many Hessians outweigh a large copy
-        is_hard = loss.has_margin and (is_wide or (loss.joint and has_a_costly_gram(problem)))
-        if not (is_hard and _has_room_for_a_copy(problem)):
-            return False
-    if not loss.has_margin:
-        few = problem.rows.shape[0] < _SOFTMAX_ROWS * problem.n_weights
-        return is_wide and (few or stiffness(problem) <= SOFT)
-    if loss.joint:
-        return rows_a_weight < (_JOINT_KINKED_ROWS if loss.shape.kinked else _JOINT_SMOOTH_ROWS)
-    return problem.shape[0] > CHEAP_BLOCK and rows_a_weight < _SEPARATE_ROWS
+    # Only a margin's many Hessians outweigh a large copy.
+    if problem.rows.n_values > MOST_COPIED_VALUES and not (loss.has_margin and _has_room_for_a_copy(problem)):
+        return False
+    if loss.shape.kinked and not loss.joint:  # each class has only its own rows' margin
+        is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom full
+        if is_wide or not _repays_a_rotation(problem):
+            return True
+    return sweeps_are_cheaper(problem, objective)
+
+
+def _dual_on_trial(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    """It ends if its first sweeps show that many rows matter after all."""
+    sweeps = DUAL.run(problem, start, goal)
+    for iterate in islice(sweeps, _TRIAL_SWEEPS):
+        yield iterate
+        bound = dual_objective(problem, iterate.state()) if iterate.gap >= ASTRAY else 0.0
+        if not _has_few_dense_rows_that_matter(problem, bound):
+            return
+    yield from sweeps
+
+
+_DUAL_ON_TRIAL = DUAL._replace(run=_dual_on_trial)
 
 
 def _has_a_few_dense_hinges(problem: Problem) -> bool:
@@ -119,9 +131,9 @@ def _has_a_few_dense_hinges(problem: Problem) -> bool:
 
 
 def _repays_a_rotation(problem: Problem) -> bool:
-    """It costs next to nothing on tall thin rows. On others, plain sweeps may be done sooner."""
+    """Unless the rows are tall and thin, plain sweeps may be done sooner."""
     rows_a_weight = _rows_a_weight(problem)
-    is_thin = problem.shape[0] <= CHEAP_BLOCK and rows_a_weight >= _SEPARATE_ROWS
+    is_thin = problem.shape[0] <= CHEAP_BLOCK and rows_a_weight >= _TALL
     return is_thin or stiffness(problem) * rows_a_weight > _STIFF_COLUMN
 
 
@@ -153,16 +165,27 @@ RULES = (
     Rule(_has_nearly_orthogonal_rows, DUAL, "one row's step barely disturbs the others, so few sweeps do"),
     Rule(_has_many_thin_columns, COORDINATE, "few columns come into use, and a step need read only those"),
     Rule(_has_a_few_dense_hinges, DUAL_ON_AXES, "a smoothed kink takes dozens of Hessians", proofs_only=True),
-    Rule(_has_few_dense_rows_that_matter, DUAL, "it revisits only those rows, and needs no Hessian"),
+    Rule(_has_few_dense_rows_that_matter, _DUAL_ON_TRIAL, "it revisits only those, and needs no Hessian"),
 )
 
 
-def solvers_for(problem: Problem, settings: Settings, is_rough: bool = False) -> list[Solver]:
-    """They run in this order, each when the one before gives up."""
+def solvers_for(
+    problem: Problem, settings: Settings, is_rough: bool = False, objective: float | None = None
+) -> list[Solver]:
+    """They run in this order, each when the one before gives up. `objective` is that of a similar fit."""
     if settings.solver != "auto":
         return [_named(settings.solver, problem, settings)]
     rule, general = rule_for(problem, settings, is_rough), _named("newton", problem, settings)
-    return [rule.solver, general] if rule and rule.solver else [general]
+    first = rule.solver if rule else None
+    if objective is not None and first in (None, _DUAL_ON_TRIAL):
+        first = better_solver(problem, objective)
+    return [first, general] if first else [general]
+
+
+def better_solver(problem: Problem, objective: float) -> Solver | None:
+    """Than `newton`, if the objective is so small that few rows can matter."""
+    may_change = not (problem.is_small or DUAL.unmet(problem))
+    return DUAL if may_change and _has_few_dense_rows_that_matter(problem, objective) else None
 
 
 def rule_for(problem: Problem, settings: Settings, is_rough: bool = False) -> Rule | None:

@@ -1,16 +1,16 @@
 """The one loop over a solver's iterates. It owns limits, history and progress."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
 from hingeline.fitted import Progress
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
-from hingeline.solvers.choice import iteration_limit, solvers_for
-from hingeline.solvers.contract import ASTRAY, Goal, Iterate
+from hingeline.solvers.choice import better_solver, iteration_limit, solvers_for
+from hingeline.solvers.contract import ASTRAY, Goal, Iterate, Solver
 from hingeline.solvers.state import State
 from hingeline.solvers.stopping import Certified, Rough, ToRounding, Verdict
 
@@ -70,7 +70,8 @@ def solve(
         history.pop()
         record(final)
     assert final.state is not None
-    return Solution(final.state, objective, final.gap, history, solver, len(history) >= max_iter)
+    state = replace(final.state, objective=final.objective)
+    return Solution(state, objective, final.gap, history, solver, len(history) >= max_iter)
 
 
 def shortfall(n_iter: int, gap: float, out_of_iterations: bool, settings: Settings) -> str:
@@ -89,7 +90,11 @@ def _relay(
     problem: Problem, settings: Settings, start: State | None, goal: Goal
 ) -> Iterator[tuple[str, Iterate]]:
     """When a solver gives up, the next carries on from its last point, unless that has gone astray."""
-    solvers = solvers_for(problem, settings, goal.is_rough)
+    solvers = solvers_for(problem, settings, goal.is_rough, start.objective if start else None)
+    if settings.solver == "auto" and len(solvers) == 1:
+        if not (better := (yield from _until_outdone(solvers[0], problem, start, goal))):
+            return
+        solvers = [better, *solvers]
     for solver in solvers:
         goal.last_resort = solver is solvers[-1]
         for iterate in solver.run(problem, start, goal):
@@ -98,3 +103,15 @@ def _relay(
             start = iterate.state()
             if iterate.gap <= _NEAR_ROUNDING_GAP and start.certificate(problem).gap <= settings.tol:
                 return
+
+
+def _until_outdone(
+    solver: Solver, problem: Problem, start: State | None, goal: Goal
+) -> Generator[tuple[str, Iterate], None, Solver | None]:
+    """Returns a solver that should be quicker, if one turns up while this one is still far off."""
+    goal.last_resort = True
+    for iterate in solver.run(problem, start, goal):
+        yield solver.name, iterate
+        if iterate.gap >= ASTRAY and (better := better_solver(problem, iterate.objective)):
+            return better
+    return None

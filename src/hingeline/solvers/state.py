@@ -27,6 +27,7 @@ class State:
     preconditioner: "Preconditioner | None" = None
     passes: float = 0.0  # spent under L1: the next fit may be as hard, and repay costly curvature at once
     steepest: np.ndarray | None = None  # the largest gradient of the loss in each column's weights
+    objective: float | None = None  # where a fit ended, which tells how hard the next will be
     # `replace` drops it, so it is never taken for the proof of another point.
     _proof: tuple[Problem, Certificate] | None = field(default=None, init=False, repr=False)
 
@@ -51,7 +52,7 @@ class State:
 
     def bare(self) -> "State":
         """Without its large parts, for keeping as the `earlier` of `moved`."""
-        return State(self.C, self.point, multipliers=self.multipliers)
+        return State(self.C, self.point, multipliers=self.multipliers, objective=self.objective)
 
     def moved(self, problem: Problem, earlier: "State | None" = None) -> "State":
         """A start for the same rows at `problem`'s C, extrapolated from an `earlier` fit if there is one.
@@ -70,7 +71,9 @@ class State:
             multipliers = np.clip((multipliers + growth) * (self.C / C), 0, multipliers)
         witness = self.witness and replace(self.witness, sigma=0.0)  # the kink starts soft again
         preconditioner = None if _LONGEST_REUSE * self.C < C else self.preconditioner
-        return State(C, point, witness, multipliers, preconditioner, self.passes, self.steepest)
+        return State(
+            C, point, witness, multipliers, preconditioner, self.passes, self.steepest, self.objective
+        )
 
 
 class Path:

@@ -14,7 +14,7 @@ CHEAP_BLOCK = 200  # with no more columns, `newton` can afford a class's exact H
 _LOGISTIC_BEND, _MARGIN_BEND = 0.25, 2  # the greatest curvature; a hinge behaves much as its square does
 SOFT = 3  # up to this `stiffness`, few sweeps do however many rows there are
 _MOST_L1 = 0.9  # where a growing set of columns draws level
-_SAMPLED_ROWS = 2_000
+SAMPLED_ROWS = 2_000
 _SHAPES = (Logistic, Softmax, SquaredHinge, Hinge, CrammerSinger)
 _A_RIDGE = Need("l1_ratio below 1", lambda problem: problem.penalty.l2 > 0)
 A_STEP = Need("a loss with a compiled dual step", lambda problem: type(problem.loss.shape) in _SHAPES)
@@ -32,7 +32,7 @@ def _first_bend(problem: Problem) -> float:
 
 def curvature_of(problem: Problem, multipliers: np.ndarray) -> tuple[float, float]:
     """The weighted loss's typical curvature where it has any, and at about how many multipliers."""
-    step, shape = 1 + len(multipliers) // _SAMPLED_ROWS, problem.loss.shape
+    step, shape = 1 + len(multipliers) // SAMPLED_ROWS, problem.loss.shape
     sample = multipliers[::step].astype(np.float64)
     bends = sample if shape.kinked else shape.curvature(sample)  # a kink is as sharp as its slopes differ
     bends = bends * problem.in_memory.weights[::step, None]

@@ -1,0 +1,46 @@
+"""What dual ascent on dense rows is likely to cost, beside `newton`.
+
+Only rows that keep some loss have multipliers to settle, and the objective bounds their number. They settle
+quickly if each barely moves the scores of the rest, or if there are many weights for each of them.
+"""
+
+import math
+
+from hingeline.objective.problem import Problem
+from hingeline.solvers.curvature.costs import CALL, pass_cost
+from hingeline.solvers.dual import SAMPLED_ROWS, stiffness
+from hingeline.solvers.state import State
+
+# The figures are fitted to timings of both solvers on embeddings, pixels, tables and made-up classes.
+_USUAL_LOSS = 0.3  # of a row at the optimum, until a bound shows otherwise
+# The easiest fit's sweeps double at this `stiffness` times the mean loss, or at this loss for each weight.
+_DOUBLING_STIFFNESS = 1.5
+_DOUBLING_LOSS, _DOUBLING_MARGIN_LOSS = 0.04, 2  # a margin's idle multipliers need no visits
+# For each sweep, in the units of `pass_cost`: a visit to a row, the revisits for each unit of a margin's
+# loss, and a share of loading the kernels.
+_VISIT, _REVISITS, _LOADING = 6_000, 24_000, 3 * CALL
+_SMOOTH_PASSES, _KINKED_PASSES = 3, 20  # that `newton` takes for each sweep of the easiest fit
+# They double at this loss for each weight, as a margin leaves most directions flat; and grow sixfold at most.
+_FLAT_LOSS, _FLATTEST_LOSS = 0.25, 0.01
+
+
+def sweeps_are_cheaper(problem: Problem, objective: float | None = None) -> bool:
+    """`objective` is a bound on the optimum, from either side."""
+    loss, n_rows, one_pass = problem.loss, problem.rows.shape[0], pass_cost(problem)
+    mean_loss = _USUAL_LOSS if objective is None else objective / problem.columns.total_weight
+    loss_a_weight = mean_loss * n_rows / problem.n_weights
+    sweep, doubling_loss = one_pass + _VISIT * n_rows, _DOUBLING_LOSS
+    passes: float = _KINKED_PASSES if loss.shape.kinked and loss.joint else _SMOOTH_PASSES
+    if loss.has_margin:
+        sweep, doubling_loss = sweep + _REVISITS * mean_loss * n_rows, _DOUBLING_MARGIN_LOSS
+        passes *= 1 + math.sqrt(_FLAT_LOSS / max(loss_a_weight, _FLATTEST_LOSS))
+    sweeps = 1 + min(stiffness(problem) * mean_loss / _DOUBLING_STIFFNESS, loss_a_weight / doubling_loss)
+    return _LOADING + sweeps * sweep < passes * one_pass
+
+
+def dual_objective(problem: Problem, state: State) -> float:
+    """Roughly, from some of the rows. It is below the optimum, and a single sweep brings it much nearer."""
+    assert state.multipliers is not None
+    step = 1 + len(state.multipliers) // SAMPLED_ROWS
+    duals = problem.in_memory.weights[::step] @ problem.loss.shape.dual(state.multipliers[::step])
+    return max(0.0, step * float(duals.sum()) - problem.penalty.value(state.point.W))
