@@ -42,9 +42,21 @@ def tall_words():
     return X, np.arange(4000) % 2
 
 
+def short_vocabulary(n_classes):
+    X = sparse.random_array((4000, 500), density=0.1, rng=0, format="csr")
+    return X, np.arange(4000) % n_classes
+
+
 def repeated_fields():
     X, y = one_hot_fields(9000, (3, 40, 600))
     return sparse.hstack([X] * 4, "csr"), y
+
+
+def nested_fields():
+    """Towns, and the county of each."""
+    X, y = one_hot_fields(9000, (3, 40, 2000))
+    counties = sparse.csr_array((np.ones(9000), X.indices[2::3] % 50, np.arange(9001)))
+    return sparse.hstack([X, counties], "csr"), y
 
 
 def on_a_device():
@@ -76,13 +88,17 @@ CASES = {
     "text, L1": (words(), L1, 7, "coordinate"),
     "text stored dense, L1": (words(layout=np.array), L1, 7, "coordinate"),
     "text": (words(), {}, 6, "dual"),
-    "text, elastic net": (words(), {"l1_ratio": 0.5}, 6, "dual"),
+    "text, elastic net": (words(), {"l1_ratio": 0.5}, 6, "dual coordinate"),
     "one-vs-rest hinge of many classes": (dense(3000, 20, 26), {"loss": "hinge", **OVR}, 9, "dual"),
     "tall text": (tall_words, {"C": 0.01}, 6, "dual"),
     "tall text at a large C": (tall_words, {"C": 100}, 6, "dual"),
     "tall text under a hinge": (tall_words, {"C": 100, "loss": "hinge"}, 6, "dual"),
     "one-hot fields": (lambda: one_hot_fields(5000, (3, 40, 2000)), {}, 5, "newton"),
     "fields that repeat each other": (repeated_fields, {}, 6, "dual"),
+    "a field that another decides": (nested_fields, {}, 6, "dual"),
+    "joint hinge on fields": (lambda: one_hot_fields(5000, (3, 40, 600), 4), {"loss": "hinge"}, 6, "dual"),
+    "few words in several classes": (lambda: short_vocabulary(6), {}, 6, "dual"),
+    "few words in two classes": (lambda: short_vocabulary(2), {}, None, "newton"),
     "a multiplier for each of very many classes": (dense(12_000, 16, 3000), {}, None, "newton"),
     "many classes of embeddings": (dense(600, 384, 30), {}, 9, "dual"),
     "joint hinge": (dense(2000, 40, 5), {"loss": "hinge"}, 9, "dual"),
@@ -109,7 +125,7 @@ def test_the_table(case):
     with problem_of(*make(), settings := Settings(**options)) as problem:
         assert choice.rule_for(problem, settings) is (None if place is None else choice.RULES[place])
         names = [solver.name for solver in choice.solvers_for(problem, settings)]
-    assert names == list(dict.fromkeys([name, "newton"]))
+    assert names == list(dict.fromkeys([*name.split(), "newton"]))
 
 
 @pytest.mark.parametrize(

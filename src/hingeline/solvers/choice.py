@@ -11,7 +11,7 @@ from hingeline.errors import InputError
 from hingeline.objective.problem import Problem
 from hingeline.settings import Settings
 from hingeline.solvers.contract import ASTRAY, Goal, Iterate, Solver
-from hingeline.solvers.curvature.costs import has_a_costly_gram
+from hingeline.solvers.curvature.costs import has_costly_grams
 from hingeline.solvers.dual import (
     CHEAP_BLOCK,
     DUAL,
@@ -67,13 +67,13 @@ def _is_kinked_under_weak_l1(problem: Problem) -> bool:
 def _has_many_thin_columns(problem: Problem) -> bool:
     """Huge ones, such as two timestamps, can be nearly equal and yet both matter, which stalls a descent."""
     return (
-        has_a_costly_gram(problem) and is_mostly_zeros(problem.in_memory.X) and len(huge_columns(problem)) < 2
+        has_costly_grams(problem) and is_mostly_zeros(problem.in_memory.X) and len(huge_columns(problem)) < 2
     )
 
 
 def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
     """With a cheap Gram matrix they are left to `newton`, but for a kink, which takes it many more steps."""
-    is_hard = problem.loss.shape.kinked or has_a_costly_gram(problem)
+    is_hard = problem.loss.shape.kinked or has_costly_grams(problem)
     return is_hard and has_a_firm_ridge(problem) and has_unlike_rows(problem)
 
 
@@ -85,7 +85,7 @@ def _has_soft_sparse_tags(problem: Problem) -> bool:
 def _has_tall_independent_fields(problem: Problem) -> bool:
     if DUAL.unmet(problem) or problem.penalty.kinked or not _has_nearly_orthogonal_rows(problem):
         return False
-    if problem.loss.shape.kinked and not problem.loss.joint:
+    if problem.loss.shape.kinked:
         return False  # few rows stay on the margin
     from hingeline.solvers.curvature.fields import Fields, look_independent
 
@@ -179,6 +179,8 @@ def solvers_for(
     first = rule.solver if rule else None
     if objective is not None and first in (None, _DUAL_ON_TRIAL):
         first = better_solver(problem, objective)
+    if first is DUAL and not COORDINATE.unmet(problem) and _has_many_thin_columns(problem):
+        return [DUAL, COORDINATE, general]
     return [first, general] if first else [general]
 
 

@@ -92,9 +92,9 @@ def gram_price(problem: Problem, curved_rows: int, count: int, exact: bool, effo
     return _price(problem, curved_rows, width, per_row, fixed, exact, effort)
 
 
-def has_a_costly_gram(problem: Problem) -> bool:
-    """Of all the columns. With a cheap one `newton` takes few steps, however they are correlated."""
-    return gram_price(problem, problem.rows.shape[0], 1, exact=True).cost > _CHEAP_GRAM
+def has_costly_grams(problem: Problem) -> bool:
+    """Of all the columns, for each class. With cheap ones `newton` takes few steps on any columns."""
+    return gram_price(problem, problem.rows.shape[0], problem.shape[1], exact=True).cost > _CHEAP_GRAM
 
 
 def blocks_price(problem: Problem, curved_rows: int, chosen: np.ndarray, exact: bool, effort: float) -> Price:

@@ -15,16 +15,46 @@ from hingeline.data.csr_kernels import entries_of
 from hingeline.objective.problem import Problem
 from hingeline.solvers.curvature.factors import Apply, reciprocal
 
-_COMPARED_ROWS, _CHANCE = 48, 1.5  # so many seldom overstate the variance by this factor
+_COMPARED_ROWS = 400  # enough that many share a level, even in a field of thousands
+_FREE_COMPARISONS = 1 << 20  # of two rows' levels; with very many fields, fewer rows are compared
+_DECIDED = 0.25  # rows that share a level then differ in the other field this much less often than by chance
+_FEW_DIRECTIONS = 10  # L-BFGS learns them in about a step each
 _ROUNDING = 1e-10  # in a field's summed shares; one row without a level takes far more from them
 
 
 def look_independent(X: Csr) -> bool:
-    """How many columns two rows share varies less than its mean, unless fields are nested or crossed."""
-    few = X.take(np.linspace(0, X.shape[0] - 1, _COMPARED_ROWS).astype(np.intp)).without_empty_columns()
-    held = few.tocsr().astype(bool).astype(np.int32)
-    shared = (held @ held.T).toarray()[np.triu_indices(_COMPARED_ROWS, 1)]
-    return bool(shared.var() <= _CHANCE * shared.mean())
+    """Whether some of the rows show fields, and few levels that another field decides.
+
+    Each such level, like a country beside its towns, is a flat direction that `Fields` does not know.
+    """
+    levels = _levels(X.take(np.linspace(0, X.shape[0] - 1, min(X.shape[0], _COMPARED_ROWS)).astype(np.intp)))
+    if not (n_fields := len(levels)):
+        return False
+    levels = levels[:, :: 1 + levels.size * n_fields // max(X.nnz, _FREE_COMPARISONS)]
+    differ_by_chance = (levels != np.roll(levels, levels.shape[1] // 2, axis=1)).mean(axis=1)
+    is_decided = np.zeros(n_fields, bool)
+    for field, own in enumerate(levels):
+        order = np.argsort(own)
+        alike = np.flatnonzero((np.diff(own[order]) == 0) & (own[order[1:]] >= 0))
+        differ = np.count_nonzero(levels[:, order[alike]] != levels[:, order[alike + 1]], axis=1)
+        is_decided |= (differ + 1 < _DECIDED * len(alike) * differ_by_chance) & (np.arange(n_fields) != field)
+    return len(np.unique(levels[is_decided])) <= _FEW_DIRECTIONS
+
+
+def _levels(X: Csr) -> np.ndarray:
+    """Each row's column, or −1, in each run of several columns that most rows hold. (runs, rows)"""
+    ends = np.full(X.n_columns + 1, X.n_columns)
+    if not _note_ends(X.indices, X.indptr, ends):
+        return np.zeros((0, 0))
+    starts = ends[: _write_starts(ends)]
+    runs = np.searchsorted(starts, X.indices, "right") - 1
+    is_kept = (2 * np.bincount(runs, minlength=len(starts)) > X.shape[0]) & (
+        np.diff(starts, append=X.n_columns) > 1
+    )
+    kept, rows = is_kept[runs], np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    levels = np.full((is_kept.sum(), X.shape[0]), -1)
+    levels[(is_kept.cumsum() - 1)[runs[kept]], rows[kept]] = X.indices[kept]
+    return levels
 
 
 class Runs(NamedTuple):

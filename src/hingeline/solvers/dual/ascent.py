@@ -145,7 +145,7 @@ def _patience(problem: Problem, parts: list[Part]) -> float:
         tallness = sum(curvature_of(problem, part.multipliers)[1] for part in parts) / max(1, used)
         sweeps = _KINKED_COLUMN_SWEEPS if loss.shape.kinked else _COLUMN_SWEEPS
         return min(_SPARSE_SWEEPS, sweeps * max(1, tallness))
-    if not loss.has_margin:
+    if not loss.has_margin or (problem.is_sparse and problem.penalty.kinked):  # few columns stay in use
         return _SPARSE_SWEEPS if problem.is_sparse else _DENSE_SWEEPS
     # It is at its worst when the multipliers in use are too few to give every weight some curvature.
     few_in_use = sum(np.count_nonzero(part.multipliers) for part in parts) < problem.n_weights

@@ -6,7 +6,7 @@ from itertools import islice
 
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import ASTRAY, IN_MEMORY, KINKED_PENALTY, Goal, Iterate, Solver
-from hingeline.solvers.curvature.costs import has_a_costly_gram
+from hingeline.solvers.curvature.costs import has_costly_grams
 from hingeline.solvers.dual import A_STEP, has_unlike_rows
 from hingeline.solvers.proximal.stages import in_stages
 from hingeline.solvers.state import State
@@ -44,7 +44,7 @@ def _suits_rows(problem: Problem, goal: Goal) -> bool:
     """A sweep of the rows then gains as much as several of the columns, and threads can share it."""
     is_one_problem = problem.shape[1] == 1 or problem.loss.joint  # classes would have to share a pull
     may_run = is_one_problem and goal.most_steps >= _FEWEST_STEPS and A_STEP.is_met(problem)
-    return may_run and has_a_costly_gram(problem) and has_unlike_rows(problem)
+    return may_run and has_costly_grams(problem) and has_unlike_rows(problem)
 
 
 PROXIMAL_NEWTON = Solver("newton", _by_blocks, needs=(KINKED_PENALTY,))
