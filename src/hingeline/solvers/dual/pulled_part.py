@@ -56,7 +56,8 @@ class PulledPart(Part):
         penalty, W, gradient = self._problem.penalty, self._pull.centre[:, : self.size], self._pull.gradient
         objective, tangent = self._cost + penalty.value(W), float(np.vdot(gradient, W))
         dual = self._cost - self._rows_gap + tangent
-        gap = objective * estimated_gap(penalty, objective, dual, gradient, tangent)
+        rate = None if self._problem.loss.shape.kinked else tangent  # a hinge's dual is linear
+        gap = objective * estimated_gap(penalty, objective, dual, gradient, rate)
         self._share, self._last_gap = self._next_share(gap, self._goal.gap * objective), gap
         return Estimate(objective, gap, self._error)
 
