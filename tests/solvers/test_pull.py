@@ -9,7 +9,9 @@ import hingeline
 from hingeline import LinearClassifier
 from hingeline.settings import LOSSES
 from hingeline.solvers.dual.pull import Pull
-from hingeline.solvers.proximal import newton
+from hingeline.solvers.proximal import growing, newton
+from hingeline.solvers.stopping import Certified
+from hingeline.solvers.subset import Subset
 
 with_and_without_intercept = pytest.mark.parametrize("fit_intercept", [True, False])
 on_two_and_three_classes = pytest.mark.parametrize("n_classes", [2, 3])
@@ -145,3 +147,24 @@ def test_columns_that_say_nothing(layout, calls):
     X, y = np.zeros((300, 4)), np.arange(300) % 3 == 0
     clf = LinearClassifier("hinge").fit(layout(X), y)
     assert clf.gap_ <= clf.tol and clf.objective_ == pytest.approx(200, rel=1e-4) and not clf.coef_.any()
+
+
+def test_a_hinge_under_l1_asks_for_no_proof_that_fails(calls, monkeypatch):
+    gaps, judged = [], Certified._judged
+
+    def noting(policy, state):
+        gaps.append((verdict := judged(policy, state)).gap)
+        return verdict
+
+    monkeypatch.setattr(Certified, "_judged", noting)
+    LinearClassifier("hinge", C=3, l1_ratio=1).fit(*one_hot_fields(20_000, (4, 10, 30, 100, 400)))
+    assert "release" in calls and max(gaps) < 2e-4
+
+
+@pytest.mark.parametrize(("C", "is_cut"), [(0.0005, True), (1, False)])
+def test_columns_are_cut_out_only_if_that_leaves_much_of_x(C, is_cut, monkeypatch):
+    cuts, (X, y) = [], one_hot_fields(20_000, (10, 100, 1000))
+    monkeypatch.setattr(growing, "Subset", lambda *args: cuts.append(args) or Subset(*args))
+    ours, other = (LinearClassifier(C=C, l1_ratio=1, solver=name) for name in ("coordinate", "newton"))
+    assert ours.fit(X, y).objective_ == pytest.approx(other.fit(X, y).objective_, rel=2e-4)
+    assert ours.gap_ <= 1e-4 and bool(cuts) == is_cut

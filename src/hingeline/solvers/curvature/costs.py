@@ -84,17 +84,25 @@ def factoring_price(problem: Problem, width: int) -> float:
 # A sample takes `effort` passes, and an estimate is `exact` if it would be the Hessian from all the rows.
 
 
-def gram_price(problem: Problem, curved_rows: int, count: int, exact: bool, effort: float = 1) -> Price:
-    """Of `count` Gram matrices of all the columns, factored."""
-    width = problem.shape[0] + 1
+def gram_price(
+    problem: Problem,
+    curved_rows: int,
+    count: int,
+    exact: bool,
+    effort: float = 1,
+    n_columns: int | None = None,
+) -> Price:
+    """Of `count` Gram matrices, factored. They are of all the columns, or of the `n_columns` fullest."""
+    width = (n_columns or problem.shape[0]) + 1
     per_row, fixed = count * _row_cost(problem, width), count * _factoring_cost(width)
     fixed += (count - 1) * CALL * (problem.rows.shape[0] * count // BLOCK_SCORES)  # each visits every block
     return _price(problem, curved_rows, width, per_row, fixed, exact, effort)
 
 
-def has_costly_grams(problem: Problem) -> bool:
-    """Of all the columns, for each class. With cheap ones `newton` takes few steps on any columns."""
-    return gram_price(problem, problem.rows.shape[0], problem.shape[1], exact=True).cost > _CHEAP_GRAM
+def has_costly_grams(problem: Problem, n_columns: int | None = None) -> bool:
+    """One for each class. With cheap ones `newton` takes few steps, however the columns are correlated."""
+    price = gram_price(problem, problem.rows.shape[0], problem.shape[1], exact=True, n_columns=n_columns)
+    return price.cost > _CHEAP_GRAM
 
 
 def blocks_price(problem: Problem, curved_rows: int, chosen: np.ndarray, exact: bool, effort: float) -> Price:

@@ -25,14 +25,16 @@ def _by_blocks(problem: Problem, start: State | None, goal: Goal) -> Iterator[It
 def _by_coordinates(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     from hingeline.solvers.proximal.growing import on_growing_columns
 
-    return on_growing_columns(_on_cut_columns, problem, start, goal, partial(_suits_rows, goal=goal))
+    return on_growing_columns(_by_rows_then_columns, problem, start, goal, partial(_suits_rows, goal=goal))
 
 
-def _on_cut_columns(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
+def _by_rows_then_columns(
+    problem: Problem, start: State | None, goal: Goal, n_columns: int
+) -> Iterator[Iterate]:
     from hingeline.solvers.dual.ascent import dual_ascent
     from hingeline.solvers.proximal.newton import proximal_newton
 
-    if _suits_rows(problem, goal):
+    if _suits_rows(problem, goal, n_columns):
         sweeps = dual_ascent(problem, start, goal, pulled=True, is_last=False)
         for iterate in islice(sweeps, goal.most_steps // _CUTS):
             yield iterate
@@ -40,11 +42,11 @@ def _on_cut_columns(problem: Problem, start: State | None, goal: Goal) -> Iterat
     yield from in_stages(partial(proximal_newton, by_columns=True), problem, start, goal, rows_a_weight=1)
 
 
-def _suits_rows(problem: Problem, goal: Goal) -> bool:
+def _suits_rows(problem: Problem, goal: Goal, n_columns: int | None = None) -> bool:
     """A sweep of the rows then gains as much as several of the columns, and threads can share it."""
     is_one_problem = problem.shape[1] == 1 or problem.loss.joint  # classes would have to share a pull
     may_run = is_one_problem and goal.most_steps >= _FEWEST_STEPS and A_STEP.is_met(problem)
-    return may_run and has_costly_grams(problem) and has_unlike_rows(problem)
+    return may_run and has_costly_grams(problem, n_columns) and has_unlike_rows(problem)
 
 
 PROXIMAL_NEWTON = Solver("newton", _by_blocks, needs=(KINKED_PENALTY,))
