@@ -86,6 +86,12 @@ CASES = {
     "tags with few features": (lambda: tagged(3000, 60, 16), {"loss": "squared_hinge"}, 4, "dual"),
     "stiff tags": (lambda: tagged(3000, 60, 16), {"loss": "squared_hinge", "C": 100}, None, "newton"),
     "text, L1": (words(), L1, 7, "coordinate"),
+    "few sparse columns, hinge, L1": (
+        lambda: short_vocabulary(2),
+        {"loss": "hinge", "C": 0.01, **L1},
+        7,
+        "coordinate",
+    ),
     "text stored dense, L1": (words(layout=np.array), L1, 7, "coordinate"),
     "text": (words(), {}, 6, "dual"),
     "text, elastic net": (words(), {"l1_ratio": 0.5}, 6, "dual coordinate"),

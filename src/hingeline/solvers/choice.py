@@ -72,9 +72,8 @@ def _has_many_thin_columns(problem: Problem) -> bool:
 
 
 def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
-    """With a cheap Gram matrix they are left to `newton`, but for a kink, which takes it many more steps."""
-    is_hard = problem.loss.shape.kinked or has_costly_grams(problem)
-    return is_hard and has_a_firm_ridge(problem) and has_unlike_rows(problem)
+    """With cheap Gram matrices they are left to `newton`."""
+    return has_costly_grams(problem) and has_a_firm_ridge(problem) and has_unlike_rows(problem)
 
 
 def _has_soft_sparse_tags(problem: Problem) -> bool:

@@ -101,6 +101,8 @@ def gram_price(
 
 def has_costly_grams(problem: Problem, n_columns: int | None = None) -> bool:
     """One for each class. With cheap ones `newton` takes few steps, however the columns are correlated."""
+    if problem.loss.shape.kinked:  # it needs dozens of them, however small
+        return True
     price = gram_price(problem, problem.rows.shape[0], problem.shape[1], exact=True, n_columns=n_columns)
     return price.cost > _CHEAP_GRAM
 
