@@ -22,7 +22,7 @@ from hingeline.solvers.dual import (
     is_tall,
     stiffness,
 )
-from hingeline.solvers.dual.price import dual_objective, sweeps_are_cheaper
+from hingeline.solvers.dual.price import likely_objective, sweeps_are_cheaper
 from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
 from hingeline.solvers.interior.steps import MOST_STEPS
 from hingeline.solvers.primal import LBFGS
@@ -97,9 +97,10 @@ def _has_few_dense_rows_that_matter(problem: Problem, objective: float | None = 
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
-    # Only a margin's many Hessians outweigh a large copy.
-    if problem.rows.n_values > MOST_COPIED_VALUES and not (loss.has_margin and _has_room_for_a_copy(problem)):
-        return False
+    if problem.rows.n_values > MOST_COPIED_VALUES:  # only a margin's many Hessians outweigh a large copy
+        is_sure = loss.shape.kinked or objective is not None
+        if not (loss.has_margin and is_sure and _has_room_for_a_copy(problem)):
+            return False
     if loss.shape.kinked and not loss.joint:  # each class has only its own rows' margin
         is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom full
         if is_wide or not _repays_a_rotation(problem):
@@ -112,8 +113,7 @@ def _dual_on_trial(problem: Problem, start: State | None, goal: Goal) -> Iterato
     sweeps = DUAL.run(problem, start, goal)
     for iterate in islice(sweeps, _TRIAL_SWEEPS):
         yield iterate
-        bound = dual_objective(problem, iterate.state()) if iterate.gap >= ASTRAY else 0.0
-        if not _has_few_dense_rows_that_matter(problem, bound):
+        if iterate.gap >= ASTRAY and not better_solver(problem, likely_objective(problem, iterate.state())):
             return
     yield from sweeps
 

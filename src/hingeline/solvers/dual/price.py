@@ -12,7 +12,8 @@ from hingeline.solvers.dual import SAMPLED_ROWS, stiffness
 from hingeline.solvers.state import State
 
 # The figures are fitted to timings of both solvers on embeddings, pixels, tables and made-up classes.
-_USUAL_LOSS = 0.3  # of a row at the optimum, until a bound shows otherwise
+_USUAL_LOSS = 0.3  # of a row at the optimum, until a solver shows otherwise
+_LOSS_IN_USE = 0.3  # the same for each multiplier that the first sweeps use
 # The easiest fit's sweeps double at this `stiffness` times the mean loss, or at this loss for each weight.
 _DOUBLING_STIFFNESS = 1.5
 _DOUBLING_LOSS, _DOUBLING_MARGIN_LOSS = 0.04, 2  # a margin's idle multipliers need no visits
@@ -25,7 +26,7 @@ _FLAT_LOSS, _FLATTEST_LOSS = 0.25, 0.01
 
 
 def sweeps_are_cheaper(problem: Problem, objective: float | None = None) -> bool:
-    """`objective` is a bound on the optimum, from either side."""
+    """`objective` is what is known so far of the optimum's."""
     loss, n_rows, one_pass = problem.loss, problem.rows.shape[0], pass_cost(problem)
     mean_loss = _USUAL_LOSS if objective is None else objective / problem.columns.total_weight
     loss_a_weight = mean_loss * n_rows / problem.n_weights
@@ -38,9 +39,14 @@ def sweeps_are_cheaper(problem: Problem, objective: float | None = None) -> bool
     return _LOADING + sweeps * sweep < passes * one_pass
 
 
-def dual_objective(problem: Problem, state: State) -> float:
-    """Roughly, from some of the rows. It is below the optimum, and a single sweep brings it much nearer."""
+def likely_objective(problem: Problem, state: State) -> float:
+    """From some of the rows, after a sweep or two. It is the dual objective, which lies below the optimum.
+
+    That rises slowly on stiff rows, but a margin's multipliers soon show which of them keep some loss.
+    """
     assert state.multipliers is not None
     step = 1 + len(state.multipliers) // SAMPLED_ROWS
-    duals = problem.in_memory.weights[::step] @ problem.loss.shape.dual(state.multipliers[::step])
-    return max(0.0, step * float(duals.sum()) - problem.penalty.value(state.point.W))
+    weights, multipliers = step * problem.in_memory.weights[::step], state.multipliers[::step]
+    dual = (weights @ problem.loss.shape.dual(multipliers)).sum() - problem.penalty.value(state.point.W)
+    in_use = (weights @ (multipliers > 0)).sum() if problem.loss.has_margin else 0
+    return float(max(dual, _LOSS_IN_USE * in_use))
