@@ -46,7 +46,8 @@ class _Revisits(NamedTuple):
 
 
 # One pair cannot take a share from another, so Crammer-Singer with many in use relies on revisits alone.
-_BRIEF, _THOROUGH = _Revisits(1, 4, 1.0, 0.7), _Revisits(3, 10, 0.1, 0.3)
+_KINKED, _THOROUGH = _Revisits(1, 10, 1.0, 0.65), _Revisits(3, 10, 0.1, 0.3)
+_SMOOTH = _KINKED._replace(memory=0.4)  # at a kink a row's gap comes and goes; elsewhere it soon stays closed
 
 
 class Part:
@@ -108,7 +109,7 @@ class Part:
         if gap > 0:
             by_pairs = goes_by_pairs(self._problem)
             crowded = by_pairs and loss.shape.coupled and np.count_nonzero(self.multipliers > 0) > self.W.size
-            plan = _THOROUGH if crowded else _BRIEF
+            plan = _THOROUGH if crowded else _KINKED if loss.shape.kinked else _SMOOTH
             self._priority = np.maximum(plan.memory * self._priority, shares / gap)
             if by_pairs and not crowded and trend > 0:
                 self._polish(gap)
