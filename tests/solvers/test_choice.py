@@ -169,6 +169,13 @@ def test_dual_gives_way_at_once_where_the_labels_are_noise():
     assert (first, second) == ("dual", "newton") and n_sweeps <= 2
 
 
+def test_dual_gives_way_where_an_elastic_net_holds_the_weights_at_zero():
+    wide = blobs(400, 3000, 2, separation=0.05)
+    (first, n_sweeps), (second, _) = solvers_in_turn(*wide, C=0.1, l1_ratio=0.5)
+    assert (first, second) == ("dual", "newton") and n_sweeps <= 2
+    assert [name for name, _ in solvers_in_turn(*wide, C=0.1)] == ["dual"]
+
+
 @pytest.mark.parametrize(("separation", "C", "name"), [(2, 1, "dual"), (0, 0.001, "newton")])
 def test_the_last_fit_of_a_path_spares_the_next_a_false_start(separation, C, name):
     X, y = blobs(8000, 100, 30, separation=separation)

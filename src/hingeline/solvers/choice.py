@@ -22,7 +22,7 @@ from hingeline.solvers.dual import (
     is_tall,
     stiffness,
 )
-from hingeline.solvers.dual.price import likely_objective, sweeps_are_cheaper
+from hingeline.solvers.dual.price import Outlook, outlook_of, sweeps_are_cheaper
 from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
 from hingeline.solvers.interior.steps import MOST_STEPS
 from hingeline.solvers.primal import LBFGS
@@ -91,21 +91,21 @@ def _has_tall_independent_fields(problem: Problem) -> bool:
     return bool(is_tall(problem) and look_independent(problem.in_memory.X) and Fields(problem))
 
 
-def _has_few_dense_rows_that_matter(problem: Problem, objective: float | None = None) -> bool:
+def _has_few_dense_rows_that_matter(problem: Problem, outlook: Outlook | None = None) -> bool:
     loss = problem.loss
     if problem.is_sparse or not has_a_firm_ridge(problem):
         return False
     if problem.rows.shape[0] * loss.n_outputs > MOST_HELD_SCORES:  # it holds a multiplier for each
         return False
     if problem.rows.n_values > MOST_COPIED_VALUES:  # only a margin's many Hessians outweigh a large copy
-        is_sure = loss.shape.kinked or objective is not None
+        is_sure = loss.shape.kinked or outlook is not None
         if not (loss.has_margin and is_sure and _has_room_for_a_copy(problem)):
             return False
-    if loss.shape.kinked and not loss.joint:  # each class has only its own rows' margin
+    if loss.shape.kinked and not (loss.joint or problem.penalty.kinked):  # each class has its own few rows
         is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom full
         if is_wide or not _repays_a_rotation(problem):
             return True
-    return sweeps_are_cheaper(problem, objective)
+    return sweeps_are_cheaper(problem, outlook)
 
 
 def _dual_on_trial(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
@@ -113,7 +113,9 @@ def _dual_on_trial(problem: Problem, start: State | None, goal: Goal) -> Iterato
     sweeps = DUAL.run(problem, start, goal)
     for iterate in islice(sweeps, _TRIAL_SWEEPS):
         yield iterate
-        if iterate.gap >= ASTRAY and not better_solver(problem, likely_objective(problem, iterate.state())):
+        if iterate.gap >= ASTRAY and not _has_few_dense_rows_that_matter(
+            problem, outlook_of(problem, iterate.state())
+        ):
             return
     yield from sweeps
 
@@ -186,7 +188,8 @@ def solvers_for(
 def better_solver(problem: Problem, objective: float) -> Solver | None:
     """Than `newton`, if the objective is so small that few rows can matter."""
     may_change = not (problem.is_small or DUAL.unmet(problem))
-    return DUAL if may_change and _has_few_dense_rows_that_matter(problem, objective) else None
+    is_better = may_change and _has_few_dense_rows_that_matter(problem, Outlook(objective))
+    return _DUAL_ON_TRIAL if is_better else None
 
 
 def rule_for(problem: Problem, settings: Settings, is_rough: bool = False) -> Rule | None:
