@@ -82,10 +82,8 @@ def _has_soft_sparse_tags(problem: Problem) -> bool:
 
 
 def _has_tall_independent_fields(problem: Problem) -> bool:
-    if DUAL.unmet(problem) or problem.penalty.kinked or not _has_nearly_orthogonal_rows(problem):
+    if DUAL.unmet(problem) or _has_a_kink(problem) or not _has_nearly_orthogonal_rows(problem):
         return False
-    if problem.loss.shape.kinked:
-        return False  # few rows stay on the margin
     from hingeline.solvers.curvature.fields import Fields, look_independent
 
     return bool(is_tall(problem) and look_independent(problem.in_memory.X) and Fields(problem))
@@ -104,7 +102,7 @@ def _has_few_dense_rows_that_matter(problem: Problem, outlook: Outlook | None = 
     if loss.shape.kinked and not (loss.joint or problem.penalty.kinked):  # each class has its own few rows
         is_wide = loss.n_outputs >= _FULL_REGISTER // (2 if loss.packed else 1)  # blocks are seldom full
         if is_wide or not _repays_a_rotation(problem):
-            return True
+            return _has_room_for_a_copy(problem)
     return sweeps_are_cheaper(problem, outlook)
 
 
@@ -113,9 +111,8 @@ def _dual_on_trial(problem: Problem, start: State | None, goal: Goal) -> Iterato
     sweeps = DUAL.run(problem, start, goal)
     for iterate in islice(sweeps, _TRIAL_SWEEPS):
         yield iterate
-        if iterate.gap >= ASTRAY and not _has_few_dense_rows_that_matter(
-            problem, outlook_of(problem, iterate.state())
-        ):
+        outlook = outlook_of(problem, iterate.state()) if iterate.gap >= ASTRAY else None
+        if outlook and not _has_few_dense_rows_that_matter(problem, outlook):
             return
     yield from sweeps
 
@@ -141,6 +138,10 @@ def _repays_a_rotation(problem: Problem) -> bool:
 def _has_room_for_a_copy(problem: Problem) -> bool:
     """With a few numbers for each score."""
     return fits_in_memory(8 * (problem.rows.n_values + 8 * problem.rows.shape[0] * problem.shape[1]))
+
+
+def _has_a_kink(problem: Problem) -> bool:
+    return problem.loss.shape.kinked or problem.penalty.kinked
 
 
 def _rows_a_weight(problem: Problem) -> float:
@@ -194,8 +195,7 @@ def better_solver(problem: Problem, objective: float) -> Solver | None:
 
 def rule_for(problem: Problem, settings: Settings, is_rough: bool = False) -> Rule | None:
     # With a kink, a run of `interior` that was cut short could neither hand over nor be taken up again.
-    kinked = problem.loss.shape.kinked or problem.penalty.kinked
-    cut_short = kinked and iteration_limit(problem, settings) < 2 * MOST_STEPS
+    cut_short = _has_a_kink(problem) and iteration_limit(problem, settings) < 2 * MOST_STEPS
     for rule in RULES:
         barred = rule.solver and (rule.solver.unmet(problem) or (cut_short and rule.solver is INTERIOR))
         if not (barred or (is_rough and rule.proofs_only)) and rule.applies(problem):

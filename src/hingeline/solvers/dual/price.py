@@ -23,12 +23,12 @@ _DOUBLING_LOSS, _DOUBLING_MARGIN_LOSS = 0.04, 2  # a margin's idle multipliers n
 # For each sweep, in the units of `pass_cost`: a visit to a row, the revisits for each unit of a margin's
 # loss, and a share of loading the kernels.
 _VISIT, _REVISITS, _LOADING = 6_000, 24_000, 3 * CALL
-_SMOOTH_PASSES, _KINKED_PASSES = 3, 20  # that `newton` takes for each sweep of the easiest fit
+# What `newton` takes for each sweep of the easiest fit: more with an elastic net on many classes, or a kink.
+_SMOOTH_PASSES, _PROXIMAL_PASSES, _KINKED_PASSES = 3, 6, 20
 # They double at this loss for each weight, as a margin leaves most directions flat; and grow sixfold at most.
 _FLAT_LOSS, _FLATTEST_LOSS = 0.25, 0.01
 # An elastic net's multipliers must first grow until the weights leave 0: the sweeps double at this share.
 _DOUBLING_SHARE = 0.1
-_PROXIMAL_PASSES = 2  # as many times more, under that penalty, when each class needs a descent of its own
 
 
 class Outlook(NamedTuple):
@@ -39,23 +39,32 @@ class Outlook(NamedTuple):
 
 
 def sweeps_are_cheaper(problem: Problem, outlook: Outlook | None = None) -> bool:
-    loss, n_rows, one_pass = problem.loss, problem.rows.shape[0], pass_cost(problem)
     objective, share = outlook or Outlook(_USUAL_LOSS * problem.columns.total_weight)
     mean_loss = objective / problem.columns.total_weight
-    loss_a_weight = mean_loss * n_rows / problem.n_weights
-    sweep, doubling_loss = one_pass + _VISIT * n_rows, _DOUBLING_LOSS
-    is_proximal = problem.penalty.kinked
-    passes: float = (
-        _PROXIMAL_PASSES * _SMOOTH_PASSES if is_proximal and loss.n_outputs > 1 else _SMOOTH_PASSES
-    )
+    return _dual_price(problem, mean_loss, share) < _newton_price(problem, mean_loss)
+
+
+def _dual_price(problem: Problem, mean_loss: float, share_in_use: float) -> float:
+    has_margin = problem.loss.has_margin
+    sweep = pass_cost(problem) + (_VISIT + has_margin * _REVISITS * mean_loss) * problem.rows.shape[0]
+    crowding = _loss_a_weight(problem, mean_loss) / (_DOUBLING_MARGIN_LOSS if has_margin else _DOUBLING_LOSS)
+    creeping = _DOUBLING_SHARE * (1 - share_in_use) / (share_in_use + 1 / problem.n_weights)
+    sweeps = 1 + min(stiffness(problem) * mean_loss / _DOUBLING_STIFFNESS, crowding + creeping)
+    return _LOADING + sweeps * sweep
+
+
+def _newton_price(problem: Problem, mean_loss: float) -> float:
+    loss, is_proximal = problem.loss, problem.penalty.kinked
     if loss.shape.kinked and (loss.joint or is_proximal):
         passes = _KINKED_PASSES
-    if loss.has_margin:
-        sweep, doubling_loss = sweep + _REVISITS * mean_loss * n_rows, _DOUBLING_MARGIN_LOSS
-        passes *= 1 + math.sqrt(_FLAT_LOSS / max(loss_a_weight, _FLATTEST_LOSS))
-    crowding = loss_a_weight / doubling_loss + _DOUBLING_SHARE * (1 - share) / (share + 1 / problem.n_weights)
-    sweeps = 1 + min(stiffness(problem) * mean_loss / _DOUBLING_STIFFNESS, crowding)
-    return _LOADING + sweeps * sweep < passes * one_pass
+    else:
+        passes = _PROXIMAL_PASSES if is_proximal and loss.n_outputs > 1 else _SMOOTH_PASSES
+    flatness = loss.has_margin * _FLAT_LOSS / max(_loss_a_weight(problem, mean_loss), _FLATTEST_LOSS)
+    return passes * (1 + math.sqrt(flatness)) * pass_cost(problem)
+
+
+def _loss_a_weight(problem: Problem, mean_loss: float) -> float:
+    return mean_loss * problem.rows.shape[0] / problem.n_weights
 
 
 def outlook_of(problem: Problem, state: State) -> Outlook:
