@@ -73,7 +73,9 @@ MECHANISMS = {
     "projection": Mechanism("stopping.projected", "projection._HUGE", np.inf),
     "pull": Mechanism("dual.pull.Pull.hold", "dual.is_tall", lambda _: False),
     "rows-under-l1": Mechanism("proximal.has_unlike_rows", "proximal._suits_rows", lambda *_, **__: False),
-    "uncut": Mechanism("proximal.growing._spares_little", "proximal.growing._MOST_VALUES", NEVER),
+    "uncut": Mechanism(
+        "proximal.growing._spares_little", "proximal.growing._spares_little", lambda *_: False
+    ),
     "release": Mechanism(f"{_PULL}.release", "dual.pulled_part._FIRST_SHARE", 1.0),
     "freezing": Mechanism(f"{_PULL}.move", "dual.pull._FREEZING", 1.0),
     "margin-rounds": Mechanism(

@@ -18,7 +18,9 @@ _VALUES_A_WEIGHT = 25  # with fewer of X's values, a step's work on the weights 
 _GROWTH, _FEWEST = 3, 1_000  # but a cut costs several passes, so it always has this much room
 # A column under less pressure seldom comes into use: from afar, and from the last fit of a path.
 _NEARLY_IN_USE, _FORECAST_IN_USE = 0.5, 0.7
-_MOST_VALUES = 0.8  # a cut that keeps a larger share saves less than its looks and fresh starts cost
+# A cut that keeps a larger share saves less than its looks and fresh starts cost. At the origin, nearly every
+# common column seems wanted.
+_MOST_VALUES, _MOST_FIRST_VALUES = 0.9, 0.97
 _HEAVY = 3  # times the median spread in use: such a column's pressure swings at each step, so it stays
 _FIRST_LOOK = 0.1  # the error by which the pressures are near their last values
 _LAST_LOOK, _MANY_STEPS = 30, 12  # times the goal; and sweeps, of which a look costs about three
@@ -44,10 +46,7 @@ def on_growing_columns(
     looked = start if start and known else (start or origin).proved(problem)
     kept = np.flatnonzero(start.point.W.any(axis=1)) if start else np.zeros(0, np.intp)
     features = _grown(problem, kept, looked, _FORECAST_IN_USE if known else _NEARLY_IN_USE)
-    if _spares_little(problem, features):
-        yield from run(problem, start, goal, len(features))
-        return
-    while True:
+    while not _spares_little(problem, features, _MOST_VALUES if start else _MOST_FIRST_VALUES):
         subset = Subset(problem, features)
         for step, inner in enumerate(
             run(subset.problem, start and subset.inward(start), goal, len(features))
@@ -75,14 +74,15 @@ def on_growing_columns(
         is_blind, known = not (known or len(kept)), False
         kept = _still_wanted(subset, looked) if is_blind else subset.features
         features = _grown(problem, kept, looked, _NEARLY_IN_USE)
+    yield from run(problem, start, goal, len(features))
 
 
-def _spares_little(problem: Problem, features: np.ndarray) -> bool:
-    """Whether these columns hold most of the values, and the others' weights are cheap to carry."""
+def _spares_little(problem: Problem, features: np.ndarray, share: float) -> bool:
+    """Whether these columns hold over that share of the values, and the others' weights are cheap to carry."""
     n_values = problem.rows.n_values
     if not problem.is_sparse or problem.n_weights * _VALUES_A_WEIGHT > n_values:
         return False
-    return bool(problem.in_memory.X.column_lengths()[features].sum() > _MOST_VALUES * n_values)
+    return bool(problem.in_memory.X.column_lengths()[features].sum() > share * n_values)
 
 
 def _itself(state: State) -> State:
