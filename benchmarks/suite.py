@@ -61,6 +61,7 @@ TUNING = [
     *HEADLINE,
     # Many classes
     Task("fashion-12k", "hinge", C=0.1),
+    Task("fashion-12k", C=0.01),
     Task("fashion-12k", C=0.3, **L1),
     Task("20news", "crammer_singer"),
     Task("20news", **L1),
@@ -74,6 +75,7 @@ TUNING = [
     Task("clicks-unscaled", **L1),
     Task("long-tail", "squared_hinge", C=0.1, **NET),
     Task("long-tail", "hinge", C=0.1, **OVR),
+    Task("long-tail", "squared_hinge", **OVR),
     Task("classes-500"),
     Task("features-2k"),
     Task("rare-flags", **OVR),
@@ -95,6 +97,7 @@ TUNING = [
     Task("nested-300k", **L1),
     Task("flags", "squared_hinge", **BARE),
     Task("flags", "hinge", **BARE),
+    Task("flags", "hinge", **L1),
     Task("a9a", **BARE),
     Task("a9a", "squared_hinge", **BARE, **L1),
     # Two classes, dense
