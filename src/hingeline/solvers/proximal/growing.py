@@ -78,7 +78,7 @@ def on_growing_columns(
 
 
 def _spares_little(problem: Problem, features: np.ndarray, share: float) -> bool:
-    """Whether these columns hold over that share of the values, and the others' weights are cheap to carry."""
+    """Whether these columns hold over that share of the values, and all the weights are cheap to carry."""
     n_values = problem.rows.n_values
     if not problem.is_sparse or problem.n_weights * _VALUES_A_WEIGHT > n_values:
         return False
