@@ -107,6 +107,7 @@ CASES = {
     "few words in two classes": (lambda: short_vocabulary(2), {}, None, "newton"),
     "a multiplier for each of very many classes": (dense(12_000, 16, 3000), {}, None, "newton"),
     "many classes of embeddings": (dense(600, 384, 30), {}, 9, "dual"),
+    "a soft table too small to repay a kernel": (dense(850, 180, 4), {"C": 0.0001}, None, "newton"),
     "joint hinge": (dense(2000, 40, 5), {"loss": "hinge"}, 9, "dual"),
     "wide one-vs-rest hinge": (dense(1000, 300, 3), {"loss": "hinge", **OVR}, 8, "dual"),
     "tall hinge": (dense(20_000, 20, 2), {"loss": "hinge"}, 8, "dual"),
