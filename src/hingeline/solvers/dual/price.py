@@ -23,7 +23,7 @@ _DOUBLING_LOSS, _DOUBLING_MARGIN_LOSS = 0.04, 2  # a margin's idle multipliers n
 # For each sweep, in the units of `pass_cost`: a visit to a row, the revisits for each unit of a margin's
 # loss, and a share of loading the kernels.
 _VISIT, _REVISITS, _LOADING = 6_000, 24_000, 3 * CALL
-_SOFT_LOADING = 2 * _LOADING  # more of it, as a soft fit is short with either solver and has less to save
+_SOFT_LOADING = 2 * _LOADING  # more, as a soft softmax fit is short either way, so has less to save
 # What `newton` takes for each sweep of the easiest fit: more with an elastic net on many classes, or a kink.
 _SMOOTH_PASSES, _PROXIMAL_PASSES, _KINKED_PASSES = 3, 6, 20
 # They double at this loss for each weight, as a margin leaves most directions flat; and grow sixfold at most.
@@ -52,7 +52,7 @@ def _dual_price(problem: Problem, mean_loss: float, share_in_use: float) -> floa
     creeping = _DOUBLING_SHARE * (1 - share_in_use) / (share_in_use + 1 / problem.n_weights)
     stiff = stiffness(problem)
     sweeps = 1 + min(stiff * mean_loss / _DOUBLING_STIFFNESS, crowding + creeping)
-    return _LOADING + _SOFT_LOADING / (1 + stiff) + sweeps * sweep
+    return _LOADING + (0 if has_margin else _SOFT_LOADING / (1 + stiff)) + sweeps * sweep
 
 
 def _newton_price(problem: Problem, mean_loss: float) -> float:
