@@ -49,6 +49,11 @@ class Problem:
     def n_weights(self) -> int:
         return self.rows.shape[1] * self.loss.n_outputs
 
+    @property
+    def has_a_kink(self) -> bool:
+        """In the loss or in the penalty."""
+        return self.loss.shape.kinked or self.penalty.kinked
+
     @cached_property
     def is_sparse(self) -> bool:
         """Whether a pass skips zeros. That changes what things cost; how they are done is up to `data/`."""

@@ -82,7 +82,7 @@ def _has_soft_sparse_tags(problem: Problem) -> bool:
 
 
 def _has_tall_independent_fields(problem: Problem) -> bool:
-    if DUAL.unmet(problem) or _has_a_kink(problem) or not _has_nearly_orthogonal_rows(problem):
+    if DUAL.unmet(problem) or problem.has_a_kink or not _has_nearly_orthogonal_rows(problem):
         return False
     from hingeline.solvers.curvature.fields import Fields, look_independent
 
@@ -140,10 +140,6 @@ def _has_room_for_a_copy(problem: Problem) -> bool:
     return fits_in_memory(8 * (problem.rows.n_values + 8 * problem.rows.shape[0] * problem.shape[1]))
 
 
-def _has_a_kink(problem: Problem) -> bool:
-    return problem.loss.shape.kinked or problem.penalty.kinked
-
-
 def _rows_a_weight(problem: Problem) -> float:
     """Within one independent problem."""
     return problem.rows.shape[0] / (problem.n_weights if problem.loss.joint else problem.shape[0])
@@ -195,7 +191,7 @@ def better_solver(problem: Problem, objective: float) -> Solver | None:
 
 def rule_for(problem: Problem, settings: Settings, is_rough: bool = False) -> Rule | None:
     # With a kink, a run of `interior` that was cut short could neither hand over nor be taken up again.
-    cut_short = _has_a_kink(problem) and iteration_limit(problem, settings) < 2 * MOST_STEPS
+    cut_short = problem.has_a_kink and iteration_limit(problem, settings) < 2 * MOST_STEPS
     for rule in RULES:
         barred = rule.solver and (rule.solver.unmet(problem) or (cut_short and rule.solver is INTERIOR))
         if not (barred or (is_rough and rule.proofs_only)) and rule.applies(problem):

@@ -27,7 +27,7 @@ class Pruning:
         if share is None:
             return state
         W = np.ascontiguousarray(state.point.W)
-        is_smooth = not (problem.loss.shape.kinked or problem.penalty.kinked)  # or any cut costs too much
+        is_smooth = not problem.has_a_kink  # or any cut costs too much
         spare = share * max(0.0, self._tol - iterate.gap) * iterate.objective
         least = (
             _least_kept(W, 2 * spare / problem.penalty.l2 / (1 + stiffness(problem))) if is_smooth else 0.0
