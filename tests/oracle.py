@@ -96,3 +96,10 @@ def one_hot_fields(n_rows, levels, n_classes=2, seed=0):
     X = sparse.csr_array((np.ones(columns.size), columns.ravel(), starts), (n_rows, sum(levels)))
     scores = X @ random.normal(0, 0.5, (X.shape[1], n_classes))
     return X, (scores - scores.mean(axis=0) + random.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def word_counts(n_rows, n_words, n_classes=2):
+    """Texts of 200 words by Zipf's law, so a few common words are most of each row's norm."""
+    random, y = np.random.default_rng(0), np.arange(n_rows) % n_classes
+    shares = random.lognormal(0, 0.2, (n_classes, n_words)) / np.arange(1, n_words + 1)
+    return sparse.csr_array(random.multinomial(200, (shares / shares.sum(1, keepdims=True))[y]) * 1.0), y

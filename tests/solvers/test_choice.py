@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 import numpy as np
 import pytest
 import torch
-from oracle import blobs, one_hot_fields
+from oracle import blobs, one_hot_fields, word_counts
 from scipy import sparse
 from scipy.optimize import minimize
 from tags_sample import tagged
@@ -43,7 +43,7 @@ def tall_words():
 
 
 def short_vocabulary(n_classes):
-    X = sparse.random_array((4000, 500), density=0.1, rng=0, format="csr")
+    X = sparse.random_array((4000, 300), density=0.1, rng=0, format="csr")
     return X, np.arange(4000) % n_classes
 
 
@@ -121,7 +121,8 @@ CASES = {
     "tall hinge under weak L1": (dense(100_000, 5, 2), {"loss": "hinge", **L1}, None, "newton"),
     "tall one-vs-rest hinge": (dense(3000, 20, 5), {"loss": "hinge", **OVR}, 8, "dual"),
     "few sparse columns": (lambda: one_hot_fields(20_000, (3, 40)), {}, None, "newton"),
-    "text beside a timestamp": (words(offset=1e9), {}, None, "newton"),
+    "text beside a timestamp": (words(offset=1e9), {}, 6, "dual"),
+    "word counts": (lambda: word_counts(300, 3000), {}, 6, "dual"),
     "on a device": (on_a_device, {}, 3, "newton"),
 }
 

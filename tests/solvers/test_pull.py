@@ -1,8 +1,8 @@
-"""Dual ascent under a pull: on tall sparse rows, under L1, and on the principal axes of dense rows."""
+"""Dual ascent under a pull: on sparse rows, under L1, and on the principal axes of dense rows."""
 
 import numpy as np
 import pytest
-from oracle import assert_certified, blobs, one_hot_fields, optimum
+from oracle import assert_certified, blobs, one_hot_fields, optimum, word_counts
 from scipy import sparse
 
 import hingeline
@@ -80,15 +80,76 @@ def test_a_pull_saves_most_of_the_sweeps(monkeypatch):
     X, y = one_hot_fields(20_000, (3, 5, 10, 20, 40, 300))
     clf = LinearClassifier("hinge", solver="dual")
     n_iter, best = clf.fit(X, y).n_iter_, clf.objective_
-    monkeypatch.setattr("hingeline.solvers.dual.is_tall", lambda _: False)
+    monkeypatch.setattr("hingeline.solvers.dual.repays_a_pull", lambda _: False)
     assert clf.fit(X, y).n_iter_ > 2 * n_iter and clf.objective_ == pytest.approx(best, rel=1e-4)
 
 
-def test_few_curved_rows_are_left_unpulled(calls):
-    X, _ = blobs(600, 300, 2, density=0.2)
-    X[:, 0] = 50 * (y := np.arange(600) % 20 == 0)
-    clf = LinearClassifier("squared_hinge", solver="dual").fit(sparse.csr_array(X), y)
-    assert clf.gap_ <= clf.tol and not calls
+@pytest.mark.parametrize("loss", ["softmax", "squared_hinge", "hinge"])
+@on_two_and_three_classes
+@with_and_without_intercept
+def test_wide_rows_of_raw_counts(loss, n_classes, fit_intercept, calls):
+    X, y = word_counts(100, 400, n_classes)
+    assert_certified(LinearClassifier(loss, fit_intercept=fit_intercept, solver="dual").fit(X, y), X, y)
+    assert "move" in calls
+
+
+def test_a_pull_saves_most_of_the_sweeps_on_raw_counts(monkeypatch):
+    (X, y), clf = word_counts(1000, 20_000), LinearClassifier()
+    n_iter = clf.fit(X, y).n_iter_
+    monkeypatch.setattr("hingeline.solvers.dual.repays_a_pull", lambda _: False)
+    assert clf.solver_ == "dual" and clf.set_params(solver="dual").fit(X, y).n_iter_ > 3 * n_iter
+
+
+def test_wide_rows_with_no_common_column_are_left_unpulled(calls):
+    X, y = sparse.random_array((300, 20_000), density=0.002, rng=0, format="csr"), np.arange(300) % 2
+    clf = LinearClassifier("squared_hinge", C=100).fit(X, y)
+    assert clf.solver_ == "dual" and clf.gap_ <= clf.tol and not calls
+
+
+def test_momentum_carries_the_weights_along_flat_directions(monkeypatch):
+    X, y = one_hot_fields(4000, (3, 5, 10, 20, 40))
+    near_copy = X.multiply(np.random.default_rng(0).random((4000, 1)) > 0.002)
+    X, clf = sparse.hstack([X, near_copy], "csr"), LinearClassifier(C=10, solver="dual")
+    n_iter = clf.fit(X, y).n_iter_
+    monkeypatch.setattr("hingeline.solvers.dual.pulled_part._KEEPING_UP", 0)
+    assert clf.fit(X, y).n_iter_ > 1.3 * n_iter
+
+
+@pytest.mark.parametrize(("loss", "l1_ratio"), [("softmax", 0), ("hinge", 0), ("hinge", 1)])
+@on_two_and_three_classes
+def test_a_year_beside_sparse_columns_changes_only_the_intercept(loss, l1_ratio, n_classes, calls):
+    X, y = one_hot_fields(900, (3, 8, 200), n_classes)
+    X = X.multiply(np.arange(900)[:, None] % 5 > 0)
+    numbers = (np.arange(900) % 7 + y)[:, None] - 3.5
+    near, far = (sparse.hstack([X, numbers + offset], "csr") for offset in (0, 2000))
+    clf, untouched = LinearClassifier(loss, C=0.3, l1_ratio=l1_ratio, warm_start=True), far.copy()
+    best = optimum(clf, near, y)
+    for _ in range(2):
+        assert_certified(clf.fit(far, y), far, y, None, best)
+    assert "move" in calls and (untouched != far).nnz == 0 and clf.solver_ != "newton"
+
+
+def test_rows_of_very_unequal_lengths():
+    random = np.random.default_rng(0)
+    X = sparse.random_array((2500, 13_000), density=0.001, rng=0, format="csr")
+    X, y = sparse.diags_array(random.lognormal(0, 1, 2500)) @ X, random.integers(2, size=2500)
+    clf = LinearClassifier("squared_hinge").fit(X, y)
+    assert clf.solver_ == "dual" and clf.gap_ <= clf.tol and clf.n_iter_ < 30
+
+
+def test_rows_sorted_by_a_field_take_no_more_sweeps():
+    X, y = one_hot_fields(20_000, (3, 10, 300))
+    order, clf = np.lexsort((y, X.indices[2::3])), LinearClassifier("squared_hinge", solver="dual")
+    assert clf.fit(X[order], y[order]).n_iter_ <= 1.5 * clf.fit(X, y).n_iter_
+
+
+@pytest.mark.parametrize("loss", ["softmax", "squared_hinge", "hinge"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rows_that_are_nearly_parallel_do_not_step_at_once(loss, sign, monkeypatch):
+    monkeypatch.setattr("hingeline.solvers.dual.repays_a_pull", lambda _: False)
+    X, y = one_hot_fields(3000, (5, 100))
+    X = sparse.hstack([X / 3, 2.0 * sign ** np.arange(3000)[:, None]], "csr")
+    assert LinearClassifier(loss, solver="dual", fit_intercept=False, n_jobs=1).fit(X, y).gap_ <= 1e-4
 
 
 @pytest.mark.parametrize(("loss", "l1_ratio"), [("hinge", 0), ("softmax", 1)])
@@ -136,7 +197,7 @@ def test_rows_with_no_weight_may_hold_anything(calls):
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 0.9])
-def test_plain_sweeps_finish_what_a_pull_gives_up(l1_ratio):
+def test_few_curved_rows_among_many_columns(l1_ratio):
     X, _ = one_hot_fields(3000, (10, 100, 1000, 1500))
     y = X[:, :110] @ np.random.default_rng(0).normal(size=110) > 0
     assert LinearClassifier("squared_hinge", C=3, l1_ratio=l1_ratio, solver="dual").fit(X, y).gap_ <= 1e-4

@@ -1,5 +1,6 @@
 """Rows of a CSR matrix as bare arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -177,8 +178,16 @@ class Csr:
         return [self[run] for run in team.shares(self.shape[0], least)]
 
     def squared(self) -> "Csr":
+        return self._with_values(lambda values, _: values**2)
+
+    def less(self, centre: np.ndarray) -> "Csr":
+        """With each column's `centre` taken from its stored values, in float64."""
+        return self._with_values(lambda values, columns: values - centre[columns])
+
+    def _with_values(self, function: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Csr":
         span, indptr = slice(self.indptr[0], self.indptr[-1]), self.indptr - self.indptr[0]
-        return Csr(*_read_only(self.data[span] ** 2, self.indices[span], indptr), self.n_columns)
+        indices = self.indices[span]
+        return Csr(*_read_only(function(self.data[span], indices), indices, indptr), self.n_columns)
 
     def gram(self, rows: np.ndarray, weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Σ w·x·xᵀ in float64, over these rows and columns with a 1 appended."""

@@ -20,6 +20,7 @@ from hingeline.solvers.dual import (
     has_a_firm_ridge,
     has_unlike_rows,
     is_tall,
+    repays_a_pull,
     stiffness,
 )
 from hingeline.solvers.dual.price import Outlook, outlook_of, sweeps_are_cheaper
@@ -72,8 +73,12 @@ def _has_many_thin_columns(problem: Problem) -> bool:
 
 
 def _has_nearly_orthogonal_rows(problem: Problem) -> bool:
-    """With cheap Gram matrices they are left to `newton`."""
-    return has_costly_grams(problem) and has_a_firm_ridge(problem) and has_unlike_rows(problem)
+    """As they are, or under a pull. With cheap Gram matrices they are left to `newton`."""
+    if not (problem.is_sparse and has_a_firm_ridge(problem) and has_costly_grams(problem)):
+        return False
+    if has_unlike_rows(problem):
+        return True
+    return repays_a_pull(problem) and (problem.loss.shape.kinked or len(huge_columns(problem)) < 2)
 
 
 def _has_soft_sparse_tags(problem: Problem) -> bool:

@@ -15,7 +15,8 @@ _LEAST_CUT, _DEEPEST_CUT = 0.7, 0.01  # of the goal after a failed certificate, 
 _ROUNDING_GAP = 1e-13  # what float64 usually allows
 _NO_GAP = 1e-15  # an estimate below this can guide no further step
 _WORTH_KEEPING = 0.1  # a point with a larger gap is not worth a copy
-_SETTLED = 1e-3  # of `tol`, and then of the last: the error at which a repaired certificate is tried
+# The error at which a repaired certificate is tried: twice over `tol`, and then over that at the last try.
+_FIRST_SETTLED, _SETTLED = 0.4, 1e-3
 _PATIENCE = 100  # iterations of chasing digits beyond `tol` with no gain
 
 
@@ -45,7 +46,7 @@ class Certified:
     def __init__(self, problem: Problem, tol: float) -> None:
         self.goal, self.is_met = Goal(_HEADROOM * tol), False
         self._problem, self._tol, self._latest = problem, tol, Verdict(0.0, 1.0)
-        self._settled = _SETTLED * tol
+        self._settled = _FIRST_SETTLED * tol
 
     def judge(self, iterate: Iterate) -> Verdict:
         self._latest = Verdict(iterate.objective, iterate.gap)
@@ -56,7 +57,8 @@ class Certified:
                 cut = min(_LEAST_CUT, max(_DEEPEST_CUT, self._tol / self._latest.gap))
                 self.goal.gap = max(iterate.gap, _NO_GAP / 10) * cut
         elif iterate.error <= self._settled and len(self._huge_columns):  # they may be all that holds the gap
-            self._settled = iterate.error * _SETTLED or -1.0
+            is_first = iterate.error > _SETTLED * self._tol
+            self._settled = _SETTLED * (self._tol if is_first else iterate.error) or -1.0
             repaired = self._judged(projected(self._problem, iterate.state(), self._huge_columns))
             if repaired.gap <= self._tol:
                 self._latest, self.is_met = repaired, True

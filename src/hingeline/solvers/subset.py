@@ -1,4 +1,4 @@
-"""A problem on some of its columns, the other weights being 0."""
+"""The same problem on a sparse copy of X: on some of its columns, or with a few of them centred."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,9 +13,9 @@ from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate, Run
 from hingeline.solvers.state import State
 
-_VALUES_A_COLUMN = (
-    200  # over a fit, carrying an empty column's weight costs as much as copying so many values
-)
+# Over a fit, carrying an empty column's weight costs as much as copying so many values.
+_VALUES_A_COLUMN = 200
+_OFFSET = 3  # a squared mean over the variance; a nearer column adds few sweeps
 
 
 def without_empty_columns(run: Run, problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
@@ -25,9 +25,25 @@ def without_empty_columns(run: Run, problem: Problem, start: State | None, goal:
     if problem.whole is None or not problem.is_sparse or not len(used) or saved < problem.rows.n_values:
         yield from run(problem, start, goal)
         return
-    subset = Subset(problem, used)
-    for iterate in run(subset.problem, start and subset.inward(start), goal):
-        yield iterate._replace(state=partial(lambda inner: subset.outward(inner.state()), iterate))
+    yield from _on(Subset(problem, used), run, start, goal)
+
+
+def with_full_columns_centred(
+    run: Run, problem: Problem, start: State | None, goal: Goal
+) -> Iterator[Iterate]:
+    """A number such as a year is nearly the intercept's column. If every row holds it, X stays sparse."""
+    columns, whole = problem.columns, problem.in_memory
+    if problem.fit_intercept and problem.is_sparse and len(columns.roughly.beyond(_OFFSET)):
+        far = columns.beyond(_OFFSET)
+        far = far[(columns.variance[far] > 0) & (whole.X.column_lengths()[far] == len(whole.labels))]
+        if len(far):
+            return _on(_Centred(problem, far), run, start, goal)
+    return run(problem, start, goal)
+
+
+def _on(copy: "Subset | _Centred", run: Run, start: State | None, goal: Goal) -> Iterator[Iterate]:
+    for iterate in run(copy.problem, start and copy.inward(start), goal):
+        yield iterate._replace(state=partial(lambda inner: copy.outward(inner.state()), iterate))
 
 
 class Subset:
@@ -39,16 +55,31 @@ class Subset:
         self.problem = original.on(whole._replace(X=X), original.columns.only(features))
 
     def inward(self, state: State) -> State:
-        return _moved(state, state.point.W[self.features], self.problem.rows)
+        return _moved(state, Point(state.point.W[self.features], state.point.b), self.problem.rows)
 
     def outward(self, state: State) -> State:
         W = np.zeros(self._original.shape)
         W[self.features] = state.point.W
-        return _moved(state, W, self._original.rows)
+        return _moved(state, Point(W, state.point.b), self._original.rows)
 
 
-def _moved(state: State, W: np.ndarray, rows: Rows) -> State:
-    point, witness = Point(W, state.point.b), state.witness
+class _Centred:
+    def __init__(self, original: Problem, features: np.ndarray) -> None:
+        self._rows, self._centre, whole = original.rows, np.zeros(original.shape[0]), original.in_memory
+        self._centre[features] = original.centre[features]
+        self.problem = original.on(whole._replace(X=whole.X.less(self._centre)))
+
+    def inward(self, state: State) -> State:
+        W, b = state.point
+        return _moved(state, Point(W, b + self._centre @ W), self.problem.rows)
+
+    def outward(self, state: State) -> State:
+        W, b = state.point
+        return _moved(state, Point(W, b - self._centre @ W), self._rows)
+
+
+def _moved(state: State, point: Point, rows: Rows) -> State:
+    witness = state.witness
     if witness is not None:
         witness = Witness(anchored(rows, anchor_of(witness.rows)), witness.point and point, witness.sigma)
     return replace(state, point=point, witness=witness, steepest=None)

@@ -24,7 +24,7 @@ _WHOLE = 4  # a joint loss's whole Hessian is in float64, and has a block for ea
 _NOTING = 0.7  # of a pass, for the sweep that notes each row's curvature
 ROWS_A_COLUMN = 3.5  # a smaller sample gives a Gram matrix that is nearly singular
 _AMPLE_ROWS_A_COLUMN = 100  # a larger one costs more than the steps that it saves
-_CHEAP_GRAM = 25  # passes, which is about what a whole fit by `dual` or `coordinate` costs
+_CHEAP_GRAM = 8  # passes; the few that `newton` needs then cost about a whole fit by `dual` or `coordinate`
 _FREE_WIDTH = 500  # on a small problem, a narrower factor costs no more than Python's calls
 
 

@@ -14,6 +14,11 @@ CHEAP_BLOCK = 200  # with no more columns, `newton` can afford a class's exact H
 _LOGISTIC_BEND, _MARGIN_BEND = 0.25, 2  # the greatest curvature; a hinge behaves much as its square does
 SOFT = 3  # up to this `stiffness`, few sweeps do however many rows there are
 _MOST_L1 = 0.9  # where a growing set of columns draws level
+_PULLED_SWEEP = 2  # about what one costs, in plain ones
+# A column matters if it weighs more than a row, so it shows in a sample of so many values for each row of X.
+_VALUES_A_ROW = 8
+_USUAL_PULL, _FITTINGS = 0.5, 20  # times a column's own curvature; and rounds, by which the two have settled
+_LONG_ROW = 4  # times the median squared norm
 SAMPLED_ROWS = 2_000
 _SHAPES = (Logistic, Softmax, SquaredHinge, Hinge, CrammerSinger)
 _A_RIDGE = Need("l1_ratio below 1", lambda problem: problem.penalty.l2 > 0)
@@ -25,7 +30,7 @@ def has_a_firm_ridge(problem: Problem) -> bool:
     return problem.l1_ratio <= _MOST_L1
 
 
-def _first_bend(problem: Problem) -> float:
+def first_bend(problem: Problem) -> float:
     mean_weight = problem.columns.total_weight / problem.rows.shape[0]
     return mean_weight * (_MARGIN_BEND if problem.loss.has_margin else _LOGISTIC_BEND)
 
@@ -37,7 +42,7 @@ def curvature_of(problem: Problem, multipliers: np.ndarray) -> tuple[float, floa
     bends = sample if shape.kinked else shape.curvature(sample)  # a kink is as sharp as its slopes differ
     bends = bends * problem.in_memory.weights[::step, None]
     total, squares = float(bends.sum()), float(np.vdot(bends, bends))
-    return (squares / total, step * total * total / squares) if squares else (_first_bend(problem), 0.0)
+    return (squares / total, step * total * total / squares) if squares else (first_bend(problem), 0.0)
 
 
 def flatness(n_curved: float, W: np.ndarray) -> float:
@@ -52,7 +57,47 @@ def stiffness(problem: Problem) -> float:
     """
     columns, is_centred = problem.columns.roughly, problem.fit_intercept and not problem.is_sparse
     squared_norm = float(columns.variance.sum() + (0 if is_centred else columns.mean @ columns.mean))
-    return _first_bend(problem) * squared_norm / problem.penalty.l2
+    return first_bend(problem) * squared_norm / problem.penalty.l2
+
+
+def shares_of_say(squared_norms: np.ndarray) -> np.ndarray:
+    """How much each row counts in a mean of squares. A very long one takes short steps, so counts less."""
+    sample = squared_norms[:: 1 + len(squared_norms) // SAMPLED_ROWS]
+    longest = _LONG_ROW * float(np.median(sample[sample > 0])) if sample.any() else np.inf
+    return 1 / np.sqrt(np.maximum(squared_norms / longest, 1))
+
+
+def repays_a_pull(problem: Problem) -> bool:
+    """Whether common or large columns keep the steps of sparse rows short (see `pull.py`)."""
+    if not problem.is_sparse or problem.loss.packed or not has_a_firm_ridge(problem):
+        return False
+    # The relief is at most 1 more than the stiffness. Soft wide rows are done too soon to repay measuring it.
+    is_wide = problem.shape[0] > problem.rows.shape[0]
+    return stiffness(problem) > (SOFT if is_wide else _PULLED_SWEEP - 1) and _relief(problem) > _PULLED_SWEEP
+
+
+def _relief(problem: Problem) -> float:
+    """How many times longer a pull could make the steps, if every row were curved."""
+    bend, ridge, (squares, shared) = first_bend(problem), problem.penalty.l2, _mean_squares(problem)
+    octaves = np.frexp(shared * problem.rows.shape[0] * bend / ridge + 1)[1]
+    totals, counts = np.bincount(octaves, squares), np.maximum(np.bincount(octaves), 1)
+    pulls = _USUAL_PULL * problem.rows.shape[0] * bend * np.bincount(octaves, shared) / counts
+    slowness = unpulled = 1 + bend * totals.sum() / ridge
+    for _ in range(_FITTINGS):  # longer steps let the columns bear more pull, which lengthens them again
+        slowness = 1 + bend * totals @ (1 / (ridge + pulls / slowness))
+    return float(unpulled / slowness)
+
+
+def _mean_squares(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """Of the columns; and as any one row that holds a column sees it in the others."""
+    whole, (n_rows, n_columns) = problem.in_memory, problem.rows.shape
+    if n_columns <= n_rows:
+        return (problem.columns.variance + problem.columns.mean**2,) * 2
+    few = whole.X.take(np.flatnonzero(whole.weights)[:: 1 + whole.X.nnz // (_VALUES_A_ROW * n_rows)])
+    few = few.without_empty_columns()
+    shares = shares_of_say((few.squared() @ np.ones((few.shape[1], 1)))[:, 0])
+    squares = few.moments(shares / len(shares), np.zeros(few.shape[1]))[1]
+    return squares, squares * (1 - 1 / np.maximum(few.column_lengths(), 1))
 
 
 def is_tall(problem: Problem) -> bool:
@@ -74,37 +119,28 @@ def has_unlike_rows(problem: Problem) -> bool:
     return bool(mean @ mean + variance.max() <= 2 * variance.sum() - variance.max())
 
 
+def under_a_pull(
+    problem: Problem, start: State | None, goal: Goal, is_last: bool = False
+) -> Iterator[Iterate]:
+    from hingeline.solvers.dual.ascent import dual_ascent
+    from hingeline.solvers.subset import with_full_columns_centred
+
+    return with_full_columns_centred(partial(dual_ascent, pulled=True, is_last=is_last), problem, start, goal)
+
+
 def _run(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    """Tall and stiff sparse rows get the pull of `pull.py`, unless few of them turn out to matter."""
     from hingeline.solvers.dual.ascent import dual_ascent
     from hingeline.solvers.subset import without_empty_columns
 
-    run = partial(dual_ascent, is_last=goal.last_resort)
-    plain = run(problem, start, goal, pulled=False)
-    may_pull = problem.is_sparse and not problem.loss.packed and has_a_firm_ridge(problem)
-    may_pull = may_pull and stiffness(problem) > SOFT and is_tall(problem)
-    if may_pull and not problem.loss.shape.kinked:  # one sweep says little of which rows reach a kink
-        yield (iterate := next(plain))
-        may_pull = _is_mostly_curved(problem, iterate.state())
-    if may_pull:
-        plain = run(problem, start, goal, pulled=False)  # afresh: a pull's multipliers would be far too large
-        for iterate in without_empty_columns(partial(run, pulled=True), problem, start, goal):
-            yield iterate
-        if _is_mostly_curved(problem, iterate.state()) and not goal.last_resort:
-            return
-    yield from plain
-
-
-def _is_mostly_curved(problem: Problem, state: State) -> bool:
-    assert state.multipliers is not None
-    return flatness(curvature_of(problem, state.multipliers)[1], state.point.W) < 1
+    if repays_a_pull(problem):
+        return without_empty_columns(partial(under_a_pull, is_last=goal.last_resort), problem, start, goal)
+    return dual_ascent(problem, start, goal, pulled=False, is_last=goal.last_resort)
 
 
 def _run_on_axes(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
-    from hingeline.solvers.dual.ascent import dual_ascent
     from hingeline.solvers.dual.axes import on_principal_axes
 
-    return on_principal_axes(partial(dual_ascent, pulled=True, is_last=False), problem, start, goal)
+    return on_principal_axes(under_a_pull, problem, start, goal)
 
 
 DUAL = Solver("dual", _run, needs=(IN_MEMORY, _A_RIDGE, A_STEP))

@@ -20,7 +20,7 @@ from hingeline.data.rows import anchored
 from hingeline.objective.certificate import Point, Witness
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal, Iterate
-from hingeline.solvers.curvature.costs import pass_cost
+from hingeline.solvers.curvature.costs import gram_price, pass_cost
 from hingeline.solvers.dual import CHEAP_BLOCK, curvature_of, has_a_firm_ridge, stiffness
 from hingeline.solvers.dual.part import Estimate, Part
 from hingeline.solvers.dual.pulled_part import PulledPart
@@ -34,17 +34,18 @@ _FILLED_BY_A_THREAD = 1 << 17  # weights; fewer take about as long as waking it
 _FEWEST_SWEEPS, _TRIAL_SHARE = 9, 1 / 20
 # About how many sweeps `newton` would cost: with a Hessian, without one, and at its worst.
 _DENSE_SWEEPS, _SPARSE_SWEEPS, _WORST_SWEEPS = 60, 200, 2_000
-# The same for L1's descent on the columns, for each multiplier in use over each weight in use.
+_L1_SWEEPS = 300  # the same for L1's descent on the columns, where sweeps are slow too
+# And for its proof alone, for each multiplier in use over each weight in use.
 _COLUMN_SWEEPS, _KINKED_COLUMN_SWEEPS = 20, 100
 _PROOF_SWEEPS = 20.0  # that a failed release of a pull costs, with the wait for the next
-_FACTORINGS = 40  # of the whole Hessian, that `newton` needs for a joint hinge
+_FACTORINGS = 40  # of a Hessian, that `newton` needs for a loss with a margin
 _LAST_SWEEPS = 5_000  # the patience when no solver follows
 
 
 def dual_ascent(
     problem: Problem, start: State | None, goal: Goal, pulled: bool, is_last: bool
 ) -> Iterator[Iterate]:
-    """It gives up when a pull is of no use, when stuck, or unless it `is_last`, when slow."""
+    """It gives up when stuck, or unless it `is_last`, when slow."""
     rows = Walk.of(problem, 32 if goal.gap > _FINEST_FLOAT32_GAP else 64, pulled)
     shares = _shares(problem, pulled)
     parts = [
@@ -65,18 +66,15 @@ def dual_ascent(
         objective, gap, error = map(float, np.sum(list(estimates.values()), axis=0))
         gap, error = (min(1.0, max(0.0, each / objective)) if objective > 0 else 1.0 for each in (gap, error))
         yield Iterate(objective, gap, partial(_state, problem, rows, parts), error if pulled else math.inf)
-        if all(part.is_flat for part in parts):
-            return
         if not any(part.is_released for part in due):  # the weights then stand still
             gaps.append(min(gap, error))
         if len(gaps) >= _FEWEST_SWEEPS:
-            patience, wasted = (
-                _patience(problem, parts),
-                _PROOF_SWEEPS * max(part.failed_proofs for part in due),
-            )
-            if pulled and not has_a_firm_ridge(problem):  # its rate keeps falling, so a forecast flatters it
-                wasted += len(gaps) / 2
-            if _is_hopeless(gaps, goal.gap, is_last, patience) or (wasted > patience and not is_last):
+            patience = _patience(problem, parts)
+            if not is_last and _PROOF_SWEEPS * max(part.failed_proofs for part in due) > patience:
+                return
+            if pulled and problem.is_sparse and not has_a_firm_ridge(problem):
+                patience = _L1_SWEEPS
+            if _is_hopeless(gaps, goal.gap, is_last, patience):
                 return
 
 
@@ -151,8 +149,10 @@ def _patience(problem: Problem, parts: list[Part]) -> float:
     few_in_use = sum(np.count_nonzero(part.multipliers) for part in parts) < problem.n_weights
     if few_in_use and (loss.joint or problem.shape[0] > CHEAP_BLOCK):
         return _WORST_SWEEPS
-    factorings = _FACTORINGS * problem.n_weights**3 if loss.joint and loss.shape.kinked else 0
-    return min(_WORST_SWEEPS, _DENSE_SWEEPS + factorings / pass_cost(problem))
+    passes = problem.n_weights**3 / pass_cost(problem) if loss.joint and loss.shape.kinked else 0
+    if problem.is_sparse:
+        passes += gram_price(problem, problem.rows.shape[0], problem.shape[1], exact=True).cost
+    return min(_WORST_SWEEPS, _DENSE_SWEEPS + _FACTORINGS * passes)
 
 
 def _is_hopeless(gaps: list[float], goal: float, is_last: bool, patience: float) -> bool:

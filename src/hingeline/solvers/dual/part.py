@@ -11,11 +11,12 @@ from hingeline.data import matrix
 from hingeline.objective.losses.forms import NO_RIVAL
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import Goal
-from hingeline.solvers.dual import stiffness
+from hingeline.solvers.dual import first_bend, stiffness
+from hingeline.solvers.dual.batches import LANES, sweep_in_batches
 from hingeline.solvers.dual.polish import polish
 from hingeline.solvers.dual.steps import step_for
 from hingeline.solvers.dual.sweep import shuffle, sweep
-from hingeline.solvers.dual.walk import Walk, goes_by_pairs
+from hingeline.solvers.dual.walk import Walk, goes_by_pairs, goes_in_batches
 
 _SETTLED_GAP = 0.03  # below it the penalty barely moves, and working it out reads all of W
 _FASTEST_TREND, _STALENESS = 0.1, 0.7  # a row's gap is measured before its update: most of a sweep ago
@@ -27,6 +28,9 @@ _POLISHED, _FREE_VISITS, _POLISH_SHARE = 0.03, 10, 0.4  # of the gap; to each pa
 _SPARSE_VISITS = 40  # a sweep of short rows is mostly their own cost, so longer spells between sweeps pay
 _BRISK = 6  # the `stiffness` up to which a sweep more than halves the gap
 _COPY_VISITS = 2  # to each weight in a round, from which a copy of W with each class's together is repaid
+# Rows are dealt in runs that share cache lines, and then mixed with as many as the cache holds: in a sorted
+# file neighbours are alike, and visiting them in a row takes up to twice the sweeps.
+_RUN, _WINDOW = 8, 4_096
 _AVERAGED_BY_A_THREAD = 1 << 19  # weights; fewer take about as long as waking it
 
 
@@ -53,7 +57,7 @@ _SMOOTH = _KINKED._replace(memory=0.4)  # at a kink a row's gap comes and goes; 
 class Part:
     """Some of the columns of W: all of them for a joint loss, a thread's share for one-vs-rest."""
 
-    is_flat, is_released, failed_proofs = False, False, 0  # of a pull
+    is_released, failed_proofs = False, 0  # of a pull
     kink_relaxation = 1.3  # a row's neighbours undo part of its step
 
     def __init__(self, problem: Problem, walk: Walk, columns: slice, goal: Goal, n_threads: int) -> None:
@@ -68,9 +72,7 @@ class Part:
         else:
             labels = walk.block.labels - problem.loss.form.classes[columns.start]
         self._rows = labels, self._row_Cs, walk.squared_norms
-        self._is_weighted = np.append(
-            self._weights > 0, np.zeros(walk.run_length, bool)
-        )  # a run may overhang
+        self._is_weighted = np.append(self._weights > 0, np.zeros(_RUN, bool))  # a run may overhang
         self._n_weighted = int(np.count_nonzero(self._is_weighted))
         self._random = np.random.default_rng(problem.seed)
         n_rows = problem.rows.shape[0]
@@ -101,25 +103,29 @@ class Part:
 
     def advance(self) -> Estimate:
         """Sweep all rows, then those that are furthest off."""
-        loss = self._problem.loss
         self._sweep_all()
         shares = self._weights * self._gaps
         gap, cost = float(shares.sum()), float(self._weights @ self._costs)
         trend = gap / self._last_gap if self._last_gap else 1.0
-        if gap > 0:
-            by_pairs = goes_by_pairs(self._problem)
-            crowded = by_pairs and loss.shape.coupled and np.count_nonzero(self.multipliers > 0) > self.W.size
-            plan = _THOROUGH if crowded else _KINKED if loss.shape.kinked else _SMOOTH
-            self._priority = np.maximum(plan.memory * self._priority, shares / gap)
-            if by_pairs and not crowded and trend > 0:
-                self._polish(gap)
-            if not by_pairs or loss.shape.coupled:
-                self._revisit(gap, plan)
+        self._attend_to_the_worst(shares, gap, may_polish=trend > 0)
         self._recentre()
         if gap > _SETTLED_GAP * self._objective:
             self._penalty = self._problem.penalty.value(self.weights(slice(None)))
         self._objective, self._last_gap = cost + self._penalty, gap
         return Estimate(self._objective, gap * min(1.0, max(_FASTEST_TREND, trend or 1.0)) ** _STALENESS)
+
+    def _attend_to_the_worst(self, shares: np.ndarray, gap: float, may_polish: bool = False) -> None:
+        """`shares` are the rows' own of the `gap`."""
+        if not gap > 0:
+            return
+        loss, by_pairs = self._problem.loss, goes_by_pairs(self._problem)
+        crowded = by_pairs and loss.shape.coupled and np.count_nonzero(self.multipliers > 0) > self.W.size
+        plan = _THOROUGH if crowded else _KINKED if loss.shape.kinked else _SMOOTH
+        self._priority = np.maximum(plan.memory * self._priority, shares / gap)
+        if by_pairs and not crowded and may_polish:
+            self._polish(gap)
+        if not by_pairs or loss.shape.coupled:
+            self._revisit(gap, plan)
 
     def _recentre(self) -> None:
         self._b[:], self._settled_b = 2 * self._b - self._settled_b, self._b.copy()
@@ -137,7 +143,7 @@ class Part:
             if not 0 < len(worst) <= budget:
                 break
             repeats = int(max(1, min(_MOST_REPEATS, budget / (plan.rounds * len(worst)))))
-            self._sweep(np.tile(worst, repeats))
+            self._sweep(worst, repeats)
             budget -= repeats * len(worst)
             shares = self._weights[worst] * self._gaps[worst] / gap
             if shares.sum() < _DONE_SHARE:
@@ -183,14 +189,15 @@ class Part:
     def _sweep_all(self) -> None:
         """Threads sweep their own rows, each on a copy of W that it moves as many times too far as there are
         threads. The mean of the copies is then sure to be an ascent (Ma et al. 2015), and is repeatable."""
-        count, length, n_rows = len(self._copies) + 1, self._walk.run_length, len(self._weights)
-        runs = self._shuffled(np.arange(0, n_rows, length))
+        count, n_rows = len(self._copies) + 1, len(self._weights)
+        runs, seeds = self._shuffled(np.arange(0, n_rows, _RUN)), self._random.integers(2**62, size=count)
         for W, b, _ in self._copies:
             W[:], b[:] = self.W, self._b
 
         def sweep_share(thread: int) -> None:
-            rows = (runs[thread::count, None] + np.arange(length)).ravel()
+            rows = (runs[thread::count, None] + np.arange(_RUN)).ravel()
             rows = rows[self._is_weighted[rows]]
+            shuffle(rows, seeds[thread], _WINDOW)
             self._visit(rows, [(self.W, self._b, self._work), *self._copies][thread], count)
 
         def average(features: slice) -> None:
@@ -204,36 +211,30 @@ class Part:
             team.map(average, team.shares(len(self.W), least=_AVERAGED_BY_A_THREAD // self.W.shape[1]))
             self._b[:] = (self._b + sum(b for _, b, _ in self._copies)) / count
 
-    def _sweep(self, rows: np.ndarray) -> None:
-        self._visit(self._shuffled(rows), (self.W, self._b, self._work), 1)
+    def _sweep(self, rows: np.ndarray, repeats: int = 1) -> None:
+        self._visit(self._shuffled(np.tile(rows, repeats)), (self.W, self._b, self._work), 1)
 
     def _shuffled(self, rows: np.ndarray) -> np.ndarray:
         """In place."""
-        shuffle(rows, self._random.integers(2**62))
+        shuffle(rows, self._random.integers(2**62), len(rows))
         return rows
 
     def _visit(self, rows: np.ndarray, copy: tuple[Any, Any, Any], n_threads: int) -> None:
         loss, (W, b, work) = self._problem.loss, copy
-        sweep(
-            self._walk.arrays,
-            rows,
-            self._rows,
-            (W, b, self.multipliers, self._costs, self._gaps),
-            work,
-            self.size,
-            loss.joint,
-            loss.packed,
-            loss.has_margin and (loss.packed or self.size == 1),
-            self._bias,
-            float(n_threads),
-            self._threshold,
-            self._scales,
-            step_for(loss, self._goal.gap, self.kink_relaxation),
-            width_for(self.size),
-        )
+        data = self._walk.arrays, rows, self._rows, (W, b, self.multipliers, self._costs, self._gaps), work
+        step = step_for(loss, self._goal.gap, self.kink_relaxation)
+        moves = self._bias, float(n_threads), self._threshold, self._scales, step
+        if goes_in_batches(self._problem):
+            give = 0.0 if loss.shape.kinked else self._unit / first_bend(self._problem) / n_threads
+            sweep_in_batches(*data, give, *moves)
+        else:
+            may_idle = loss.has_margin and (loss.packed or self.size == 1)
+            sweep(*data, self.size, loss.joint, loss.packed, may_idle, *moves, width_for(self.size))
 
     def _zeros(self) -> tuple[Any, Any, Any]:
         """For W, b and a sweep's work."""
-        W, b, work = (aligned_zeros(n, self.size, self._walk.dtype) for n in (self._problem.shape[0], 1, 5))
-        work[-1, self.size :] = NO_RIVAL
+        W, b = (aligned_zeros(n, self.size, self._walk.dtype) for n in (self._problem.shape[0], 1))
+        n_arrays, n_lanes = (7, LANES) if goes_in_batches(self._problem) else (5, self.size)
+        work = aligned_zeros(n_arrays, n_lanes, W.dtype)
+        work[-1, n_lanes:] = NO_RIVAL
         return W, b, tuple(work[:, None])

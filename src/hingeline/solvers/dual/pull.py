@@ -35,10 +35,11 @@ class _State(NamedTuple):
 class Pull:
     """W holds −gradient + pull·centre, in units of `unit`. A weight is that, shrunk, times its scale."""
 
-    def __init__(self, problem: Problem, W: np.ndarray, size: int, unit: float, threshold: float) -> None:
-        columns, self._W, self._size, self._unit = problem.columns, W, size, unit
+    def __init__(
+        self, problem: Problem, masses: np.ndarray, W: np.ndarray, size: int, unit: float, threshold: float
+    ) -> None:
+        self._W, self._size, self._unit = W, size, unit
         self._ridge, self._threshold = problem.penalty.l2 / unit, threshold
-        masses = (columns.variance + columns.mean**2) * columns.total_weight
         held = masses[masses > 0]
         median = np.median(held[:: 1 + len(held) // _SAMPLED]) if len(held) else 1.0
         octaves = np.frexp(masses / median + 1)[1]
@@ -64,41 +65,44 @@ class Pull:
 
     def hold(self, freezes: bool = True) -> None:
         """At the present strength, about the same centre."""
-        self._renew(False, 1.0, _NEAR * freezes, _FREEZING, 0.0)
+        self._renew(None, 1.0, _NEAR * freezes, _FREEZING, 0.0)
 
-    def move(self) -> None:
-        """To the present weights."""
-        self.distance, self.drift = self._renew(True, 1.0, _NEAR, _FREEZING, 0.0)
+    def move(self, momentum: float) -> None:
+        """To the present weights, and that share of the same way again."""
+        self.distance, self.drift = self._renew(momentum, 1.0, _NEAR, _FREEZING, 0.0)
 
     def release(self, share: float) -> None:
         """To this share of the strength, so that the rows' steps take the noise out of the gradients.
 
         Those beyond the threshold are aimed as far inside it, which soon brings their steps to an end.
         """
-        self._renew(False, share, _NEAR_AT_RELEASE, _FROZEN, _MOST_PUSH)
+        self._renew(None, share, _NEAR_AT_RELEASE, _FROZEN, _MOST_PUSH)
 
-    def _renew(self, moves: bool, share: float, near: float, freezing: float, push: float) -> Any:
+    def _renew(self, momentum: float | None, share: float, near: float, freezing: float, push: float) -> Any:
         penalty = self._ridge, self._threshold
         limits = near * self._threshold, freezing, push * self._threshold
-        self.mass, distance, drift = _renew(
-            self._W, self._size, self._state, moves, self.strength * share, penalty, limits
+        move = momentum is not None, momentum or 0.0
+        self.mass, *sums = _renew(
+            self._W, self._size, self._state, move, self.strength * share, penalty, limits
         )
-        return distance * self._unit, drift * self._unit
+        return [each * self._unit for each in sums]
 
 
 @bare_kernel
-def _renew(W: Any, size: int, state: Any, moves: bool, strength: float, penalty: Any, limits: Any) -> Any:
+def _renew(W: Any, size: int, state: Any, move: Any, strength: float, penalty: Any, limits: Any) -> Any:
     (centre, held, masses, shape, frost, scales), (ridge, threshold) = state, penalty
-    near, freezing, most_push = limits
+    (near, freezing, most_push), (moves, momentum) = limits, move
     mass = distance = drift = 0.0
     for feature in range(len(W)):
         is_near = False
         for output in range(size):
             old, gradient = centre[feature, output], W[feature, output] - held[feature, output]
             new = scales[feature] * shrunk(W[feature, output], threshold) if moves else old
-            miss = (new - old) * (1 / scales[feature] - ridge)
-            distance, drift = distance + miss * (new - old), drift + abs(miss * new)
+            pull = 1 / scales[feature] - ridge
+            distance += pull * (new - old) ** 2
+            drift += abs((pull * new - held[feature, output]) * new)
             W[feature, output], centre[feature, output] = gradient, new
+            held[feature, output] = new + momentum * (new - old) * (new != 0)
             is_near |= (new != 0) | (abs(gradient) >= near)
         frost[feature] = 1.0 if is_near else min(_FROZEN, frost[feature] * freezing)
         pull = strength * shape[feature] * frost[feature]
@@ -106,6 +110,6 @@ def _renew(W: Any, size: int, state: Any, moves: bool, strength: float, penalty:
         mass += masses[feature] * scales[feature]
         for output in range(size):
             push = min(max(shrunk(W[feature, output], threshold), -most_push), most_push)
-            held[feature, output] = pull * centre[feature, output] + push
+            held[feature, output] = pull * held[feature, output] + push
             W[feature, output] += held[feature, output]
     return mass, distance, drift

@@ -3,7 +3,9 @@
 A step finds the multipliers a that maximise ⟨a, u⟩ + dual(a) − q/2·‖gradient(a) − gradient(old)‖², where u is
 the row's excesses and q says how far its own update moves them. The arguments are one-row arrays padded to
 whole registers, with NO_RIVAL as the excess of the padding and the true class. A step returns the row's cost
-and its share of the duality gap before the update.
+and its share of the duality gap before the update, as lanes to be totalled.
+
+Unless the loss is joint, the lanes are independent. They may then hold different rows, each with its own q.
 """
 
 import math
@@ -55,7 +57,7 @@ def step_for(loss: Loss, gap: float, kink_relaxation: float) -> Any:
     }[type(loss.shape)]
 
 
-def row_step(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
+def row_step(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: Any, width: Any) -> Any:
     """Write the new multipliers; return the cost and the gap. Only kernels can call this."""
 
 
@@ -66,7 +68,7 @@ def _choose(step, u, old, new, scratch, q, width):  # type: ignore[no-untyped-de
 
 
 @bare_inline
-def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
+def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: Any, width: Any) -> Any:
     """Hinge, squared hinge and Crammer-Singer. Jointly, all rivals' steps are lowered by one `level`."""
     q /= step.relaxation
     costs, gains, held, worst = zeros(u, width), zeros(u, width), zeros(u, width), zeros(u, width)
@@ -78,8 +80,8 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
         gains += a * (violation - a * (step.softness / 2))
         held += a
         store(scratch, 0, column, (a * q + violation + step.overshoot) * (1 / (q + step.softness)))
-    cost = largest(worst) if step.coupled else total(costs)
-    old_total, rate = total(held), q / (q + step.softness)
+    costs = _as_total(largest(worst), u, width) if step.coupled else costs
+    old_total, rate = total(held), zeros(u, width) + q / (q + step.softness)
     spare = max(1.0 - old_total, 0.0) if step.coupled else math.inf
 
     # Solve Σ new − Σ old = min(level, spare), which is piecewise linear: Newton's method, inside a bracket.
@@ -99,14 +101,14 @@ def _margin(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width
         if abs(surplus) <= 2.0 ** (-_SOLVED_BITS * u.itemsize) * (new_total + old_total):
             break
         low, high = (level, high) if surplus > 0 else (low, level)
-        level += surplus / max(rate * total(moving) + (level < spare), rate)
+        level += surplus / max(total(rate * moving) + (level < spare), largest(rate))
         if not low < level < high:
             level = (low + high) / 2
-    return float(cost), float(cost - total(gains))
+    return costs, costs - gains
 
 
 @bare_inline
-def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, width: Any) -> Any:
+def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: Any, width: Any) -> Any:
     """Solve t + q·sigmoid(t) = u + q·old, mirrored to t ≤ 0 where it is convex, by Newton's method."""
     costs, gaps = zeros(u, width), zeros(u, width)
     for column in registers_of(u, width):
@@ -133,7 +135,7 @@ def _logistic(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, wid
             odds = exp(t)
             a = odds / (odds + 1)
         store(new, 0, column, mirrored + sign * higher(a, 0))
-    return float(total(costs)), float(total(gaps))
+    return costs, gaps
 
 
 @bare_inline
@@ -197,4 +199,9 @@ def _softmax(step: Any, u: Any, old: Any, new: Any, scratch: Any, q: float, widt
             break
     for column in columns:
         store(new, 0, column, load(new, 0, column, width) * (1 / (rivals + own)))
-    return float(cost), float(gap)
+    return _as_total(cost, u, width), _as_total(gap, u, width)
+
+
+@bare_inline
+def _as_total(value: float, like: Any, width: Any) -> Any:
+    return zeros(like, width) + value / len(width)

@@ -15,6 +15,7 @@ from hingeline.solvers.loops import shuffled_next
 # A boost overstates a row's effect on itself, so its step can be longer. Any that is under twice the
 # boosted one, with its own relaxation, is still an ascent.
 _BOOSTED_CAUTION = 0.75
+FLATTEST_ROW = 1e-12  # the least that a row's step is taken to move its score, as a hinge divides by it
 FETCHED_VALUES, _FETCHED_WEIGHTS = 256, 200  # further along a row, the processor has caught on by itself
 
 
@@ -46,7 +47,7 @@ def sweep(
     W, b, multipliers, costs, gaps = state
     u, old, new, scratch, padding = work
     columns = registers_of(W, width)
-    last, caution = len(order) - 1, _BOOSTED_CAUTION if boost > 1 else 1.0
+    last, caution = len(order) - 1, caution_for(boost)
     for turn in range(len(order)):
         # Rows come in random order, so the reads for later ones are started while this one is worked on.
         far, near = order[np.uint64(min(turn + 4, last))], np.uint64(order[np.uint64(min(turn + 2, last))])
@@ -58,7 +59,7 @@ def sweep(
             prefetch(squared_norms, far)
         for column in columns:
             prefetch(multipliers, far * W.shape[1] + column)
-        _prefetch_row(data, indices, indptr[near], indptr[near + after])
+        prefetch_row(data, indices, indptr[near], indptr[near + after])
         _prefetch_weights(indices, indptr[order[min(turn + 1, last)] :], W, width)
         start, stop, label = indptr[row], indptr[row + after], labels[row]
         for column in columns:
@@ -79,8 +80,9 @@ def sweep(
             costs[row] = gaps[row] = 0
             continue
         row_C = boost * row_Cs[row]
-        q = max(caution * row_C * ((squared_norms[row] if scales is None else norm) + bias), 1e-12)
-        costs[row], gaps[row] = row_step(step, u, old, new, scratch, q, width)
+        q = max(caution * row_C * ((squared_norms[row] if scales is None else norm) + bias), FLATTEST_ROW)
+        cost, gap = row_step(step, u, old, new, scratch, q, width)
+        costs[row], gaps[row] = total(cost), total(gap)
 
         moved = zeros(W, width)
         for column in columns:
@@ -101,6 +103,11 @@ def sweep(
 
 
 @bare_inline
+def caution_for(boost: float) -> float:
+    return _BOOSTED_CAUTION if boost > 1 else 1.0
+
+
+@bare_inline
 def _is_idle(u: Any, multipliers: Any, width: Any) -> bool:
     """Whether every excess is past the margin, with no multiplier to take back."""
     need = zeros(u, width)
@@ -117,12 +124,20 @@ def _negate_bits(values: Any, bits: int) -> None:
 
 
 @bare_inline
-def _prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
-    for entry in range(start, min(stop + 7, start + FETCHED_VALUES), 8):
-        if data is not None:
-            prefetch(data, entry)
-        if indices is not None:
-            prefetch(indices, entry)
+def prefetch_row(data: Any, indices: Any, start: int, stop: int) -> None:
+    """A short row takes no loop, whose end would be mispredicted."""
+    for entry in (start, min(start + 8, stop), min(start + 16, stop), stop):
+        _prefetch_entry(data, indices, entry)
+    for entry in range(start + 24, min(stop, start + FETCHED_VALUES), 8):
+        _prefetch_entry(data, indices, entry)
+
+
+@bare_inline
+def _prefetch_entry(data: Any, indices: Any, entry: int) -> None:
+    if data is not None:
+        prefetch(data, entry)
+    if indices is not None:
+        prefetch(indices, entry)
 
 
 @bare_inline
@@ -134,11 +149,11 @@ def _prefetch_weights(indices: Any, bounds: Any, W: Any, width: Any) -> None:
 
 
 @bare_kernel
-def shuffle(order: Any, seed: int) -> None:
+def shuffle(order: Any, seed: int, window: int) -> None:
     """Several times as fast as NumPy's, which takes an eighth as long as a two-class sweep."""
     random = np.uint64(seed)
     for turn in range(len(order)):
-        random, _ = shuffled_next(random, order, turn, len(order))
+        random, _ = shuffled_next(random, order, turn, min(turn + window, len(order)))
 
 
 @bare_kernel

@@ -1,6 +1,5 @@
 """The rows as dual coordinate ascent walks them, with the constant column that carries the intercept."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +8,15 @@ import numpy as np
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.objective.problem import Problem
+from hingeline.solvers.dual import shares_of_say
 from hingeline.solvers.dual.sweep import write_squared_norms
 
 # The square of the constant column that carries the intercept, over a row's: small, lest rows grow parallel.
-BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
+_BIAS, _DENSE_MARGIN_BIAS = 0.03, 0.1  # few rows are on a margin, so each has to move the intercept further
 _LEAST_BIAS = 0.05  # over the rows' mean step, so that the intercept still moves when C is small
 # Over a tag's rows, which its loss bends in the intercept by; and at most this many times a row's square.
 _RARE_BIAS, _MOST_BIAS = 4, 3
-# Short sparse rows go in runs of neighbours: fetching one at random takes longer than working on it.
-_RUN_PRODUCTS, _LONGEST_RUN = 1_000, 8
+_SHORT_ROW = 24  # values; a longer one keeps the processor busy by itself
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,6 @@ class Walk:
     squared_norms: np.ndarray
     bias: float  # the square of the constant column that carries the intercept
     dtype: Any
-    run_length: int  # so many neighbours are visited in a row
     first_intercepts: np.ndarray
 
     @classmethod
@@ -44,19 +42,19 @@ class Walk:
         )
         norms = np.empty(X.shape[0])
         write_squared_norms(arrays[0], arrays[2], norms)
-        share = _DENSE_MARGIN_BIAS if goes_by_pairs(problem) and not problem.is_sparse else BIAS
+        share = _DENSE_MARGIN_BIAS if goes_by_pairs(problem) and not problem.is_sparse else _BIAS
         least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
-        bias = max(share * float(norms.mean()), least) * problem.fit_intercept
+        bias = max(share * float(np.mean(norms * shares_of_say(norms))), least) * problem.fit_intercept
         intercepts = np.zeros(problem.shape[1])
-        if problem.loss.packed and problem.fit_intercept:
-            # Most tags are rare. From an intercept of 0 the first sweep would find every row wrong.
+        # From an intercept of 0, the first sweep would find a rare tag wrong in every row. And what the
+        # columns take on in its stead, they are slow to hand back under a pull.
+        if problem.fit_intercept and (problem.loss.packed or (pulled and problem.is_sparse)):
             on, off = _sides(problem)
-            intercepts = np.sign(on - off) if problem.loss.has_margin else np.log(on / off)
-            if not problem.loss.has_margin:
+            log_odds = np.log(on / (off.mean() if problem.loss.joint else off))
+            intercepts = (on - off) / (on + off) if problem.loss.has_margin else log_odds
+            if problem.loss.packed and not problem.loss.has_margin:
                 needed = _RARE_BIAS * problem.penalty.l2 / np.minimum(on, off).min()
                 bias = max(bias, min(needed, _MOST_BIAS * max(float(norms.mean()), problem.penalty.l2)))
-        values = problem.rows.n_values * problem.shape[1] if problem.is_sparse else math.inf
-        run = min(_LONGEST_RUN, 1 + int(_RUN_PRODUCTS * len(norms) / (values or 1)))
         return cls(
             problem.in_memory._replace(X=X),
             arrays,
@@ -64,17 +62,32 @@ class Walk:
             norms,
             bias,
             np.dtype(f"f{8 if pulled else bits // 8}"),
-            run,
             intercepts,
         )
 
+    def masses(self, problem: Problem) -> np.ndarray:
+        """Each column's weighted sum of squares, with the longest sparse rows cut down."""
+        columns, shares = problem.columns, shares_of_say(self.squared_norms)
+        if not problem.is_sparse or shares.min() == 1:
+            return (columns.variance + columns.mean**2) * columns.total_weight
+        return self.block.X.moments(self.block.weights * shares, np.zeros(problem.shape[0]))[1]
+
 
 def _sides(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """For each tag, the weight of the rows that have it and of those that do not. Neither is 0."""
-    labels, weights = problem.in_memory.labels, problem.in_memory.weights
-    tagged, total = np.flatnonzero(labels), weights.sum()
-    on = weights[tagged] @ (labels[tagged, None] >> np.arange(problem.shape[1]) & 1)
+    """For each output, the weight of the rows that have its class and of those that do not. Neither is 0."""
+    labels, weights, n_outputs = problem.in_memory.labels, problem.in_memory.weights, problem.shape[1]
+    if problem.loss.packed:
+        tagged = np.flatnonzero(labels)
+        on = weights[tagged] @ (labels[tagged, None] >> np.arange(n_outputs) & 1)
+    else:
+        on = np.bincount(labels, weights, problem.loss.form.classes.stop)[-n_outputs:]
+    total = weights.sum()
     return on + 1e-12 * total, np.maximum(total - on, 1e-12 * total)
+
+
+def goes_in_batches(problem: Problem) -> bool:
+    is_short = problem.rows.n_values <= _SHORT_ROW * problem.rows.shape[0]
+    return is_short and problem.is_sparse_with_one_output and not problem.loss.packed
 
 
 def goes_by_pairs(problem: Problem) -> bool:

@@ -7,7 +7,8 @@ from itertools import islice
 from hingeline.objective.problem import Problem
 from hingeline.solvers.contract import ASTRAY, IN_MEMORY, KINKED_PENALTY, Goal, Iterate, Solver
 from hingeline.solvers.curvature.costs import has_costly_grams
-from hingeline.solvers.dual import A_STEP, has_unlike_rows
+from hingeline.solvers.dual import A_STEP, under_a_pull
+from hingeline.solvers.projection import huge_columns
 from hingeline.solvers.proximal.stages import in_stages
 from hingeline.solvers.state import State
 
@@ -31,12 +32,10 @@ def _by_coordinates(problem: Problem, start: State | None, goal: Goal) -> Iterat
 def _by_rows_then_columns(
     problem: Problem, start: State | None, goal: Goal, n_columns: int
 ) -> Iterator[Iterate]:
-    from hingeline.solvers.dual.ascent import dual_ascent
     from hingeline.solvers.proximal.newton import proximal_newton
 
     if _suits_rows(problem, goal, n_columns):
-        sweeps = dual_ascent(problem, start, goal, pulled=True, is_last=False)
-        for iterate in islice(sweeps, goal.most_steps // _CUTS):
+        for iterate in islice(under_a_pull(problem, start, goal), goal.most_steps // _CUTS):
             yield iterate
         start = iterate.state() if iterate.error < ASTRAY else start
     yield from in_stages(partial(proximal_newton, by_columns=True), problem, start, goal, rows_a_weight=1)
@@ -46,7 +45,8 @@ def _suits_rows(problem: Problem, goal: Goal, n_columns: int | None = None) -> b
     """A sweep of the rows then gains as much as several of the columns, and threads can share it."""
     is_one_problem = problem.shape[1] == 1 or problem.loss.joint  # classes would have to share a pull
     may_run = is_one_problem and goal.most_steps >= _FEWEST_STEPS and A_STEP.is_met(problem)
-    return may_run and has_costly_grams(problem, n_columns) and has_unlike_rows(problem)
+    may_prove = problem.loss.shape.kinked or not len(huge_columns(problem))  # the columns settle those sooner
+    return may_run and problem.is_sparse and may_prove and has_costly_grams(problem, n_columns)
 
 
 PROXIMAL_NEWTON = Solver("newton", _by_blocks, needs=(KINKED_PENALTY,))

@@ -38,7 +38,8 @@ def on_growing_columns(
 ) -> Iterator[Iterate]:
     """The other columns are looked at by a certificate, so the last look is also the fit's proof.
 
-    There is one more before the last digits, if a step costs as much as a look or there have been many.
+    There is one more before the last digits, if a step costs as much as a look or there have been many. A
+    brisk descent is given time to end without it.
     """
     known = start is not None and start.steepest is not None  # from the last fit of a path
     look_at = -1.0 if known else _FIRST_LOOK
@@ -47,17 +48,15 @@ def on_growing_columns(
     kept = np.flatnonzero(start.point.W.any(axis=1)) if start else np.zeros(0, np.intp)
     features = _grown(problem, kept, looked, _FORECAST_IN_USE if known else _NEARLY_IN_USE)
     while not _spares_little(problem, features, _MOST_VALUES if start else _MOST_FIRST_VALUES):
-        subset = Subset(problem, features)
+        subset, is_brisk = Subset(problem, features), False
         for step, inner in enumerate(
             run(subset.problem, start and subset.inward(start), goal, len(features))
         ):
-            if (
-                inner.error <= look_at < _FIRST_LOOK
-                and step < _MANY_STEPS
-                and has_cheap_steps(subset.problem)
-            ):
-                look_at = -1.0
-            if inner.gap <= goal.gap or inner.error <= max(look_at, goal.gap if goal.is_rough else -1.0):
+            is_due = inner.error <= look_at
+            if is_due and look_at < _FIRST_LOOK and has_cheap_steps(subset.problem):
+                is_brisk |= step < _MANY_STEPS
+                is_due = not is_brisk or step >= 2 * _MANY_STEPS
+            if is_due or inner.gap <= goal.gap or (goal.is_rough and inner.error <= goal.gap):
                 start = looked = _outward(subset, inner).proved(problem)
                 look_at = _LAST_LOOK * goal.gap if inner.error > _LAST_LOOK * goal.gap else -1.0
                 if (worst := _worst_outside(problem, looked, subset.features)) > 1:
