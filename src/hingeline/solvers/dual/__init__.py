@@ -95,7 +95,7 @@ def _mean_squares(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
         return (problem.columns.variance + problem.columns.mean**2,) * 2
     few = whole.X.take(np.flatnonzero(whole.weights)[:: 1 + whole.X.nnz // (_VALUES_A_ROW * n_rows)])
     few = few.without_empty_columns()
-    shares = shares_of_say((few.squared() @ np.ones((few.shape[1], 1)))[:, 0])
+    shares = shares_of_say((few.squared() @ np.ones((few.shape[1], 1)))[:, 0]) ** 2  # the usual row decides
     squares = few.moments(shares / len(shares), np.zeros(few.shape[1]))[1]
     return squares, squares * (1 - 1 / np.maximum(few.column_lengths(), 1))
 

@@ -67,14 +67,14 @@ def dual_ascent(
         gap, error = (min(1.0, max(0.0, each / objective)) if objective > 0 else 1.0 for each in (gap, error))
         yield Iterate(objective, gap, partial(_state, problem, rows, parts), error if pulled else math.inf)
         if not any(part.is_released for part in due):  # the weights then stand still
-            gaps.append(min(gap, error))
+            gaps.append(min(gap, error) * objective)  # relative ones hide progress while the objective falls
         if len(gaps) >= _FEWEST_SWEEPS:
             patience = _patience(problem, parts)
             if not is_last and _PROOF_SWEEPS * max(part.failed_proofs for part in due) > patience:
                 return
             if pulled and problem.is_sparse and not has_a_firm_ridge(problem):
                 patience = _L1_SWEEPS
-            if _is_hopeless(gaps, goal.gap, is_last, patience):
+            if _is_hopeless([each / (objective or 1) for each in gaps], goal.gap, is_last, patience):
                 return
 
 
