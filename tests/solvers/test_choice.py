@@ -250,3 +250,13 @@ def test_a_new_loss_never_gets_the_dual_step_of_another(new_loss):
     assert LinearClassifier("exponential").fit(X, y).solver_ == "newton"
     with pytest.raises(InputError, match=r"'dual' needs a loss with a compiled dual step.*'exponential'"):
         LinearClassifier("exponential", solver="dual").fit(X, y)
+
+
+@pytest.mark.parametrize(("is_separable", "name"), [(True, "dual"), (False, "newton")])
+def test_newton_gives_way_on_fields_when_few_rows_stay_curved(is_separable, name):
+    X, y = one_hot_fields(20_000, (3, 40, 2000))
+    y = X.indices[1::3] % 2 if is_separable else y
+    with problem_of(X, y, settings := Settings(loss="squared_hinge")) as problem:
+        assert choice.rule_for(problem, settings).solver is None
+    clf = LinearClassifier("squared_hinge").fit(X, y)
+    assert clf.solver_ == name and clf.gap_ <= clf.tol

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from hingeline.data.matrix import is_mostly_zeros
 from hingeline.data.rows import MOST_HELD_SCORES
 from hingeline.data.scratch import fits_in_memory
@@ -189,9 +191,15 @@ def solvers_for(
 
 def better_solver(problem: Problem, objective: float) -> Solver | None:
     """Than `newton`, if the objective is so small that few rows can matter."""
-    may_change = not (problem.is_small or DUAL.unmet(problem))
-    is_better = may_change and _has_few_dense_rows_that_matter(problem, Outlook(objective))
-    return _DUAL_ON_TRIAL if is_better else None
+    if problem.is_small or DUAL.unmet(problem):
+        return None
+    if problem.is_sparse:  # a diagonal says little once fewer rows are curved than there are weights
+        n_curved = objective * problem.rows.shape[0] / problem.columns.total_weight
+        is_flat = (
+            n_curved < problem.n_weights and n_curved < np.count_nonzero(problem.spread) * problem.shape[1]
+        )
+        return DUAL if is_flat and _has_nearly_orthogonal_rows(problem) else None
+    return _DUAL_ON_TRIAL if _has_few_dense_rows_that_matter(problem, Outlook(objective)) else None
 
 
 def rule_for(problem: Problem, settings: Settings, is_rough: bool = False) -> Rule | None:

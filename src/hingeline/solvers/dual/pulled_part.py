@@ -23,8 +23,7 @@ _MOST_PULL = 1.5
 _KEEPING_UP, _MOST_MOMENTUM = 3, 0.95
 _BIAS = 0.07  # the square of the intercept's column over a row's, in the scales
 _FAINTEST = 1e-12  # strength, which leaves no pull beside a ridge
-_DRIFT_SHARE = 0.5  # the rest lies inside the thresholds
-_FIRST_SHARE, _FALL, _LAST_SHARE = 0.03, 0.1, 1e-7  # of the strength, in the sweeps of a release
+_FIRST_SHARE, _FALL, _LAST_SHARE = 0.03, 0.03, 1e-7  # of the strength, in the sweeps of a release
 _STALLED, _WITHIN_REACH, _WEAK_SHARE = 0.85, 30, 0.001  # of the last gap, of the goal, and of the strength
 _RETRY = 0.5  # of the error at a release that failed
 # Only rows that lately held some gap are near a margin, and visited between sweeps.
@@ -102,9 +101,7 @@ class PulledPart(Part):
         self._move()
         if self._problem.loss.has_margin:
             self._visit_margin()
-        self._error = self._rows_gap + (
-            pull.distance if has_a_firm_ridge(self._problem) else _DRIFT_SHARE * pull.drift
-        )
+        self._error = self._rows_gap + (pull.distance if has_a_firm_ridge(self._problem) else pull.drift)
 
     def _release(self) -> None:
         self._pull.release(self._share)

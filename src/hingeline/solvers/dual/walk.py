@@ -68,9 +68,11 @@ class Walk:
     def masses(self, problem: Problem) -> np.ndarray:
         """Each column's weighted sum of squares, with the longest sparse rows cut down."""
         columns, shares = problem.columns, shares_of_say(self.squared_norms)
-        if not problem.is_sparse or shares.min() == 1:
-            return (columns.variance + columns.mean**2) * columns.total_weight
-        return self.block.X.moments(self.block.weights * shares, np.zeros(problem.shape[0]))[1]
+        masses, long = (columns.variance + columns.mean**2) * columns.total_weight, np.flatnonzero(shares < 1)
+        if problem.is_sparse and len(long):
+            spare = self.block.weights[long] * (1 - shares[long])
+            masses = np.maximum(masses - self.block.X.take(long).moments(spare, 0 * masses)[1], 0)
+        return masses
 
 
 def _sides(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
