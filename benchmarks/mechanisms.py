@@ -71,7 +71,7 @@ MECHANISMS = {
     "fields": Mechanism("curvature.fields.Fields.apart", "curvature.fields._ROUNDING", -1),
     "empty-columns": Mechanism("subset.Subset", "subset._VALUES_A_COLUMN", 0),
     "projection": Mechanism("stopping.projected", "projection._HUGE", np.inf),
-    "pull": Mechanism("dual.pull.Pull.hold", "dual.repays_a_pull", lambda _: False),
+    "pull": Mechanism("dual.pull.Pull.hold", "dual.relief.repays_a_pull", lambda _: False),
     "pull-momentum": Mechanism(f"{_PULL}.move", "dual.pulled_part._KEEPING_UP", 0),
     "centring": Mechanism("subset._Centred", "subset._OFFSET", np.inf),
     "batches": Mechanism("dual.part.sweep_in_batches", "dual.part.goes_in_batches", lambda _: False),

@@ -80,7 +80,7 @@ def test_a_pull_saves_most_of_the_sweeps(monkeypatch):
     X, y = one_hot_fields(20_000, (3, 5, 10, 20, 40, 300))
     clf = LinearClassifier("hinge", solver="dual")
     n_iter, best = clf.fit(X, y).n_iter_, clf.objective_
-    monkeypatch.setattr("hingeline.solvers.dual.repays_a_pull", lambda _: False)
+    monkeypatch.setattr("hingeline.solvers.dual.relief.repays_a_pull", lambda _: False)
     assert clf.fit(X, y).n_iter_ > 2 * n_iter and clf.objective_ == pytest.approx(best, rel=1e-4)
 
 
@@ -96,7 +96,7 @@ def test_wide_rows_of_raw_counts(loss, n_classes, fit_intercept, calls):
 def test_a_pull_saves_most_of_the_sweeps_on_raw_counts(monkeypatch):
     (X, y), clf = word_counts(1000, 20_000), LinearClassifier()
     n_iter = clf.fit(X, y).n_iter_
-    monkeypatch.setattr("hingeline.solvers.dual.repays_a_pull", lambda _: False)
+    monkeypatch.setattr("hingeline.solvers.dual.relief.repays_a_pull", lambda _: False)
     assert clf.solver_ == "dual" and clf.set_params(solver="dual").fit(X, y).n_iter_ > 3 * n_iter
 
 
@@ -146,7 +146,7 @@ def test_rows_sorted_by_a_field_take_no_more_sweeps():
 @pytest.mark.parametrize("loss", ["softmax", "squared_hinge", "hinge"])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_rows_that_are_nearly_parallel_do_not_step_at_once(loss, sign, monkeypatch):
-    monkeypatch.setattr("hingeline.solvers.dual.repays_a_pull", lambda _: False)
+    monkeypatch.setattr("hingeline.solvers.dual.relief.repays_a_pull", lambda _: False)
     X, y = one_hot_fields(3000, (5, 100))
     X = sparse.hstack([X / 3, 2.0 * sign ** np.arange(3000)[:, None]], "csr")
     assert LinearClassifier(loss, solver="dual", fit_intercept=False, n_jobs=1).fit(X, y).gap_ <= 1e-4

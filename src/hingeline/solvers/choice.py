@@ -22,10 +22,10 @@ from hingeline.solvers.dual import (
     has_a_firm_ridge,
     has_unlike_rows,
     is_tall,
-    repays_a_pull,
     stiffness,
 )
 from hingeline.solvers.dual.price import Outlook, outlook_of, sweeps_are_cheaper
+from hingeline.solvers.dual.relief import repays_a_pull
 from hingeline.solvers.interior import INTERIOR, MOST_COPIED_VALUES, step_cost
 from hingeline.solvers.interior.steps import MOST_STEPS
 from hingeline.solvers.primal import LBFGS

@@ -14,11 +14,6 @@ CHEAP_BLOCK = 200  # with no more columns, `newton` can afford a class's exact H
 _LOGISTIC_BEND, _MARGIN_BEND = 0.25, 2  # the greatest curvature; a hinge behaves much as its square does
 SOFT = 3  # up to this `stiffness`, few sweeps do however many rows there are
 _MOST_L1 = 0.9  # where a growing set of columns draws level
-_PULLED_SWEEP = 2  # about what one costs, in plain ones
-# A column matters if it weighs more than a row, so it shows in a sample of so many values for each row of X.
-_VALUES_A_ROW = 8
-_USUAL_PULL, _FITTINGS = 0.5, 20  # times a column's own curvature; and rounds, by which the two have settled
-_LONG_ROW = 4  # times the median squared norm
 SAMPLED_ROWS = 2_000
 _SHAPES = (Logistic, Softmax, SquaredHinge, Hinge, CrammerSinger)
 _A_RIDGE = Need("l1_ratio below 1", lambda problem: problem.penalty.l2 > 0)
@@ -60,46 +55,6 @@ def stiffness(problem: Problem) -> float:
     return first_bend(problem) * squared_norm / problem.penalty.l2
 
 
-def shares_of_say(squared_norms: np.ndarray) -> np.ndarray:
-    """How much each row counts in a mean of squares. A very long one takes short steps, so counts less."""
-    sample = squared_norms[:: 1 + len(squared_norms) // SAMPLED_ROWS]
-    longest = _LONG_ROW * float(np.median(sample[sample > 0])) if sample.any() else np.inf
-    return 1 / np.sqrt(np.maximum(squared_norms / longest, 1))
-
-
-def repays_a_pull(problem: Problem) -> bool:
-    """Whether common or large columns keep the steps of sparse rows short (see `pull.py`)."""
-    if not problem.is_sparse or problem.loss.packed or not has_a_firm_ridge(problem):
-        return False
-    # The relief is at most 1 more than the stiffness. Soft wide rows are done too soon to repay measuring it.
-    is_wide = problem.shape[0] > problem.rows.shape[0]
-    return stiffness(problem) > (SOFT if is_wide else _PULLED_SWEEP - 1) and _relief(problem) > _PULLED_SWEEP
-
-
-def _relief(problem: Problem) -> float:
-    """How many times longer a pull could make the steps, if every row were curved."""
-    bend, ridge, (squares, shared) = first_bend(problem), problem.penalty.l2, _mean_squares(problem)
-    octaves = np.frexp(shared * problem.rows.shape[0] * bend / ridge + 1)[1]
-    totals, counts = np.bincount(octaves, squares), np.maximum(np.bincount(octaves), 1)
-    pulls = _USUAL_PULL * problem.rows.shape[0] * bend * np.bincount(octaves, shared) / counts
-    slowness = unpulled = 1 + bend * totals.sum() / ridge
-    for _ in range(_FITTINGS):  # longer steps let the columns bear more pull, which lengthens them again
-        slowness = 1 + bend * totals @ (1 / (ridge + pulls / slowness))
-    return float(unpulled / slowness)
-
-
-def _mean_squares(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """Of the columns; and as any one row that holds a column sees it in the others."""
-    whole, (n_rows, n_columns) = problem.in_memory, problem.rows.shape
-    if n_columns <= n_rows:
-        return (problem.columns.variance + problem.columns.mean**2,) * 2
-    few = whole.X.take(np.flatnonzero(whole.weights)[:: 1 + whole.X.nnz // (_VALUES_A_ROW * n_rows)])
-    few = few.without_empty_columns()
-    shares = shares_of_say((few.squared() @ np.ones((few.shape[1], 1)))[:, 0]) ** 2  # the usual row decides
-    squares = few.moments(shares / len(shares), np.zeros(few.shape[1]))[1]
-    return squares, squares * (1 - 1 / np.maximum(few.column_lengths(), 1))
-
-
 def is_tall(problem: Problem) -> bool:
     """Of sparse rows in memory: whether they outnumber the columns that they hold.
 
@@ -130,6 +85,7 @@ def under_a_pull(
 
 def _run(problem: Problem, start: State | None, goal: Goal) -> Iterator[Iterate]:
     from hingeline.solvers.dual.ascent import dual_ascent
+    from hingeline.solvers.dual.relief import repays_a_pull
     from hingeline.solvers.subset import without_empty_columns
 
     if repays_a_pull(problem):

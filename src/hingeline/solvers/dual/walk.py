@@ -8,7 +8,7 @@ import numpy as np
 from hingeline.data import matrix
 from hingeline.data.block import Block
 from hingeline.objective.problem import Problem
-from hingeline.solvers.dual import shares_of_say
+from hingeline.solvers.dual.relief import long_row_discounts
 from hingeline.solvers.dual.sweep import write_squared_norms
 
 # The square of the constant column that carries the intercept, over a row's: small, lest rows grow parallel.
@@ -44,7 +44,7 @@ class Walk:
         write_squared_norms(arrays[0], arrays[2], norms)
         share = _DENSE_MARGIN_BIAS if goes_by_pairs(problem) and not problem.is_sparse else _BIAS
         least = _LEAST_BIAS * problem.penalty.l2 * len(norms) / problem.columns.total_weight
-        bias = max(share * float(np.mean(norms * shares_of_say(norms))), least) * problem.fit_intercept
+        bias = max(share * float(np.mean(norms * long_row_discounts(norms))), least) * problem.fit_intercept
         intercepts = np.zeros(problem.shape[1])
         # From an intercept of 0, the first sweep would find a rare tag wrong in every row. And what the
         # columns take on in its stead, they are slow to hand back under a pull.
@@ -67,7 +67,7 @@ class Walk:
 
     def masses(self, problem: Problem) -> np.ndarray:
         """Each column's weighted sum of squares, with the longest sparse rows cut down."""
-        columns, shares = problem.columns, shares_of_say(self.squared_norms)
+        columns, shares = problem.columns, long_row_discounts(self.squared_norms)
         masses, long = (columns.variance + columns.mean**2) * columns.total_weight, np.flatnonzero(shares < 1)
         if problem.is_sparse and len(long):
             spare = self.block.weights[long] * (1 - shares[long])
