@@ -91,6 +91,37 @@ def _characters(texts, labels):
     return _terms(texts, labels, analyzer="char_wb", ngram_range=(2, 5))
 
 
+def _counts(texts, labels, **options):
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(dtype=float, **options).fit_transform(texts), labels
+
+
+def _about_baking():
+    texts, tags = _questions()
+    return texts, np.array(tags) == "__label__baking"
+
+
+def _crossed(levels, y):
+    """One-hot fields for each column of `levels`, and for its pairs with the next."""
+    from sklearn.preprocessing import OneHotEncoder
+
+    codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in levels.T])
+    pairs = codes[:, :-1] * (codes.max() + 1) + codes[:, 1:]
+    return OneHotEncoder().fit_transform(np.c_[codes, pairs]), y
+
+
+def _adult_crossed():
+    frame = _frame("tables/adult-train.csv.gz").drop(columns="fnlwgt")
+    y = frame.pop("income").to_numpy()
+    return _crossed(frame.astype(str).to_numpy(), y)
+
+
+def _letter_crossed():
+    X, y = _halves(*load("letter"))
+    return _crossed(X.toarray(), y)
+
+
 def _frame(path, **options):
     import pandas as pd
 
@@ -158,6 +189,11 @@ _MAKERS = {
     "banking77-characters": lambda: _characters(*_queries()),
     "emotions-pairs": lambda: _pairs(*_comments()),
     "neutral-characters": lambda: _characters(*_neutral_or_not()),
+    "reviews-counts": lambda: _counts(*_reviews()),
+    "banking77-halves": lambda: _characters(*_halves(*_queries())),
+    "baking-counts": lambda: _counts(*_about_baking(), ngram_range=(1, 2)),
+    "adult-crossed": _adult_crossed,
+    "letter-crossed": _letter_crossed,
     "cooking": lambda: _terms(*_questions()),
     "clicks-1m": lambda: made_up.clicks(1_000_000, _WIDE_FIELDS),
     "clicks-100k": lambda: made_up.clicks(100_000, [3, 5, 10, 50, 200, 260]),

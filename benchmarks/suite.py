@@ -53,9 +53,10 @@ def _as_liblinear_poses(names):
 
 # Two sparse classes under every loss and penalty that LIBLINEAR has: on tuning matrices, and on the others.
 TWO_CLASSES = _as_liblinear_poses(
-    "sentences-pairs 20news-pairs 20news-halves reviews-pairs clicks-1m clicks-100k flags a9a"
+    "sentences-pairs 20news-pairs 20news-halves reviews-pairs clicks-1m clicks-100k flags a9a "
+    "neutral-characters reviews-characters reviews-counts clicks-200k bibtex"
 )
-TWO_CLASSES_SET_ASIDE = _as_liblinear_poses("neutral-characters reviews-characters clicks-200k bibtex")
+TWO_CLASSES_SET_ASIDE = _as_liblinear_poses("banking77-halves baking-counts adult-crossed letter-crossed")
 
 TUNING = [
     *HEADLINE,
