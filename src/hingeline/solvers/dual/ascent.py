@@ -32,6 +32,7 @@ _VALUES_FOR_A_THREAD = 100_000  # fewer are swept in about the time it takes to 
 _FILLED_BY_A_THREAD = 1 << 17  # weights; fewer take about as long as waking it
 # Before a rate is judged: three for each third, and this of the patience.
 _FEWEST_SWEEPS, _TRIAL_SHARE = 9, 1 / 20
+_STALL_SHARE = 0.5  # a hinge's gap stands still for as long as two near copies trade their multipliers
 # About how many sweeps `newton` would cost: with a Hessian, without one, and at its worst.
 _DENSE_SWEEPS, _SPARSE_SWEEPS, _WORST_SWEEPS = 60, 200, 2_000
 _L1_SWEEPS = 300  # the same for L1's descent on the columns, where sweeps are slow too
@@ -74,6 +75,8 @@ def dual_ascent(
                 return
             if pulled and problem.is_sparse and not has_a_firm_ridge(problem):
                 patience = _L1_SWEEPS
+            elif problem.is_sparse and problem.loss.shape.kinked and len(gaps) < _STALL_SHARE * patience:
+                continue
             if _is_hopeless([each / (objective or 1) for each in gaps], goal.gap, is_last, patience):
                 return
 
