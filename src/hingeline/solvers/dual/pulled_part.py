@@ -23,7 +23,8 @@ _MOST_PULL = 1.5
 _KEEPING_UP, _MOST_MOMENTUM = 3, 0.95
 _BIAS = 0.07  # the square of the intercept's column over a row's, in the scales
 _FAINTEST = 1e-12  # strength, which leaves no pull beside a ridge
-_FIRST_SHARE, _FALL, _LAST_SHARE = 0.03, 0.03, 1e-7  # of the strength, in the sweeps of a release
+_DRIFT_SHARE = 0.6  # the rest lies inside the thresholds
+_FIRST_SHARE, _FALL, _LAST_SHARE = 0.03, 0.06, 1e-7  # of the strength, in the sweeps of a release
 _STALLED, _WITHIN_REACH, _WEAK_SHARE = 0.85, 30, 0.001  # of the last gap, of the goal, and of the strength
 _RETRY = 0.5  # of the error at a release that failed
 # Only rows that lately held some gap are near a margin, and visited between sweeps.
@@ -101,7 +102,8 @@ class PulledPart(Part):
         self._move()
         if self._problem.loss.has_margin:
             self._visit_margin()
-        self._error = self._rows_gap + (pull.distance if has_a_firm_ridge(self._problem) else pull.drift)
+        unsettled = pull.distance if has_a_firm_ridge(self._problem) else _DRIFT_SHARE * pull.drift
+        self._error = self._rows_gap + unsettled
 
     def _release(self) -> None:
         self._pull.release(self._share)
