@@ -70,6 +70,7 @@ def test_repaired_multipliers_prove_more_than_the_slopes(
 ):
     for cost in ("_block_step_cost", "_sweep_ratio"):
         monkeypatch.setattr(f"hingeline.solvers.proximal.newton.{cost}", lambda *_: np.inf)
+    monkeypatch.setattr("hingeline.solvers.proximal._suits_rows", lambda *_, **__: False)
     proving, gaps = column_model.ColumnModel.proving, []
 
     def noted(model, iterate, here):
